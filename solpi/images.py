@@ -1,0 +1,129 @@
+"""Decode image files as a viewer shows them, and encode them as every provider accepts them."""
+
+import io
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PIL import ExifTags, ImageOps, UnidentifiedImageError
+from PIL import Image as Pillow
+
+from solpi.errors import InputError
+from solpi.transcript import Image
+
+MAX_PIXELS = 80_000_000
+MAX_SENT_BYTES = 3_700_000  # Anthropic's 5 MB counts the base64 form.
+# Named, because Pillow would hand some other formats to outside programs.
+FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
+
+
+class NotAnImage(InputError):
+    """The bytes are in no image format that solpi reads."""
+
+
+@contextmanager
+def _opened(data: bytes, name: str) -> Iterator[Pillow.Image]:
+    too_large = InputError(f"{name} has more than {MAX_PIXELS:,} pixels; scale it down first")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            picture = Pillow.open(io.BytesIO(data), formats=FORMATS)
+            if picture.width * picture.height > MAX_PIXELS:
+                raise too_large
+            yield picture
+    except UnidentifiedImageError:
+        raise NotAnImage(f"{name} is not an image ({', '.join(FORMATS)})") from None
+    except Pillow.DecompressionBombError:
+        raise too_large from None
+    except (OSError, SyntaxError, EOFError) as error:
+        raise InputError(f"{name} is damaged or still being written: {error}") from None
+
+
+def identify(data: bytes, name: str = "the image") -> Image:
+    """Wrap an image file's bytes, with the size at which it is displayed."""
+    with _opened(data, name) as picture:
+        width, height = picture.size if _orientation(picture) < 5 else picture.size[::-1]
+        return Image(data, Pillow.MIME[picture.format or "PNG"], width, height)
+
+
+def decode(data: bytes, name: str = "the image") -> Pillow.Image:
+    """The first frame, upright, in RGB or RGBA.
+
+    Its `info` holds the EXIF `orientation` that was applied and any `icc_profile` still to apply.
+    """
+    with _opened(data, name) as stored:
+        orientation = _orientation(stored)
+        ImageOps.exif_transpose(stored, in_place=True)
+        picture = _eight_bit(stored)
+        profile = stored.info.get("icc_profile") if stored.mode in ("RGB", "RGBA", "P") else None
+    picture.info = {"orientation": orientation, "icc_profile": profile}
+    return picture
+
+
+def _orientation(picture: Pillow.Image) -> int:
+    orientation = picture.getexif().get(ExifTags.Base.Orientation)
+    return int(orientation) if orientation in range(1, 9) else 1  # type: ignore[arg-type]
+
+
+def _eight_bit(picture: Pillow.Image) -> Pillow.Image:
+    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    if picture.mode == "CMYK":
+        return in_srgb(picture).convert("RGB")
+    if not picture.mode.startswith("I") and picture.mode != "F":
+        return picture if picture.mode == mode else picture.convert(mode)
+    # Pillow's own conversion clips deep grey to white.
+    deep = picture.convert("F" if picture.mode == "F" else "I")
+    gain = 255 if picture.mode == "F" else 1 / 257
+    grey = deep.point(lambda value: value * gain + 0.5).convert("L").convert("RGB")
+    if mode == "RGBA":
+        clear = picture.info["transparency"]
+        grey.putalpha(deep.point([255 * (value != clear) for value in range(65536)], "L"))
+    return grey
+
+
+def in_srgb(picture: Pillow.Image) -> Pillow.Image:
+    """Apply an embedded colour profile. Like a viewer, ignore one that is unusable."""
+    if not (profile := picture.info.get("icc_profile")):
+        return picture
+    from PIL import ImageCms
+
+    mode = "RGBA" if picture.mode == "RGBA" else "RGB"
+    srgb = ImageCms.createProfile("sRGB")
+    try:
+        converted = ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode=mode)
+    except ImageCms.PyCMSError:
+        converted = None
+    converted = converted or picture.copy()
+    converted.info = {}
+    return converted
+
+
+def encode_png(picture: Pillow.Image) -> bytes:
+    """Run-length coding is several times faster than the default, and alike in every zlib."""
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
+    return buffer.getvalue()
+
+
+def sendable(image: Image, max_side: int) -> Image:
+    """`image` itself if any provider would show it rightly, or else a copy of which that holds."""
+    picture = decode(image.data)
+    with _opened(image.data, "the image") as stored:
+        plain = stored.format in ("PNG", "JPEG") and stored.mode in ("RGB", "RGBA", "L")
+    plain = plain and picture.info == {"orientation": 1, "icc_profile": None}
+    if plain and max(picture.size) <= max_side and len(image.data) <= MAX_SENT_BYTES:
+        return image
+    picture.thumbnail((max_side, max_side), Pillow.Resampling.LANCZOS)
+    picture = in_srgb(picture)
+    if image.media_type != "image/jpeg" and len(data := encode_png(picture)) <= MAX_SENT_BYTES:
+        return Image(data, "image/png", *picture.size)
+    buffer = io.BytesIO()
+    flatten(picture).save(buffer, "JPEG", quality=90)
+    return Image(buffer.getvalue(), "image/jpeg", *picture.size)
+
+
+def flatten(picture: Pillow.Image) -> Pillow.Image:
+    """RGB, with mid grey behind what is transparent, so that black and white both stay visible."""
+    if picture.mode != "RGBA":
+        return picture
+    return Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "gray"), picture).convert("RGB")

@@ -1,0 +1,96 @@
+"""What a session's log can say. Changing these changes the stored format."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from solpi.transcript import Item, Part, ToolSpec, Value
+
+FORMAT = 1
+
+
+class Entry(Value, frozen=True, kw_only=True):
+    at: str = ""
+    """The point of the hash chain that the record is attached to."""
+    time: float = 0.0
+
+
+class Started(Entry, frozen=True, tag="started"):
+    """A host took up the session, with the choices that a later resume inherits."""
+
+    root: str
+    pipeline: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    effort: str | None = None
+
+
+class Setup(Entry, frozen=True, tag="setup"):
+    """The prompt and tools, which stay as they are for the whole session."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+
+
+class Added(Entry, frozen=True, tag="added"):
+    key: str
+    item: Item
+
+
+class Attached(Entry, frozen=True, tag="attached"):
+    """Parts that a stage added to the newest result, before the model saw it."""
+
+    parts: tuple[Part, ...]
+
+
+class Intent(Entry, frozen=True, tag="intent"):
+    """The next unanswered call is about to run."""
+
+
+class Edit(Value, frozen=True):
+    """`items` take the place of `view[start:stop]`."""
+
+    stage: str
+    start: int
+    stop: int
+    items: tuple[Item, ...]
+
+
+class Edited(Entry, frozen=True, tag="edited"):
+    """One batch of edits, whose spans all refer to the view before the batch."""
+
+    edits: tuple[Edit, ...]
+    reason: str
+
+
+class Remembered(Entry, frozen=True, tag="remembered"):
+    stage: str
+    values: dict[str, Any]
+
+
+class Note(Entry, frozen=True, tag="note"):
+    """What a stage did, or as a `problem`, what it could not do."""
+
+    stage: str
+    text: str
+    problem: bool = False
+
+
+class Ended(Entry, frozen=True, tag="ended"):
+    status: str
+    reason: str = ""
+
+
+Record = Started | Setup | Added | Attached | Intent | Edited | Remembered | Note | Ended
+
+
+def branch(records: Sequence[Record], head: str) -> list[Record]:
+    """The records that lead to `head`, without those of branches that were left."""
+    path: list[Record] = []
+    for record in reversed(records):
+        if isinstance(record, Added):
+            if record.key == head:
+                path.append(record)
+                head = record.at
+        elif record.at == head:
+            path.append(record)
+    return path[::-1]
