@@ -1,0 +1,1 @@
+"""The shipped pipeline presets, as YAML files beside this one."""

@@ -1,0 +1,4 @@
+# For everyday work.
+version: 1
+stages:
+  - fuse

@@ -1,0 +1,3 @@
+# No stages: the baseline. Only the hard limits apply.
+version: 1
+stages: []

@@ -1,0 +1,5 @@
+# For correcting a scene against a reference image.
+version: 1
+extends: default
+stages:
+  - visual

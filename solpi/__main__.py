@@ -1,0 +1,5 @@
+"""`python -m solpi`."""
+
+from solpi.cli import main
+
+main()

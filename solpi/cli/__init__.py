@@ -1,0 +1,60 @@
+"""The `solpi` command. A subcommand's module is imported only when that command is used."""
+
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+from solpi.cli.output import emit_json, say
+from solpi.errors import SolpiError, describe, suggest
+
+_BUILT_IN = {
+    "check": "solpi.cli.check:check",
+    "init": "solpi.cli.init:init",
+    "recall": "solpi.cli.recall:recall",
+    "run": "solpi.cli.run:run",
+    "schema": "solpi.cli.check:schema",
+}
+
+
+def _plugins() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group="solpi.commands")}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_plugins() | _BUILT_IN)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if not (target := _BUILT_IN.get(cmd_name) or _plugins().get(cmd_name)):
+            ctx.fail(f"no command {cmd_name!r}; {suggest(cmd_name, self.list_commands(ctx))}")
+        command: click.Command = pkgutil.resolve_name(target)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="solpi")
+def solpi() -> None:
+    """Make LLM agents cheaper and better at visual work. Try `solpi demo`."""
+
+
+def main(args: list[str] | None = None) -> Any:
+    args = sys.argv[1:] if args is None else args
+    try:
+        sys.exit(solpi.main(args, "solpi", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        message, code = error.format_message(), error.exit_code
+    except click.Abort:
+        message, code = "interrupted", 130
+    except (SolpiError, OSError) as error:
+        message, code = describe(error), getattr(error, "exit_code", 1)
+    if "--json" in args:
+        emit_json({"ok": False, "error": message})
+    say(f"solpi: {message}", err=True)
+    sys.exit(code)

@@ -1,0 +1,80 @@
+"""`solpi check` and `solpi schema`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from solpi.cli.output import emit_json, json_option, say
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--pipeline", metavar="P", help="A preset, or a file that you thereby approve.")
+@click.option("--explain", is_flag=True, help="Print the resolved pipeline.")
+@click.option("--trust", is_flag=True, help="Approve the file's code, commands and endpoints.")
+@json_option
+def check(
+    file: str | None, pipeline: str | None, explain: bool, trust: bool, as_json: bool
+) -> None:
+    """Find every problem in a pipeline file, and run its tests."""
+    from solpi.config import checks, layers, loader
+    from solpi.config.problems import InvalidPipeline
+
+    named, here = pipeline or file, Path.cwd()
+    path = layers.locate(named, here) if named else loader.discover(loader.project_root(here))
+    report: dict[str, Any] = {"file": str(path), "stages": [], "tests": 0}
+    try:
+        definition = loader.load_file(path, lambda *_: trust or bool(pipeline), partly=True)
+        problems = list(definition.warnings)
+        report["stages"] = [slot.id for slot in definition.slots]
+        if definition.complete:
+            problems += checks.run_tests(definition)
+            report["tests"] = len(definition.settings.tests)
+        elif definition.tree.get("tests"):
+            report["tests"] = None
+        if explain:
+            report["pipeline"] = checks.resolved(definition)
+    except InvalidPipeline as error:
+        problems = error.problems
+    errors = sum(problem.severity == "error" for problem in problems)
+    if as_json:
+        rows = [{**vars(p.place), "severity": p.severity, "message": p.message} for p in problems]
+        emit_json({"ok": not errors, "problems": rows, **report})
+    else:
+        for problem in problems:
+            say(f"{problem}\n")
+        if "pipeline" in report:
+            say(checks.as_yaml(report["pipeline"]))
+        say(f"{'# ' * explain}{_name(path)}: {_verdict(errors, report)}")
+    sys.exit(1 if errors else 0)
+
+
+def _name(path: Path) -> str:
+    from solpi.config.registry import presets
+
+    return f"preset {path.stem}" if path in presets().values() else os.path.relpath(path)
+
+
+def _verdict(errors: int, report: dict[str, Any]) -> str:
+    if errors:
+        return f"{errors} error{'s' * (errors > 1)}"
+    count = report["tests"]
+    tests = (
+        "tests not run without approval"
+        if count is None
+        else f"{count} test{'s' * (count != 1)} passed"
+    )
+    return f"ok ({' > '.join(report['stages']) or 'no stages'}; {tests})"
+
+
+@click.command()
+@json_option
+def schema(as_json: bool) -> None:
+    """Print the JSON Schema of pipeline files, for editors."""
+    from solpi.config.registry import editor_schema
+
+    click.echo(json.dumps(editor_schema(), indent=2))

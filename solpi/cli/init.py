@@ -1,0 +1,52 @@
+"""`solpi init`."""
+
+from pathlib import Path
+
+import click
+
+from solpi.cli.output import emit_json, json_option, say
+from solpi.errors import InputError, suggest
+
+_TEMPLATE = """\
+# `solpi check` validates this file; `solpi check --explain` shows all that it inherits.
+version: 1
+extends: {preset}
+# model: anthropic:claude-sonnet-5-6
+
+stages:
+  # Run a command whenever the agent changes matching files:
+  # - use: fuse
+  #   with:
+  #     after: [{{changed: "*.py", run: pytest -q}}]
+  #
+  # Add a stage of your own:
+  # - use: ./stages/mine.py:Mine
+  #   when: {{role: shell}}
+
+tests:
+  - name: a failure reaches the model
+    given: {{command: pytest -q, exit_code: 1, output: FAILED test_login}}
+    expect: {{contains: FAILED test_login}}
+"""
+
+
+@click.command()
+@click.option("--preset", default="default", show_default=True, help="The preset to extend.")
+@json_option
+def init(preset: str, as_json: bool) -> None:
+    """Write a solpi.yaml for this project."""
+    from solpi.config.layers import FILE_NAME
+    from solpi.config.registry import presets
+
+    if preset not in presets():
+        raise InputError(f"no preset {preset!r}; {suggest(preset, presets())}")
+    path = Path(FILE_NAME)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(_TEMPLATE.format(preset=preset))
+    except FileExistsError:
+        raise InputError(f"{path} already exists; edit it, or remove it first") from None
+    if as_json:
+        emit_json({"ok": True, "file": path.absolute()})
+    else:
+        say(f"Wrote {path}. Edit it, then run `solpi check`.")

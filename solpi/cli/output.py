@@ -1,0 +1,29 @@
+"""Print text that stays text, whoever wrote it."""
+
+import json
+import re
+import sys
+from typing import Any
+
+import click
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def inert(text: str) -> str:
+    """Control characters made visible, so that text cannot move the cursor or disguise itself."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(inert(text), err=err)
+
+
+def emit_json(data: Any) -> None:
+    click.echo(json.dumps(data, default=str))
+
+
+def has_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()

@@ -1,0 +1,64 @@
+"""`solpi run`: its options."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from solpi.cli.output import json_option
+
+F = TypeVar("F", bound=Callable[..., Any])
+_POSITIVE = click.FloatRange(0, min_open=True)
+_AGENT_OPTIONS = [
+    click.option(
+        "--model",
+        metavar="PROVIDER:NAME",
+        help="Providers: anthropic, openai, openai-chat, google.",
+    ),
+    click.option("--base-url", metavar="URL", help="A server other than the provider's own."),
+    click.option("--pipeline", metavar="P", help="A preset, or a file that you thereby approve."),
+    click.option(
+        "--effort",
+        type=click.Choice(["none", "low", "medium", "high", "xhigh"]),
+        help="How hard the model thinks.",
+    ),
+    click.option("--yes", is_flag=True, help="Allow commands and outside files without asking."),
+    click.option(
+        "--max-requests", type=click.IntRange(1), metavar="N", help="Stop after N requests."
+    ),
+    click.option("--max-cost", type=_POSITIVE, metavar="USD", help="Stop once this much is spent."),
+    click.option("--max-time", type=_POSITIVE, metavar="SECONDS", help="Stop after this long."),
+    json_option,
+]
+
+
+def agent_options(command: F) -> F:
+    """The options of every command that runs the agent. They are fields of `job.Job`."""
+    for option in reversed(_AGENT_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("task", required=False)
+@click.option(
+    "--image",
+    "images",
+    multiple=True,
+    type=Path,
+    metavar="FILE",
+    help="Attach an image; repeatable.",
+)
+@click.option("--resume", metavar="ID", help="Continue a session; `last` is the newest.")
+@click.option("--trust", is_flag=True, help="Approve the project file's code and commands.")
+@click.option("--once", is_flag=True, help="Exit when done, instead of asking for a follow-up.")
+@agent_options
+def run(task: str | None, **options: Any) -> None:
+    """Have an agent do TASK in this project. `-` reads the task from standard input."""
+    from solpi.cli.job import Job
+
+    if task == "-":
+        task = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    Job(task and task.strip(), **options).execute()

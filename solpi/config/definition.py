@@ -1,0 +1,53 @@
+"""A resolved and valid pipeline file, from which each session gets a fresh pipeline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from solpi.config.language import Entry, PipelineFile
+from solpi.config.nodes import Node
+from solpi.config.problems import Problem
+from solpi.pipeline import Pipeline
+from solpi.pricing import Tariff
+from solpi.session.store import Session
+from solpi.stage import Stage
+from solpi.step import Step
+
+
+@dataclass(frozen=True)
+class Slot:
+    id: str
+    entry: Entry
+    kind: type[Stage]
+
+    def step(self) -> Step:
+        guard = self.kind.guard if self.entry.guard is None else self.entry.guard
+        return Step(self.id, msgspec.convert(self.entry.options, self.kind), self.entry.when, guard)
+
+
+@dataclass(frozen=True)
+class Definition:
+    path: Path
+    settings: PipelineFile
+    slots: tuple[Slot, ...]
+    commands: frozenset[str]
+    """The commands that the file names, all of them approved."""
+    tree: Node
+    """The merged file as written, before `${env:…}` is filled in."""
+    warnings: tuple[Problem, ...] = ()
+    complete: bool = True
+    """False if parts were left out for want of approval. Only `check` gets such a definition."""
+
+    def start(
+        self, session: Session | None = None, model: str | None = None, **host: Any
+    ) -> Pipeline:
+        """A pipeline over `session`. `host` holds further arguments of `Pipeline`."""
+        settings = self.settings
+        own: dict[str, Any] = {
+            "tariff": Tariff(model or settings.model, settings.prices),
+            "limits": settings.limits,
+            "keep": settings.keep,
+        }
+        return Pipeline([slot.step() for slot in self.slots], session, **own | host)

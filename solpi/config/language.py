@@ -1,0 +1,83 @@
+"""The keys of a pipeline file. Validation, the editor schema and the docs all come from here."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from solpi.limits import Limits
+from solpi.match import When
+from solpi.pricing import Prices
+from solpi.schema import Endpoint, Options, Regex, Size, doc
+from solpi.transcript import Role
+
+Effort = Literal["none", "low", "medium", "high", "xhigh"]
+ModelName = Annotated[str, Meta(extra_json_schema={"format": "model"})]
+
+
+class Entry(Options, frozen=True):
+    """One stage in the pipeline."""
+
+    use: Annotated[str, doc("An installed stage, or `./file.py:Class`.", min_length=1)]
+    id: Annotated[str, doc("Its name; with a parent's id, it merges into that.")] | None = None
+    options: Annotated[dict[str, Any], doc("The stage's options.")] = field(name="with", default={})
+    when: Annotated[When, doc("Only results that match.")] = When()
+    before: Annotated[str, doc("The id of the stage to go in front of.")] | None = None
+    enabled: Annotated[bool, doc("False switches the stage off.")] = True
+    guard: Annotated[bool, doc("Run first, before storage; fail closed.")] | None = None
+
+
+class Given(Options, frozen=True):
+    """A tool result. In a list it may instead be a `user` message or a `reply`."""
+
+    role: Annotated[Role, doc("The kind of call; `shell` if there is a command.")] | None = None
+    tool: Annotated[str, doc("The tool's name.")] | None = None
+    command: Annotated[str, doc("The command. It is not run.")] | None = None
+    path: Annotated[str, doc("The file that the call names.")] | None = None
+    exit_code: Annotated[int, doc("The command's exit code.")] | None = None
+    output: Annotated[str, doc("The result's text.")] | None = None
+    output_file: Annotated[str, doc("A file with the text, relative to this one.")] | None = None
+    user: Annotated[str, doc("A message from the user.")] | None = None
+    reply: Annotated[str, doc("A reply that ends the model's turn.")] | None = None
+    repeat: Annotated[int, doc("How many times it happens.", ge=1, le=1000)] = 1
+
+    def __post_init__(self) -> None:
+        if [self.output, self.output_file, self.user, self.reply].count(None) != 3:
+            raise ValueError("give exactly one of 'output', 'output_file', 'user' and 'reply'")
+
+
+class Expect(Options, frozen=True):
+    """What must hold of the text that the model is sent."""
+
+    contains: Annotated[str | tuple[str, ...], doc("Texts that are there.")] = ()
+    not_contains: Annotated[str | tuple[str, ...], doc("Texts that are not.")] = ()
+    matches: Annotated[Regex | tuple[Regex, ...], doc("Regular expressions that match.")] = ()
+    max_size: Annotated[Size | None, doc("Its greatest size.")] = None
+    unchanged: Annotated[bool, doc("Whether it is just as it was given.")] | None = None
+
+    def __post_init__(self) -> None:
+        lists = (self.contains, self.not_contains, self.matches)
+        if not any(lists) and self.max_size is None and self.unchanged is None:
+            raise ValueError("this test expects nothing")
+
+
+class Test(Options, frozen=True):
+    """An example that `solpi check` runs through the pipeline."""
+
+    name: Annotated[str, doc("What the test shows.")]
+    given: Annotated[Given | tuple[Given, ...], doc("One result, or a whole transcript.")]
+    expect: Annotated[Expect, doc("What the model must then be sent.")]
+
+
+class PipelineFile(Options, frozen=True):
+    """A solpi pipeline."""
+
+    version: Annotated[int, doc("The version of this language.", ge=1, le=1)] = 1
+    extends: Annotated[str, doc("A preset, or a path relative to this file.")] | None = None
+    model: Annotated[ModelName, doc("The model, as `PROVIDER:NAME`.")] | None = None
+    base_url: Annotated[Endpoint, doc("A server other than the provider's own.")] | None = None
+    effort: Annotated[Effort, doc("How hard the model thinks.")] | None = None
+    stages: Annotated[tuple[str | Entry, ...], doc("The stages, in order.")] = ()
+    keep: Annotated[tuple[When, ...], doc("Results that stay whole in the history.")] = ()
+    limits: Annotated[Limits, doc("When a run stops, and how much a request holds.")] = Limits()
+    prices: Annotated[Prices, doc("For a model without published prices.")] = Prices()
+    tests: Annotated[tuple[Test, ...], doc("Examples for `solpi check`; not inherited.")] = ()

@@ -1,0 +1,158 @@
+"""YAML as plain data in which every key and value remembers its place."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from solpi import disk
+from solpi.config.problems import InvalidPipeline, Place, Problem
+from solpi.schema import KeyPath
+
+MAX_BYTES = 256 * 1024
+MAX_VALUES = 50_000
+MAX_DEPTH = 32
+ENV = re.compile(r"\$\{env:([^}]*)\}")
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Any
+    """A scalar, a list of nodes, or a dict from text to nodes."""
+    place: Place
+    key_place: Place | None = None
+    quoted: bool = False
+
+    @property
+    def data(self) -> Any:
+        """The plain value. A key set to null counts as left out."""
+        if isinstance(self.value, dict):
+            return {key: node.data for key, node in self.value.items() if node.value is not None}
+        return [node.data for node in self.value] if isinstance(self.value, list) else self.value
+
+    def get(self, key: str) -> "Node | None":
+        node = self.value.get(key) if isinstance(self.value, dict) else None
+        return node if node and node.value is not None else None
+
+    def at(self, path: KeyPath) -> "Node":
+        """The node at `path`, or the nearest one above it that exists."""
+        try:
+            return self.value[path[0]].at(path[1:]) if path else self
+        except (LookupError, TypeError, AttributeError):
+            return self
+
+    def with_value(self, value: Any) -> "Node":
+        return dataclasses.replace(self, value=value)
+
+    def merged(self, child: "Node") -> "Node":
+        """Mappings merge key by key. Any other value of the child's replaces the parent's."""
+        if not (isinstance(self.value, dict) and isinstance(child.value, dict)):
+            return child
+        own = {k: self.value[k].merged(v) if k in self.value else v for k, v in child.value.items()}
+        return child.with_value(self.value | own)
+
+    def env_uses(self) -> Iterator["Node"]:
+        if isinstance(self.value, dict | list):
+            for node in self.value.values() if isinstance(self.value, dict) else self.value:
+                yield from node.env_uses()
+        elif isinstance(self.value, str) and ENV.search(self.value):
+            yield self
+
+    def expanded(self) -> "Node":
+        """With `${env:NAME}` filled in. It happens after parsing, so a value cannot add keys."""
+        if isinstance(self.value, dict):
+            return self.with_value({key: node.expanded() for key, node in self.value.items()})
+        if isinstance(self.value, list):
+            return self.with_value([node.expanded() for node in self.value])
+        if not isinstance(self.value, str) or not ENV.search(self.value):
+            return self
+        text = ENV.sub(lambda use: os.environ.get(use[1], use[0]), self.value)
+        return self.with_value(text if self.quoted or not text else _scalar(text))
+
+
+def _scalar(text: str) -> Any:
+    """YAML 1.2's reading, in which `on`, `no`, `1:30` and dates are text."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if len(text) < 30 and _NUMBER.fullmatch(text):
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    return text
+
+
+def parse(path: Path, name: str) -> tuple[Node, list[Problem]]:
+    """The file's tree and its lesser problems. One that leaves no tree raises InvalidPipeline."""
+    data = disk.read_file(path, MAX_BYTES)
+    reader = _Reader(name, data)
+    try:
+        return reader.node(yaml.compose(data, yaml.BaseLoader)), reader.problems
+    except yaml.MarkedYAMLError as error:
+        problem = reader.syntax_problem(error)
+    except yaml.reader.ReaderError as error:
+        place = Place(name, data.count(b"\n", 0, error.position) + 1)
+        problem = Problem(place, f"this is not UTF-8 text ({error.reason}); save the file as UTF-8")
+    except RecursionError:
+        problem = Problem(Place(name), f"nested more than {MAX_DEPTH} deep")
+    raise InvalidPipeline([problem])
+
+
+class _Reader:
+    def __init__(self, name: str, data: bytes) -> None:
+        self.problems: list[Problem] = []
+        self._name, self._count = name, 0
+        self._lines = re.split(r"\r\n|[\r\n\x85\u2028\u2029]", data.decode("utf-8-sig", "replace"))
+
+    def place(self, mark: Any) -> Place:
+        source = self._lines[mark.line] if mark.line < len(self._lines) else ""
+        return Place(self._name, mark.line + 1, mark.column + 1, source)
+
+    def syntax_problem(self, error: yaml.MarkedYAMLError) -> Problem:
+        message = " ".join(filter(None, [error.context, error.problem]))
+        # What was opened and never closed is found far below where it can be mended.
+        unclosed = re.search("flow|quoted|alias|simple key", error.context or "")
+        place = self.place(error.context_mark if unclosed else error.problem_mark)
+        if "alias" in message:
+            message = 'a value that starts with * needs quotes, as in "*.py"'
+        elif r"'\t'" in message:
+            message = "YAML does not allow a tab here; use spaces"
+        elif "unknown escape" in message:
+            message = f"{error.problem}; put a regular expression in single quotes"
+        return Problem(place, f"syntax: {message}")
+
+    def node(self, raw: yaml.Node | None, depth: int = 0) -> Node:
+        if raw is None:
+            return Node({}, Place(self._name))
+        place = self.place(raw.start_mark)
+        self._count += 1
+        if depth > MAX_DEPTH or self._count > MAX_VALUES:
+            limit = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels, with aliases expanded"
+            raise InvalidPipeline([Problem(place, f"the file has more than {limit}")])
+        if isinstance(raw, yaml.ScalarNode):
+            return Node(
+                raw.value if raw.style else _scalar(raw.value), place, quoted=bool(raw.style)
+            )
+        if isinstance(raw, yaml.SequenceNode):
+            return Node([self.node(item, depth + 1) for item in raw.value], place)
+        return Node(self._mapping(raw, depth + 1), place)
+
+    def _mapping(self, raw: yaml.Node, depth: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        for key, value in raw.value:
+            place = self.place(key.start_mark)
+            if not isinstance(key, yaml.ScalarNode):
+                self.problems.append(Problem(place, "a key must be text; put this in quotes"))
+            elif (first := own.get(key.value)) and first.key_place:
+                message = f"duplicate key {key.value!r}; it is also on line {first.key_place.line}"
+                self.problems.append(Problem(place, message))
+            else:
+                own[key.value] = dataclasses.replace(self.node(value, depth), key_place=place)
+        if "<<" in own and isinstance(own["<<"].value, dict):
+            return dict(own.pop("<<").value) | own
+        return own

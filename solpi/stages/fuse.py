@@ -1,0 +1,112 @@
+"""Save the request between an edit and its check: `then_run`, and `after` rules."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar
+
+from solpi import Command, Context, Glob, Options, Part, Stage, Tool, doc
+from solpi.errors import Refused
+from solpi.schema import listed, schema_of
+from solpi.shell import DEFAULT_TIMEOUT
+from solpi.tool import failure, parts_of
+
+
+class Rule(Options, frozen=True):
+    """Run a command whenever files change."""
+
+    changed: Annotated[Glob | tuple[Glob, ...], doc("The files to watch.")]
+    run: Annotated[Command, doc("The command, run in the project's folder.")]
+    timeout: Annotated[float, doc("Seconds that it may take.", gt=0)] = 600
+
+    def __post_init__(self) -> None:
+        if not self.changed or any(p.startswith(("/", "~")) for p in listed(self.changed)):
+            raise ValueError("'changed' needs patterns relative to the project, such as ./src/*.py")
+
+
+class ThenRun(Options, frozen=True):
+    """A shell command to run once the change is saved, such as its test."""
+
+    command: str
+    timeout: Annotated[float, doc("Seconds.", gt=0)] = DEFAULT_TIMEOUT
+
+
+class Fuse(Stage):
+    """Let an edit carry its own check or render, which saves a model request."""
+
+    then_run: Annotated[bool, doc("Offer `then_run` on the write and edit tools.")] = True
+    after: Annotated[
+        tuple[Rule, ...], doc("Rules that fire, in order, after a reply's last call.")
+    ] = ()
+
+    needs: ClassVar[tuple[str, ...]] = ("shell", "files")
+    idle: ClassVar[str] = "the model never used then_run, and no file of an `after` rule changed"
+
+    def prompt(self, ctx: Context) -> str:
+        lines = [
+            f"Whenever your calls change {' or '.join(listed(rule.changed))}, `{rule.run}` runs by "
+            "itself and its output joins the last result, so do not run it yourself."
+            for rule in self.after
+        ]
+        if self.then_run:
+            lines.append("If a command would follow a write or edit, pass it as then_run.")
+        return "\n".join(lines)
+
+    def tools(self, tools: list[Tool], ctx: Context) -> list[Tool]:
+        for rule in self.after:
+            if _key(rule) not in ctx.state:
+                _mark_current(rule, ctx)
+        fusable = ("edit", "write") if self.then_run else ()
+        return [self._fused(tool, ctx) if tool.role in fusable else tool for tool in tools]
+
+    def _fused(self, tool: Tool, ctx: Context) -> Tool:
+        def run(args: dict[str, Any]) -> Iterator[Part]:
+            own = {name: value for name, value in args.items() if name != "then_run"}
+            parts = list(parts_of(tool.run(own)))
+            yield from parts
+            if "then_run" in args and not any(part.failed for part in parts):
+                yield self._then_run(ThenRun(**args["then_run"]), ctx)
+
+        properties = tool.schema.get("properties", {}) | {"then_run": schema_of(ThenRun)}
+        return dataclasses.replace(tool, schema=tool.schema | {"properties": properties}, run=run)
+
+    def _then_run(self, then: ThenRun, ctx: Context) -> Part:
+        rules = [rule for rule in self.after if rule.run == then.command]
+        part = _run("then_run", then.command, then.timeout, ctx)
+        for rule in rules:  # The model did the rule's work, so it need not be done again.
+            _mark_current(rule, ctx)
+        return part
+
+    def after_calls(self, ctx: Context) -> Iterator[Part]:
+        if unfinished := ctx.state.get("running"):
+            text = f"`{unfinished}` was interrupted. Its outcome is unknown; it was not run again."
+            yield Part(text, failed=True)
+            ctx.remember({"running": None})
+        for rule in self.after:
+            current = ctx.files.fingerprint(listed(rule.changed))
+            if current != ctx.state.get(_key(rule)):
+                # Logged first: after a crash the command must not start a second time.
+                ctx.remember({_key(rule): current, "running": rule.run})
+                yield _run("after", rule.run, rule.timeout, ctx)
+                ctx.remember({"running": None})
+                _mark_current(rule, ctx)
+
+
+def _key(rule: Rule) -> str:
+    return f"{listed(rule.changed)} {rule.run}"
+
+
+def _mark_current(rule: Rule, ctx: Context) -> None:
+    """Take the files as they now are, so that a formatter does not trigger itself."""
+    current = ctx.files.fingerprint(listed(rule.changed))
+    if current != ctx.state.get(_key(rule)):
+        ctx.remember({_key(rule): current})
+
+
+def _run(source: str, command: str, timeout: float, ctx: Context) -> Part:
+    try:
+        part = ctx.shell.run(command, timeout)
+    except Refused as refusal:
+        ctx.note(f"{source} was refused")
+        return failure(refusal).replace(heading=f"[{source}:skipped]")
+    ctx.note("ran an `after` rule" if source == "after" else "ran a then_run command")
+    return part.replace(heading=f"[{source}:{'failed' if part.failed else 'succeeded'}] {command}")
