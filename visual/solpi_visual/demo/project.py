@@ -1,0 +1,85 @@
+"""Set up the demo's folder, run the agent in it, and judge the result."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+from solpi.cli.job import Job
+from solpi.cli.output import say
+from solpi.errors import InputError
+from solpi.images import decode
+from solpi_visual import svg
+from solpi_visual.demo.scene import MARK, scenes
+from solpi_visual.demo.stand_in import RENDER, StandIn
+
+TASK = (
+    "Edit scene.svg until its render, render.png, matches reference.png. "
+    f"The render is made by `{RENDER}`."
+)
+PIPELINE = f"""\
+version: 1
+extends: scene
+stages:
+  - use: fuse
+    with:
+      after: [{{changed: ./scene.svg, run: {RENDER}}}]
+  - use: visual
+    with:
+      watch: {{render: render.png, reference: reference.png}}
+"""
+
+
+def run_demo(folder: Path | None, seed: int, options: dict[str, Any]) -> None:
+    names = (Path("solpi-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    folder = (folder or next(name for name in names if not name.exists())).absolute()
+    options["pipeline"] = options["pipeline"] or str(folder / "solpi.yaml")
+    if not options["model"]:
+        # The stand-in runs only solpi's own commands, which need no one's permission.
+        options |= {"stand_in": StandIn(), "yes": True}
+    job = Job(TASK, root=folder, once=True, verdict=lambda: _judge(folder, reference), **options)
+    reference = _write_project(folder, seed)
+    if job.stand_in:
+        label = "No --model given: a small rule-based agent, not an LLM, stands in for the model."
+        say(label, err=job.as_json)
+    job.execute()
+
+
+def _write_project(folder: Path, seed: int) -> bytes:
+    true, faulty = scenes(seed)
+    files = {
+        "scene.svg": faulty.encode(),
+        "reference.png": svg.render(true),
+        "render.png": svg.render(faulty),
+        "solpi.yaml": PIPELINE.encode(),
+    }
+    held = {name: (folder / name).read_bytes() for name in files if (folder / name).exists()}
+    untouched_demo = (
+        MARK.encode() in held.get("scene.svg", b"")
+        and held.get("solpi.yaml") == files["solpi.yaml"]
+    )
+    if held and not untouched_demo:
+        raise InputError(f"{folder} has its own {', '.join(held)}; name another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    return files["reference.png"]
+
+
+def _judge(folder: Path, reference: bytes) -> dict[str, Any]:
+    """From a fresh render and the reference as it was made, whatever the agent did or said."""
+    from PIL import ImageChops, ImageStat
+
+    try:
+        pictures = [
+            decode(data).convert("RGB")
+            for data in (reference, svg.render((folder / "scene.svg").read_text()))
+        ]
+        worst = max(high for _, high in ImageStat.Stat(ImageChops.difference(*pictures)).extrema)
+    except (OSError, ValueError):
+        worst = 255
+    ok = worst <= 8
+    outcome = "matches" if ok else "does not match"
+    return {
+        "ok": ok,
+        "message": f"Checked pixel by pixel: the scene {outcome} the reference. See {folder}",
+    }
