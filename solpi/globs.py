@@ -1,5 +1,6 @@
 """The one meaning of a path pattern."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from functools import cache
@@ -13,7 +14,7 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     whole = [p[2:] if p.startswith("./") else f"**/{p.lstrip('/')}" for p in patterns]
     whole = [f"{p}**" if p.endswith("/") else p for p in whole]
     compiled = glob.compile(whole, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB)
-    return lambda path: compiled.match(path.removeprefix("./").lstrip("/"))
+    return lambda path: compiled.match(re.sub(r"^(\.\./|/)+", "", posixpath.normpath(path)))
 
 
 def check(pattern: str) -> None:

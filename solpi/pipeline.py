@@ -47,6 +47,7 @@ class Pipeline:
         self._admission = Admission(self.steps, self._context, result_bytes, limits.image_side)
         self._makers: dict[str, str] = {}
         self._prompted: set[str] = set()
+        self._admitting: str | None = None
         self.reload()
         page_bytes = min(recall.PAGE_BYTES, result_bytes)
         self.tools = self._staged_tools(
@@ -58,7 +59,7 @@ class Pipeline:
 
     def log(self, record: Record) -> None:
         """The one way in which a session changes: first on disk, then in the view."""
-        record = record.replace(at=self.view.head, time=time.time())
+        record = record.replace(at=self._admitting or self.view.head, time=time.time())
         self.session.append(record)
         self.view.apply(record)
         self._listener(record)
@@ -83,19 +84,27 @@ class Pipeline:
             self.add(item)
 
     def add(self, item: Item) -> None:
-        key = chain(self.view.head, item)
+        """Store a new item, as the guards, the stages and the limits leave it."""
+        self._admitting = key = chain(self.view.head, item)
+        try:
+            item = self._admitted(item)
+        finally:
+            self._admitting = None
+        self.log(Added(key, item))
+
+    def _admitted(self, item: Item) -> Item:
         if isinstance(item, Result):
             call = self.view.call_for(item)
             parts = (p for part in item.parts for p in self._admission.part(_labelled(part, call)))
-            item = item.replace(parts=tuple(parts))
-        elif self.view.unanswered:
+            return item.replace(parts=tuple(parts))
+        if self.view.unanswered:
             raise ValueError("every call needs its result before the conversation goes on")
-        elif isinstance(item, User):
-            item = self._admission.user(item)
-        elif isinstance(item, Reply):
+        if isinstance(item, User):
+            return self._admission.user(item)
+        if isinstance(item, Reply):
             calls = (self.tools[c.name].label(c) if c.name in self.tools else c for c in item.calls)
-            item = item.replace(calls=tuple(calls))
-        self.log(Added(key, item))
+            return item.replace(calls=tuple(calls))
+        return item
 
     def invoke(self, call: Call) -> Iterator[Part]:
         """Run a call. Its intent is logged first, so that no crash can make it run twice."""

@@ -27,6 +27,7 @@ _KEY_NAMES = {
     "openai-chat": ("OPENAI_API_KEY",),
     "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
 }
+_NO_TOOLS_WITH_REASONING = "openai_chat_function_tools_require_reasoning_off"
 _PASSING = (
     failures.ModelRateLimitError,
     failures.ModelUnavailableError,
@@ -110,11 +111,14 @@ class Client:
             "max_retries": 0,
             "framing_announcement": "never",
         }
+        profile = self._model.profile
         if deadline < math.inf:
             settings["request_timeout"] = max(0.001, deadline - time.monotonic())
         if self.effort:
             settings["thinking"] = self.effort != "none" and self.effort
-        if self._model.profile.get("anthropic_binds_thinking_blocks") and self.effort != "none":
+        elif self.name.startswith("openai-chat:") and profile.get(_NO_TOOLS_WITH_REASONING):
+            settings["thinking"] = False
+        if profile.get("anthropic_binds_thinking_blocks") and self.effort != "none":
             # Sent from the first request on, so that any edit, and any restart after one, is valid.
             binding = {"prefix_mismatch_behavior": "drop_block"}
             settings["anthropic_thinking"] = {"type": "adaptive", "block_binding": binding}
@@ -139,8 +143,11 @@ class Client:
         from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        api = OpenAIChatModel if provider == "openai-chat" else OpenAIResponsesModel
-        return api(name, provider=OpenAIProvider(**access))
+        if provider == "openai":
+            return OpenAIResponsesModel(name, provider=OpenAIProvider(**access))
+        # Or else half a reply would pass for a whole one.
+        strict: Any = {"openai_chat_streaming_requires_finish_reason": True}
+        return OpenAIChatModel(name, provider=OpenAIProvider(**access), profile=strict)
 
     def _explain(self, error: BaseException | None) -> str:
         body = getattr(error, "body", None)

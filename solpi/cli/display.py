@@ -134,7 +134,7 @@ class Display:
             else "none reported",
             "cost": "unpriced" if outcome.cost_usd is None else f"${outcome.cost_usd:.4f}",
             **{f"stage {stage}": "\n".join(did) for stage, did in activity.items()},
-            "session": f"{session} (continue with `solpi run --resume {session}`)",
+            "session": f"{session}\nsolpi run --resume {session}",
         }
         table = Table.grid(padding=(0, 2))
         for name, value in rows.items():

@@ -13,15 +13,12 @@ version: 1
 extends: {preset}
 # model: anthropic:claude-sonnet-5-6
 
-stages:
-  # Run a command whenever the agent changes matching files:
-  # - use: fuse
-  #   with:
-  #     after: [{{changed: "*.py", run: pytest -q}}]
-  #
-  # Add a stage of your own:
-  # - use: ./stages/mine.py:Mine
-  #   when: {{role: shell}}
+# stages:
+#   - use: fuse                      # run a command whenever the agent changes matching files
+#     with:
+#       after: [{{changed: "*.py", run: pytest -q}}]
+#   - use: ./stages/mine.py:Mine     # a stage of your own
+#     when: {{role: shell}}
 
 tests:
   - name: a failure reaches the model

@@ -103,10 +103,8 @@ class Job:
         last = earlier[-1] if earlier else Started(str(self.root or project_root(Path.cwd())))
         if not Path(last.root).is_dir():
             raise InputError(f"the session's project, {last.root}, no longer exists")
-        if self.model and self.model.partition(":")[0] != (last.model or "").partition(":")[0]:
-            last = last.replace(
-                base_url=None
-            )  # One provider's key must not go to another's server.
+        if _switches_provider(last.model, self.model):
+            last = last.replace(base_url=None)
         return last.replace(**_given(model=self.model, base_url=self.base_url, effort=self.effort))
 
     def _override(self, definition: Definition, started: Started) -> Definition:
@@ -114,6 +112,8 @@ class Job:
         limits = _given(requests=self.max_requests, cost=self.max_cost, seconds=self.max_time)
         changes = _given(model=started.model, base_url=started.base_url, effort=started.effort)
         changes["limits"] = msgspec.structs.replace(settings.limits, **limits)
+        if _switches_provider(settings.model, started.model):
+            changes["base_url"] = started.base_url
         if self.stand_in:
             changes["model"] = None
         return dataclasses.replace(
@@ -163,6 +163,11 @@ class Job:
             if "message" in verdict:
                 say(verdict["message"])
         return verdict
+
+
+def _switches_provider(old: str | None, new: str | None) -> bool:
+    """If so, the old server is dropped: one provider's key must not go to another's."""
+    return bool(old and new and old.partition(":")[0] != new.partition(":")[0])
 
 
 def _given(**options: Any) -> dict[str, Any]:

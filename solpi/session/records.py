@@ -86,11 +86,13 @@ Record = Started | Setup | Added | Attached | Intent | Edited | Remembered | Not
 def branch(records: Sequence[Record], head: str) -> list[Record]:
     """The records that lead to `head`, without those of branches that were left."""
     path: list[Record] = []
+    admitted = None  # What stages log while an item is admitted comes before that item.
     for record in reversed(records):
         if isinstance(record, Added):
-            if record.key == head:
+            admitted = head if record.key == head else None
+            if admitted:
                 path.append(record)
                 head = record.at
-        elif record.at == head:
+        elif record.at in (head, admitted):
             path.append(record)
     return path[::-1]

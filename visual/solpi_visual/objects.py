@@ -46,7 +46,7 @@ class Surfaces:
         near[window(_within(patch.box, box))] = patch.mask
         near = cv2.dilate(near, _SQUARE, iterations=3).view(bool)
         labels, counts = np.unique(self._labels[window(box)][near], return_counts=True)
-        areas = self._stats[labels, cv2.CC_STAT_AREA]
+        areas = self._stats[:, cv2.CC_STAT_AREA].take(labels.astype(int))
         real = (labels > 0) & (areas < _BACKGROUND * self._labels.size)
         return dict(
             zip(labels[real].tolist(), (counts[real] ** 2 / areas[real]).tolist(), strict=True)

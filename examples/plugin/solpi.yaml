@@ -1,0 +1,16 @@
+# A stage from an installed package. Try: pip install . && solpi check
+version: 1
+stages:
+  - use: squeeze
+    when: {role: shell}
+tests:
+  - name: a repeated line is counted, and the original stays recallable
+    given:
+      command: ./deploy
+      output: |
+        waiting for the database to accept connections
+        waiting for the database to accept connections
+        waiting for the database to accept connections
+        waiting for the database to accept connections
+        done
+    expect: {contains: [(x4), done], matches: 'obs_\w+'}

@@ -1,0 +1,14 @@
+import re
+
+from solpi import Context, Part, Regex, Stage
+
+
+class Redact(Stage):
+    """Mask secrets before they are stored or sent."""
+
+    guard = True
+    patterns: tuple[Regex, ...] = (r"ghp_\w{20,}",)
+    mask: str = "[redacted]"
+
+    def on_result(self, part: Part, ctx: Context) -> str:
+        return re.sub("|".join(self.patterns), self.mask, part.text)

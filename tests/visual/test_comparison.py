@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from PIL import Image as Pillow
+
+from helpers import encoded, flat
+from solpi.images import decode
+from solpi_visual import compare, svg
+
+
+def scene(shapes, zoom=1):
+    ground = '<rect width="320" height="120" fill="#cde"/>'
+    ground += '<rect y="120" width="320" height="120" fill="#574"/>'
+    frame = f'width="{320 * zoom}" height="{240 * zoom}" viewBox="0 0 320 240"'
+    return svg.render(f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>{ground}{shapes}</svg>')
+
+
+def disc(x=100, y=110, r=30, fill="#c03020"):
+    return f'<circle cx="{x}" cy="{y}" r="{r}" fill="{fill}"/>'
+
+
+def noisy(data, seed, sigma=8):
+    pixels = np.asarray(decode(data).convert("RGB"), float)
+    pixels += np.random.default_rng(seed).normal(0, sigma, pixels.shape)
+    return encoded(Pillow.fromarray(pixels.clip(0, 255).astype(np.uint8)))
+
+
+@pytest.fixture
+def compared(write):
+    return lambda reference, render: compare(write("a.png", reference), write("b.png", render))
+
+
+@pytest.mark.parametrize(
+    ("fault", "changes", "offset", "ratio"),
+    [
+        (disc(x=102), ("moved",), (-2, 0), 1),
+        (disc(x=100.6), ("moved",), (-0.6, 0), 1),
+        (disc(x=240, y=60), ("moved",), (-140, 50), 1),
+        (disc(r=24), ("resized",), (0, 0), 1.25),
+        (disc(fill="#c03040"), ("recoloured",), (0, 0), 1),
+        (disc(x=108, r=33, fill="#2030c0"), ("moved", "resized", "recoloured"), (-8, 0), 30 / 33),
+    ],
+)
+def test_a_fault_is_one_region_with_the_whole_objects_figures(
+    compared, fault, changes, offset, ratio
+):
+    bystander = disc(x=270, y=200, r=20)
+    [region] = compared(scene(disc() + bystander), scene(fault + bystander)).regions
+    assert region.changes == changes
+    assert region.offset == pytest.approx(offset, abs=0.25)
+    assert region.size_ratio == pytest.approx((ratio, ratio), abs=0.015)
+    assert (region.reference_colour, region.render_colour in fault) == ("#c03020", True)
+
+
+def test_missing_and_extra_objects_are_ranked_and_given_no_offset(compared):
+    regions = compared(scene(disc()), scene(disc(x=250, r=4, fill="#ff0"))).regions
+    assert [(r.changes, r.offset) for r in regions] == [(("missing",), None), (("extra",), None)]
+
+
+def test_noise_alone_is_no_difference_and_hides_no_fault(compared):
+    reference = noisy(scene(disc()), 1)
+    assert compared(reference, noisy(scene(disc()), 2)).verdict == "same"
+    [region] = compared(reference, noisy(scene(disc(x=106)), 2)).regions
+    assert region.offset == pytest.approx((-6, 0), abs=0.7)
+
+
+def test_regions_are_in_the_renders_pixels(compared):
+    [region] = compared(scene(disc(), zoom=2), scene(disc(x=110))).regions
+    assert region.offset == pytest.approx((-10, 0), abs=0.3)
+
+
+def test_the_command_exits_by_its_verdict(solpi, write):
+    for name, image in {"a": flat(), "b": flat(colour="blue"), "c": flat(30, 90)}.items():
+        write(name, image.data)
+    runs = [solpi("compare", "a", other, "--json") for other in "abc"]
+    assert [(r.code, r.json["verdict"]) for r in runs] == [
+        (0, "same"),
+        (1, "different"),
+        (1, "unaligned"),
+    ]
+    assert runs[1].json["regions"][0]["bbox"] == [0, 0, 40, 30]
+    assert solpi("compare", "a", "absent").code == 2

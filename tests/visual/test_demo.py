@@ -1,0 +1,41 @@
+import pytest
+
+from mocks import Chat
+from solpi.images import decode
+from solpi_visual.demo.scene import scenes
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_scene_has_at_least_six_faults(seed):
+    true, faulty = (text.splitlines() for text in scenes(seed))
+    assert sum(a != b for a, b in zip(true, faulty, strict=True)) >= 6
+
+
+def test_the_stand_in_corrects_the_scene_in_half_the_requests(solpi, project, write):
+    write("plain.yaml", "stages: [visual]")
+    fused = solpi("demo", "a", "--seed", 101, "--json")
+    plain = solpi("demo", "b", "--seed", 101, "--json", "--pipeline", "plain.yaml")
+    assert (fused.code, plain.code) == (0, 0)
+    assert "rule-based" in fused.err
+    assert "the model called magnify" in fused.json["stages"]["visual"]
+    assert fused.json["requests"] * 2 <= plain.json["requests"]
+    pictures = [
+        decode((project / "a" / f"{name}.png").read_bytes()) for name in ("render", "reference")
+    ]
+    assert pictures[0].tobytes() == pictures[1].tobytes()
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_model_that_only_claims_success_fails(solpi):
+    with Chat("It matches now.") as api:
+        ran = solpi("demo", "--model", "openai-chat:m", "--base-url", api.url)
+    assert ran.code == 1
+    assert "does not match" in ran.out
+
+
+def test_it_never_overwrites_a_users_scene(solpi, write):
+    mine = write("scene.svg", "<svg/>")
+    assert solpi("demo", ".").code == 2
+    assert mine.read_text() == "<svg/>"
