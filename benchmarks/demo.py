@@ -1,4 +1,4 @@
-"""The demo on many seeds, with and without `fuse` and `watch`: python benchmarks/demo.py [FIRST]."""
+"""The demo on 20 seeds, with and without `fuse` and `watch`: python benchmarks/demo.py [FIRST]."""
 
 import json
 import os

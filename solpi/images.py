@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from PIL import ExifTags, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from solpi.errors import InputError
@@ -52,6 +52,7 @@ def decode(data: bytes, name: str = "the image") -> Pillow.Image:
     Its `info` holds the EXIF `orientation` that was applied and any `icc_profile` still to apply.
     """
     with _opened(data, name) as stored:
+        _scale_transparency(stored)
         orientation = _orientation(stored)
         ImageOps.exif_transpose(stored, in_place=True)
         picture = _eight_bit(stored)
@@ -63,6 +64,13 @@ def decode(data: bytes, name: str = "the image") -> Pillow.Image:
 def _orientation(picture: Pillow.Image) -> int:
     orientation = picture.getexif().get(ExifTags.Base.Orientation)
     return int(orientation) if orientation in range(1, 9) else 1  # type: ignore[arg-type]
+
+
+def _scale_transparency(picture: Pillow.Image) -> None:
+    """Pillow widens 2- and 4-bit grey to 8 bits, but not the level that is transparent."""
+    gain = {"L;2": 85, "L;4": 17}.get(str(picture.tile[0].args)) if picture.format == "PNG" else 0  # type: ignore[attr-defined]
+    if gain and picture.info.get("transparency", 255) * gain <= 255:
+        picture.info["transparency"] *= gain
 
 
 def _eight_bit(picture: Pillow.Image) -> Pillow.Image:
@@ -107,19 +115,24 @@ def encode_png(picture: Pillow.Image) -> bytes:
 
 def sendable(image: Image, max_side: int) -> Image:
     """`image` itself if any provider would show it rightly, or else a copy of which that holds."""
-    picture = decode(image.data)
+    stored_colours = decode(image.data)
+    picture = in_srgb(stored_colours)
     with _opened(image.data, "the image") as stored:
         plain = stored.format in ("PNG", "JPEG") and stored.mode in ("RGB", "RGBA", "L")
-    plain = plain and picture.info == {"orientation": 1, "icc_profile": None}
+    plain = plain and stored_colours.info["orientation"] == 1
+    plain = plain and (picture is stored_colours or _alike(picture, stored_colours))
     if plain and max(picture.size) <= max_side and len(image.data) <= MAX_SENT_BYTES:
         return image
     picture.thumbnail((max_side, max_side), Pillow.Resampling.LANCZOS)
-    picture = in_srgb(picture)
     if image.media_type != "image/jpeg" and len(data := encode_png(picture)) <= MAX_SENT_BYTES:
         return Image(data, "image/png", *picture.size)
     buffer = io.BytesIO()
     flatten(picture).save(buffer, "JPEG", quality=90)
     return Image(buffer.getvalue(), "image/jpeg", *picture.size)
+
+
+def _alike(one: Pillow.Image, other: Pillow.Image) -> bool:
+    return all(high <= 1 for _, high in ImageStat.Stat(ImageChops.difference(one, other)).extrema)
 
 
 def flatten(picture: Pillow.Image) -> Pillow.Image:

@@ -49,7 +49,7 @@ def test_exif_rotation_is_applied_before_a_provider_sees_it():
 )
 def test_a_colour_profile_is_applied_or_ignored(profile):
     sent = decode(sendable(identify(encoded(RED, icc_profile=profile)), 1568).data)
-    assert (sent.getpixel((0, 0)), sent.info["icc_profile"]) == ((255, 0, 0), None)
+    assert sent.getpixel((0, 0)) == (255, 0, 0)
 
 
 def test_a_heavy_image_is_brought_under_the_byte_limit():
