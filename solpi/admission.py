@@ -39,6 +39,13 @@ class Admission:
         extras = [p for extra, author in added for p in self.part(extra, authors | {author})]
         return [self._fitted(part), *extras]
 
+    def guarded(self, part: Part) -> Part:
+        """`part` as the guards alone leave it."""
+        for step in self.steps:
+            if step.guard and step.when.matches(part):
+                part = self._guarded(step, part)[0]
+        return part
+
     def _hook(self, step: Step, part: Part) -> list[Part]:
         output = step.stage.on_result(part, self.context(step.id))
         if output is None or isinstance(output, str):
@@ -84,7 +91,7 @@ class Admission:
             try:
                 image, line = limits.fit_image(part.image, self.image_side, ctx)
             except InputError as error:
-                line = recall.pointer(str(error), ctx.archive(part.image))
+                line = ctx.pointer(str(error), ctx.archive(part.image))
         return part.replace(
             text=valid_text("\n".join(filter(None, [part.text, line]))), image=image
         )

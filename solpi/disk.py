@@ -49,7 +49,7 @@ def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def write_file(path: Path, data: bytes, mode: int | None = None) -> None:
+def write_file(path: Path, data: bytes | bytearray, mode: int | None = None) -> None:
     """Replace `path` durably and in one step. Without `mode`, the umask decides."""
     draft = path.with_name(f".solpi-{os.urandom(6).hex()}")
     try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from solpi import recall
 from solpi.errors import SolpiError
 from solpi.match import When
 from solpi.stage import Context
@@ -144,6 +143,6 @@ def _written_out(items: Sequence[Item], ctx: Context) -> str:
 def _pointing(text: str, handle: str, ctx: Context) -> str:
     if handle in text:
         return text
-    return f"{text.rstrip(chr(10))}\n{recall.pointer(f'shortened by {ctx.stage}', handle)}".lstrip(
+    return f"{text.rstrip(chr(10))}\n{ctx.pointer(f'shortened by {ctx.stage}', handle)}".lstrip(
         "\n"
     )

@@ -2,6 +2,9 @@
 
 import os
 import re
+from typing import TypeVar
+
+Text = TypeVar("Text", str, bytes | bytearray)
 
 _KEY_NAME = re.compile(
     r"(ANTHROPIC|AZURE_OPENAI|CEREBRAS|CLAUDE_CODE|CODEX|COHERE|DEEPSEEK|FIREWORKS|GEMINI|GOOGLE"
@@ -21,9 +24,12 @@ def environment_without_keys() -> dict[str, str]:
     }
 
 
-def mask_keys(text: str) -> str:
+def mask_keys(text: Text) -> Text:
     for key in _keys():
-        text = text.replace(key, MASK)
+        if isinstance(text, str):
+            text = text.replace(key, MASK)
+        elif key.encode() in text:
+            text = text.replace(key.encode(), MASK.encode())
     return text
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from solpi import recall
 from solpi.schema import Options, Size, doc, size_in_bytes
+from solpi.session.blobs import handle_of
 from solpi.stage import Context, Proposal
 from solpi.transcript import (
     Image,
@@ -46,19 +47,22 @@ class Limits(Options, frozen=True):
 
 
 def cut(part: Part, limit: int, ctx: Context) -> Part:
-    """Keep the head and tail of an oversized text."""
     data = to_bytes(part.text)
     if len(data) <= limit or part.from_user:
         return part
+    ctx.note("cut a long result to its head and tail")
+    return part.replace(text=head_and_tail(data, limit, ctx), handle=part.handle or handle_of(data))
+
+
+def head_and_tail(data: bytes | bytearray, limit: int, ctx: Context) -> str:
+    """At most `limit` bytes of a longer text, with a pointer to all of it in the gap."""
     half = (limit - _POINTER_BYTES) // 2
     head_end = recall.break_before(data, half, half // 4)
     tail_start = recall.break_before(data, len(data) - half * 3 // 4, half // 4)
     first, last = data.count(b"\n", 0, head_end) + 1, data.count(b"\n", 0, tail_start - 1) + 1
     gap = f"lines {first}:{last} ({tail_start - head_end:,} bytes) left out"
-    middle = recall.pointer(gap, handle := ctx.blobs.put(data))
-    ctx.note("cut a long result to its head and tail")
-    head, tail = to_text(data[:head_end]).removesuffix("\n"), to_text(data[tail_start:])
-    return part.replace(text=f"{head}\n{middle}\n{tail}", handle=part.handle or handle)
+    head, tail = to_text(bytes(data[:head_end])), to_text(bytes(data[tail_start:]))
+    return "\n".join([head.removesuffix("\n"), ctx.pointer(gap, ctx.blobs.put(data)), tail])
 
 
 def fit_image(image: Image, max_side: int, ctx: Context) -> tuple[Image, str]:
@@ -73,7 +77,7 @@ def fit_image(image: Image, max_side: int, ctx: Context) -> tuple[Image, str]:
         f"{image.width}x{image.height} image shown at {sent.width}x{sent.height}; multiply "
         f"coordinates by {max(image.width, image.height) / max_side:.4f} for the original's"
     )
-    return sent, recall.pointer(mapping, ctx.archive(image))
+    return sent, ctx.pointer(mapping, ctx.archive(image))
 
 
 def excess_images(view: View, limits: Limits, ctx: Context) -> Iterator[Proposal]:
@@ -109,7 +113,7 @@ def _worth(view: View, index: int, image: Image) -> tuple[bool, bool, bool]:
 
 
 def _without(item: Item, image: Image, ctx: Context) -> Item:
-    line = "\n" + recall.pointer("image removed", ctx.archive(image))
+    line = "\n" + ctx.pointer("image removed", ctx.archive(image))
     if isinstance(item, User):
         at = item.images.index(image)
         return User(item.text + line, item.images[:at] + item.images[at + 1 :])

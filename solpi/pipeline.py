@@ -44,7 +44,7 @@ class Pipeline:
         self.tariff, self.limits = tariff, limits
         self._services, self._keep, self._listener = services, keep, listener
         result_bytes = limits.result_bytes(tariff.window)
-        self._admission = Admission(self.steps, self._context, result_bytes, limits.image_side)
+        self._admission = Admission(self.steps, self.context, result_bytes, limits.image_side)
         self._makers: dict[str, str] = {}
         self._prompted: set[str] = set()
         self._admitting: str | None = None
@@ -119,7 +119,7 @@ class Pipeline:
     def after_calls(self) -> None:
         """Let each stage add to the result of a reply's last call."""
         for step in self.steps:
-            ctx = self._context(step.id)
+            ctx = self.context(step.id)
             with step.isolated("after_calls", ctx):
                 for part in step.stage.after_calls(ctx):
                     self.attach(part.replace(tool=part.tool or step.id))
@@ -131,7 +131,7 @@ class Pipeline:
         """Commit the edits that are due, and return what the model is to be sent."""
         window = self.tariff.window
         self._commit(planner.plan(self.view, list(self._offers()), window))
-        core, ctx = Step(CORE, Stage()), self._context(CORE)
+        core, ctx = Step(CORE, Stage()), self.context(CORE)
         forced = [planner.Offer(p, core, ctx) for p in excess_images(self.view, self.limits, ctx)]
         self._commit(planner.plan(self.view, forced, None))
         if window and self.view.tokens > window:
@@ -141,6 +141,14 @@ class Pipeline:
             )
         assert self.view.setup
         return Request(self.view.setup.system, self.view.setup.tools, tuple(self.view.items))
+
+    def guarded(self, part: Part) -> Part:
+        return self._admission.guarded(part)
+
+    def context(self, stage: str) -> Context:
+        return Context(
+            stage, self.session.blobs, self._services, self.tariff, self.log, lambda: self.view
+        )
 
     def activity(self, since: int = 0) -> dict[str, list[str]]:
         """For each stage, what it did from record `since` on, or why it did nothing."""
@@ -163,13 +171,10 @@ class Pipeline:
         if batch:
             self.log(batch)
 
-    def _context(self, stage: str) -> Context:
-        return Context(stage, self.session.blobs, self._services, self.log, lambda: self.view)
-
     def _staged_tools(self, tools: list[Tool]) -> dict[str, Tool]:
         named = {tool.name: tool for tool in tools}
         for step in self.steps:
-            ctx = self._context(step.id)
+            ctx = self.context(step.id)
             with step.isolated("tools", ctx):
                 staged = {tool.name: tool for tool in step.stage.tools(list(named.values()), ctx)}
                 self._makers |= dict.fromkeys(staged.keys() - named.keys(), step.id)
@@ -178,7 +183,7 @@ class Pipeline:
 
     def _prompts(self) -> Iterable[str]:
         for step in self.steps:
-            ctx = self._context(step.id)
+            ctx = self.context(step.id)
             with step.isolated("prompt", ctx):
                 if text := (step.stage.prompt(ctx) or "").strip():
                     self._prompted.add(step.id)
@@ -186,7 +191,7 @@ class Pipeline:
 
     def _offers(self) -> Iterator[planner.Offer]:
         for step in self.steps:
-            ctx = self._context(step.id)
+            ctx = self.context(step.id)
             with step.isolated("propose", ctx):
                 for proposal in step.stage.propose(self.view, ctx):
                     yield planner.Offer(proposal, step, ctx)

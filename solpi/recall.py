@@ -12,6 +12,7 @@ from solpi.tool import Tool
 from solpi.transcript import Image, Part, to_bytes, to_text
 
 TOOL_NAME = "obs_recall"
+COMMAND = "solpi recall"
 PAGE_BYTES = 12_000
 _AROUND_MATCH = 200
 
@@ -23,9 +24,9 @@ class Page:
     count: int
 
 
-def pointer(what: str, handle: str) -> str:
+def pointer(what: str, handle: str, how: str) -> str:
     """The line that tells the model what is missing and how to get it."""
-    return f"[solpi: {what}; {TOOL_NAME} {handle}]"
+    return f"[solpi: {what}; {how} {handle}]"
 
 
 def select(data: bytes, query: str | None = None, lines: str | None = None) -> bytes:
@@ -69,7 +70,7 @@ def paginate(data: bytes, number: int = 1, size: int = PAGE_BYTES) -> Page:
     return Page(data[ends[number - 1] : ends[number]], number, len(ends) - 1)
 
 
-def break_before(data: bytes, index: int, reach: int) -> int:
+def break_before(data: bytes | bytearray, index: int, reach: int) -> int:
     """The last line break within `reach` before `index`, or else a character boundary."""
     if index >= len(data):
         return len(data)

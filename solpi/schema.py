@@ -25,6 +25,8 @@ Command = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "comman
 """A shell command. In a project's file it needs approval, and then runs without a prompt."""
 Endpoint = Annotated[str, Meta(extra_json_schema={"format": "endpoint"})]
 """A URL that is sent data. In a project's file it needs approval."""
+ModelName = Annotated[str, Meta(extra_json_schema={"format": "model"})]
+"""A model, as `PROVIDER:NAME`."""
 Size = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(extra_json_schema={"format": "size"})]
 """Bytes, as a number or like `2KiB`. Read it with `size_in_bytes`."""
 

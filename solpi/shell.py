@@ -7,6 +7,7 @@ import subprocess
 import sysconfig
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -40,7 +41,7 @@ class Shell:
         self._permissions.require_command(command)
         timeout = max(0, min(timeout, self.deadline - time.monotonic()))
         process = self._start(command)
-        output = _Output(process)
+        output = Output(process, lambda: _signal_group(process, signal.SIGKILL))
         try:
             process.wait(timeout)
         except subprocess.TimeoutExpired:
@@ -73,11 +74,11 @@ class Shell:
         )
 
 
-class _Output:
+class Output:
     """Drains the pipe for as long as anything holds it, so that a server never blocks on it."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        self._process = process
+    def __init__(self, process: "subprocess.Popen[bytes]", kill: Callable[[], object]) -> None:
+        self._process, self._kill = process, kill
         self._data = bytearray()
         self._wanted = True
         self._reader = threading.Thread(target=self._drain, args=[process.stdout], daemon=True)
@@ -90,9 +91,10 @@ class _Output:
                     self._data += chunk
                 if self._wanted and len(self._data) > MAX_OUTPUT_BYTES:
                     self._wanted = False
-                    _signal_group(self._process, signal.SIGKILL)
+                    self._kill()
 
-    def part(self, command: str, ending: str = "") -> Part:
+    def finish(self, command: str, ending: str = "") -> tuple[bytearray, Part]:
+        """Once the process has ended: its output, and a part without text that says how."""
         self._reader.join(_STRAGGLER_SECONDS)
         if not self._wanted:
             ending = f"stopped after printing {MAX_OUTPUT_BYTES >> 20} MiB"
@@ -100,18 +102,14 @@ class _Output:
         data, self._data = self._data, bytearray()
         code = self._process.returncode
         if code < 0:
-            ending, code = (
-                ending or f"killed by signal {-code} ({signal.strsignal(-code)})",
-                128 - code,
-            )
-        return Part(
-            to_text(bytes(data)),
-            role="shell",
-            command=command,
-            exit_code=code,
-            failed=bool(code or ending),
-            ending=ending,
-        )
+            ending = ending or f"killed by signal {-code} ({signal.strsignal(-code)})"
+            code = 128 - code
+        run = Part(role="shell", command=command, exit_code=code, failed=bool(code or ending))
+        return data, run.replace(ending=ending)
+
+    def part(self, command: str, ending: str = "") -> Part:
+        data, run = self.finish(command, ending)
+        return run.replace(text=to_text(bytes(data)))
 
 
 def _signal_group(process: "subprocess.Popen[bytes]", number: int) -> bool:

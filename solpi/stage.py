@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
 
-from solpi.errors import Unavailable
+from solpi.errors import SolpiError, Unavailable
+from solpi.pricing import Tariff
+from solpi.recall import TOOL_NAME, pointer
 from solpi.session.blobs import Blobs
-from solpi.session.records import Note, Record, Remembered
+from solpi.session.records import Note, Record, Remembered, Spent
 from solpi.tool import Output, Tool
-from solpi.transcript import Content, Item, Part, Result, to_bytes, tokens_of, valid_text
+from solpi.transcript import Content, Item, Part, Reply, Result, to_bytes, tokens_of, valid_text
 from solpi.view import View
 
 if TYPE_CHECKING:
@@ -19,11 +21,23 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Question:
+    system: str
+    message: str
+    model: str | None
+    base_url: str | None
+    timeout: float
+
+
+@dataclass(frozen=True)
 class Services:
     """What a host offers to stages."""
 
     shell: "Shell | None" = None
     files: "Files | None" = None
+    model: Callable[[Question], Reply] | None = None
+    recall: str | None = TOOL_NAME
+    """What the model puts before a handle to get the original, if it has any way to."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,7 @@ class Context:
     stage: str
     blobs: Blobs
     _services: Services
+    _tariff: Tariff
     _log: Callable[[Record], None]
     _view: Callable[[], View]
 
@@ -47,6 +62,34 @@ class Context:
         if self._services.files is None:
             raise Unavailable("this host offers no files")
         return self._services.files
+
+    @property
+    def recall(self) -> str:
+        if self._services.recall is None:
+            raise Unavailable("the model has no way to recall")
+        return self._services.recall
+
+    def pointer(self, what: str, handle: str) -> str:
+        """The line that tells the model `what` is missing, and how to get it on this host."""
+        return pointer(what, handle, self._services.recall or "kept as")
+
+    def ask(
+        self,
+        system: str,
+        message: str,
+        model: str | None = None,
+        base_url: str | None = None,
+        timeout: float = 120,
+    ) -> str:
+        """Put a question to `model`, or else to the session's. Its cost counts in the run's."""
+        if self._services.model is None:
+            raise Unavailable("this host offers no model")
+        reply = self._services.model(Question(system, message, model, base_url, timeout))
+        tariff = Tariff(model) if model not in (None, self._tariff.model) else self._tariff
+        self._log(Spent(self.stage, reply.usage, tariff.cost(reply.usage)))
+        if reply.cut_off:
+            raise SolpiError("the model's answer was cut off")
+        return reply.text
 
     @property
     def state(self) -> Mapping[str, Any]:

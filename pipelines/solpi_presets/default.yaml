@@ -2,3 +2,4 @@
 version: 1
 stages:
   - fuse
+  - reduce

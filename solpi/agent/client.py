@@ -49,6 +49,7 @@ class Client:
     effort: str | None = None
     on_text: Callable[[str], None] = lambda text: None
     on_retry: Callable[[str], None] = lambda reason: None
+    cache: bool = True
     _key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -107,7 +108,7 @@ class Client:
     def _settings(self, deadline: float) -> Any:
         # The framing text would appear mid-session, and so change the cached prefix.
         settings: dict[str, Any] = {
-            "cache": True,
+            "cache": self.cache,
             "max_retries": 0,
             "framing_announcement": "never",
         }

@@ -9,7 +9,7 @@ from typing import Literal, Protocol, Self
 from solpi.errors import SolpiError, describe
 from solpi.keys import mask_keys
 from solpi.pipeline import Pipeline
-from solpi.session.records import Added, Ended
+from solpi.session.records import Added, Ended, Spent
 from solpi.shell import Interrupted, Shell
 from solpi.transcript import Call, Image, Part, Reply, Request, Result, Usage, User, valid_text
 
@@ -124,15 +124,19 @@ class Agent:
         limits = self.pipeline.limits
         if requests >= limits.requests:
             return f"reached the limit of {limits.requests} requests"
-        if limits.cost and sum(reply.cost_usd or 0 for reply in self._replies) >= limits.cost:
+        if limits.cost and sum(bill.cost_usd or 0 for bill in self._bills()) >= limits.cost:
             return f"reached the limit of ${limits.cost:g}"
         return f"reached the limit of {limits.seconds:g} s" if self._out_of_time() else ""
+
+    def _bills(self) -> list[Reply | Spent]:
+        records = self.pipeline.session.records[self._first_record :]
+        return [*self._replies, *(record for record in records if isinstance(record, Spent))]
 
     def _outcome(self, status: Status, reason: str) -> Outcome:
         records = reversed(self.pipeline.session.records)
         last = next((record.item for record in records if isinstance(record, Added)), None)
-        totals = (sum(getattr(r.usage, f) for r in self._replies) for f in Usage.__struct_fields__)
+        totals = (sum(getattr(r.usage, f) for r in self._bills()) for f in Usage.__struct_fields__)
         priced = self.pipeline.tariff.cost(Usage()) is not None
-        cost = sum(reply.cost_usd or 0 for reply in self._replies) if priced else None
+        cost = sum(bill.cost_usd or 0 for bill in self._bills()) if priced else None
         final = last.text if isinstance(last, Reply) else ""
         return Outcome(status, reason, final, len(self._replies), Usage(*totals), cost)

@@ -1,8 +1,10 @@
 """Put an agent together from a pipeline definition, a project and a model."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
+from solpi.agent.helper import answer
 from solpi.agent.loop import Agent, Model
 from solpi.agent.prompt import system_prompt
 from solpi.agent.tools import agent_tools
@@ -13,7 +15,8 @@ from solpi.permissions import Ask, Permissions
 from solpi.session.records import Record
 from solpi.session.store import Session
 from solpi.shell import Shell
-from solpi.stage import Services
+from solpi.stage import Question, Services
+from solpi.transcript import Reply
 
 
 def start_agent(
@@ -29,11 +32,17 @@ def start_agent(
     """An agent in `root`. Without `yes` or `ask`, it is refused all that needs permission."""
     permissions = Permissions(yes, definition.commands, ask)
     files, shell = Files(root, permissions), Shell(root, permissions)
+    settings = definition.settings
+
+    def helper(question: Question) -> Reply:
+        own = dataclasses.replace(question, model=settings.model, base_url=settings.base_url)
+        return answer(question if question.model else own)
+
     pipeline = definition.start(
         session,
         system=mask_keys(system_prompt(files)),
         tools=agent_tools(files, shell),
-        services=Services(shell, files),
+        services=Services(shell, files, helper),
         listener=listener,
     )
     return Agent(pipeline, model, shell)

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from itertools import takewhile
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ _BUILT_IN = {
     "check": "solpi.cli.check:check",
     "init": "solpi.cli.init:init",
     "recall": "solpi.cli.recall:recall",
+    "reduce": "solpi.cli.reduce:reduce",
     "run": "solpi.cli.run:run",
     "schema": "solpi.cli.check:schema",
 }
@@ -54,7 +56,7 @@ def main(args: list[str] | None = None) -> Any:
         message, code = "interrupted", 130
     except (SolpiError, OSError) as error:
         message, code = describe(error), getattr(error, "exit_code", 1)
-    if "--json" in args:
+    if "--json" in takewhile("--".__ne__, args):
         emit_json({"ok": False, "error": message})
     say(f"solpi: {message}", err=True)
     sys.exit(code)

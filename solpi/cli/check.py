@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from solpi.cli.output import emit_json, json_option, say
+from solpi.config.locate import discover, locate, presets, project_root
 
 
 @click.command()
@@ -21,11 +22,11 @@ def check(
     file: str | None, pipeline: str | None, explain: bool, trust: bool, as_json: bool
 ) -> None:
     """Find every problem in a pipeline file, and run its tests."""
-    from solpi.config import checks, layers, loader
+    from solpi.config import checks, loader
     from solpi.config.problems import InvalidPipeline
 
     named, here = pipeline or file, Path.cwd()
-    path = layers.locate(named, here) if named else loader.discover(loader.project_root(here))
+    path = locate(named, here) if named else discover(project_root(here))
     report: dict[str, Any] = {"file": str(path), "stages": [], "tests": 0}
     try:
         definition = loader.load_file(path, lambda *_: trust or bool(pipeline), partly=True)
@@ -54,8 +55,6 @@ def check(
 
 
 def _name(path: Path) -> str:
-    from solpi.config.registry import presets
-
     return f"preset {path.stem}" if path in presets().values() else os.path.relpath(path)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from solpi.cli.output import has_terminal, say
-from solpi.config import layers, loader
+from solpi.config import loader
 from solpi.config.definition import Definition
+from solpi.config.locate import discover, locate
 from solpi.config.trust import Power
 
 
@@ -17,7 +18,7 @@ def choose_pipeline(
     """The `named` pipeline, else the `earlier` one of a resumed session, else the project's."""
     if named:
         return loader.load(named)
-    path = layers.locate(earlier, root) if earlier else loader.discover(root)
+    path = locate(earlier, root) if earlier else discover(root)
     return loader.load_file(path, lambda file, powers: trust or _confirm(file, powers))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from solpi.cli.output import emit_json, json_option, say
+from solpi.config.locate import FILE_NAME, presets
 from solpi.errors import InputError, suggest
 
 _TEMPLATE = """\
@@ -32,9 +33,6 @@ tests:
 @json_option
 def init(preset: str, as_json: bool) -> None:
     """Write a solpi.yaml for this project."""
-    from solpi.config.layers import FILE_NAME
-    from solpi.config.registry import presets
-
     if preset not in presets():
         raise InputError(f"no preset {preset!r}; {suggest(preset, presets())}")
     path = Path(FILE_NAME)

@@ -18,8 +18,7 @@ from solpi.cli.choose import choose_pipeline
 from solpi.cli.display import Display
 from solpi.cli.output import emit_json, has_terminal, say
 from solpi.config.definition import Definition
-from solpi.config.loader import project_root
-from solpi.config.registry import presets
+from solpi.config.locate import presets, project_root
 from solpi.errors import InputError
 from solpi.images import decode, identify
 from solpi.schema import check_endpoint, check_model

@@ -2,16 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import field
 
 from solpi.limits import Limits
 from solpi.match import When
 from solpi.pricing import Prices
-from solpi.schema import Endpoint, Options, Regex, Size, doc
+from solpi.schema import Endpoint, ModelName, Options, Regex, Size, doc
 from solpi.transcript import Role
 
 Effort = Literal["none", "low", "medium", "high", "xhigh"]
-ModelName = Annotated[str, Meta(extra_json_schema={"format": "model"})]
 
 
 class Entry(Options, frozen=True):

@@ -4,28 +4,10 @@ import os
 from pathlib import Path
 
 from solpi.config import registry
+from solpi.config.locate import locate
 from solpi.config.nodes import Node, parse
 from solpi.config.problems import Problem
 from solpi.errors import InputError, suggest
-
-FILE_NAME = "solpi.yaml"
-
-
-def locate(reference: str, folder: Path) -> Path:
-    """The file that a preset's name or a path stands for."""
-    if preset := registry.presets().get(reference):
-        return preset
-    path = folder / Path(reference).expanduser()
-    if path.is_dir():
-        path /= FILE_NAME
-    if path.exists():
-        return path
-    if "/" in reference or path.suffix:
-        near = [str(Path(reference).with_name(other.name)) for other in path.parent.glob("*.y*ml")]
-        raise InputError(
-            f"no file {reference!r}" + (f"; {suggest(reference, near)}" if near else "")
-        )
-    raise InputError(f"no preset {reference!r}; {suggest(reference, registry.presets())}")
 
 
 def read(path: Path, problems: list[Problem], children: tuple[Path, ...] = ()) -> Node:

@@ -12,6 +12,7 @@ from solpi import disk
 from solpi.config import layers, registry, trust
 from solpi.config.definition import Definition, Slot
 from solpi.config.language import Entry, PipelineFile
+from solpi.config.locate import FILE_NAME, locate, presets
 from solpi.config.nodes import ENV, Node
 from solpi.config.problems import InvalidPipeline, Problem
 from solpi.config.registry import LocalStage
@@ -25,21 +26,9 @@ Consent = Callable[[Path, Sequence[Power]], bool]
 T = TypeVar("T")
 
 
-def project_root(folder: Path) -> Path:
-    """The nearest folder with a pipeline file, looking up as far as the git checkout's top."""
-    folders = [folder, *folder.parents]
-    top = next((index for index, f in enumerate(folders) if (f / ".git").exists()), 0)
-    return next((f for f in folders[: top + 1] if (f / layers.FILE_NAME).exists()), folder)
-
-
-def discover(root: Path) -> Path:
-    files = (root / layers.FILE_NAME, disk.config_home() / layers.FILE_NAME)
-    return next((file for file in files if file.exists()), registry.presets()["default"])
-
-
 def load(pipeline: str | Path = "default") -> Definition:
     """A preset, or a file that the caller names and thereby approves."""
-    return load_file(layers.locate(str(pipeline), Path.cwd()), lambda file, powers: True)
+    return load_file(locate(str(pipeline), Path.cwd()), lambda file, powers: True)
 
 
 def load_file(path: Path, consent: Consent, *, partly: bool = False) -> Definition:
@@ -86,7 +75,7 @@ class _Loader:
         return Definition(self.path, settings, ready, commands, self.tree, warnings, complete)
 
     def _approval(self, powers: list[Power], consent: Consent) -> bool:
-        users_own = (disk.config_home() / layers.FILE_NAME, *registry.presets().values())
+        users_own = (disk.config_home() / FILE_NAME, *presets().values())
         if not powers or self.path in users_own or trust.is_approved(self.path, powers):
             return True
         if agreed := consent(self.path, powers):

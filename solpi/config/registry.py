@@ -1,4 +1,4 @@
-"""Find presets and stage classes by name."""
+"""Find stage classes by name."""
 
 import hashlib
 import sys
@@ -9,16 +9,11 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 
-import solpi_presets
 from solpi import disk
 from solpi.config.language import PipelineFile
 from solpi.errors import InputError, describe, suggest
 from solpi.schema import Schema, schema_of
 from solpi.stage import Stage
-
-
-def presets() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(solpi_presets.__file__).parent.glob("*.yaml"))}
 
 
 @cache

@@ -11,7 +11,7 @@ from solpi.errors import InputError, SolpiError
 HANDLE = re.compile(r"obs_[0-9a-f]{16}")
 
 
-def handle_of(data: bytes) -> str:
+def handle_of(data: bytes | bytearray) -> str:
     return f"obs_{hashlib.sha256(data).hexdigest()[:16]}"
 
 
@@ -21,9 +21,9 @@ class Blobs:
     def __init__(self) -> None:
         self._held: dict[str, bytes] = {}
 
-    def put(self, data: bytes) -> str:
+    def put(self, data: bytes | bytearray) -> str:
         handle = handle_of(data)
-        self._held[handle] = data
+        self._held[handle] = bytes(data)
         return handle
 
     def get(self, handle: str) -> bytes:
@@ -34,14 +34,19 @@ class StoredBlobs(Blobs):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def put(self, data: bytes) -> str:
+    def put(self, data: bytes | bytearray) -> str:
         path = self._folder / hashlib.sha256(data).hexdigest()
-        if not path.exists() or path.read_bytes() != data:
+        if not path.exists() or _digest(path) != path.name:
             disk.write_file(path, data, 0o600)
         return f"obs_{path.name[:16]}"
 
     def get(self, handle: str) -> bytes:
         return find(handle, first=[self._folder])
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def find(handle: str, first: Iterable[Path] = ()) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from solpi.transcript import Item, Part, ToolSpec, Value
+from solpi.transcript import Item, Part, ToolSpec, Usage, Value
 
 FORMAT = 1
 
@@ -75,12 +75,20 @@ class Note(Entry, frozen=True, tag="note"):
     problem: bool = False
 
 
+class Spent(Entry, frozen=True, tag="spent"):
+    """A stage's own call to a model."""
+
+    stage: str
+    usage: Usage
+    cost_usd: float | None
+
+
 class Ended(Entry, frozen=True, tag="ended"):
     status: str
     reason: str = ""
 
 
-Record = Started | Setup | Added | Attached | Intent | Edited | Remembered | Note | Ended
+Record = Started | Setup | Added | Attached | Intent | Edited | Remembered | Note | Spent | Ended
 
 
 def branch(records: Sequence[Record], head: str) -> list[Record]:

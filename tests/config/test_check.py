@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from solpi.config.loader import load
-from solpi.config.registry import presets
+from solpi.config.locate import presets
 
 
 @pytest.fixture

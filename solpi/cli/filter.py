@@ -1,0 +1,102 @@
+"""The reduce stage outside a session: get a log, and print what a model would be shown."""
+
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from solpi import disk
+from solpi.agent.helper import answer
+from solpi.cli.output import emit_json, has_terminal, say
+from solpi.config.locate import discover, presets, project_root
+from solpi.errors import InputError, describe
+from solpi.keys import mask_keys
+from solpi.pipeline import Pipeline
+from solpi.recall import COMMAND
+from solpi.session.blobs import StoredBlobs
+from solpi.session.records import Note, Record, Spent
+from solpi.session.store import Session
+from solpi.shell import Output
+from solpi.stage import Services
+from solpi.stages.reduce import Reduce
+from solpi.transcript import Part, to_bytes, to_text
+
+
+class Filter:
+    def __init__(self, named: str | None) -> None:
+        root, steps = project_root(Path.cwd()), []
+        if named or discover(root) not in presets().values():
+            from solpi.cli.choose import choose_pipeline
+
+            steps = [slot.step() for slot in choose_pipeline(root, named, trust=False).slots]
+        self._stage = next((s.stage for s in steps if isinstance(s.stage, Reduce)), Reduce())
+        session = Session()
+        session.blobs = StoredBlobs(disk.home() / "sessions" / "reduce" / "blobs")
+        guards, services = [s for s in steps if s.guard], Services(model=answer, recall=COMMAND)
+        self._pipeline = Pipeline(guards, session, services=services, listener=_report)
+
+    def show(self, data: bytes | bytearray, run: Part, as_json: bool) -> None:
+        if self._pipeline.steps:
+            data = to_bytes(self._pipeline.guarded(run.replace(text=to_text(bytes(data)))).text)
+        data = mask_keys(data)
+        try:
+            disk.state_folder("sessions", "reduce", "blobs")
+            text = self._stage.reduce(data, run, self._pipeline.context("reduce"), is_log=True)
+        except OSError as error:
+            say(f"solpi: not reduced, since it cannot be archived: {describe(error)}", err=True)
+            text = None
+        shown = data if text is None else to_bytes(text.removesuffix("\n") + "\n")
+        if as_json:
+            sizes = {"size": len(data), "receipt_size": len(shown)}
+            emit_json(
+                {"receipt": shown.decode(errors="replace"), "exit_code": run.exit_code, **sizes}
+            )
+        elif sys.stdout.isatty():
+            say(shown.decode(errors="replace").removesuffix("\n"))
+        else:
+            click.echo(shown, nl=False)
+
+
+def _report(record: Record) -> None:
+    if isinstance(record, Note) and record.problem:
+        say(f"solpi: {record.text}", err=True)
+    elif isinstance(record, Spent):
+        cost = "unpriced" if record.cost_usd is None else f"${record.cost_usd:.4f}"
+        say(f"solpi: the reducer model read {record.usage.prompt:,} tokens ({cost})", err=True)
+
+
+def read_input(command: str | None, exit_code: int | None) -> tuple[bytes | bytearray, Part]:
+    if sys.stdin.isatty():
+        raise InputError("pipe a log in, or name a command: solpi reduce -- make test")
+    run = Part(
+        role="shell", tool="bash", command=command, exit_code=exit_code, failed=bool(exit_code)
+    )
+    return sys.stdin.buffer.read(), run
+
+
+def capture(command: Sequence[str]) -> tuple[bytes | bytearray, Part]:
+    """Run the user's own command, as their shell would, and pass on the signals that we get."""
+    try:
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0
+        )
+    except OSError as error:
+        say(f"solpi: {describe(error)}", err=True)
+        sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
+
+    def pass_on(number: int, frame: object) -> None:
+        # A terminal sends its own signals to the command as well.
+        if not (has_terminal() and number in (signal.SIGINT, signal.SIGQUIT)):
+            process.send_signal(number)
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+    previous = {number: signal.signal(number, pass_on) for number in numbers}
+    output = Output(process, process.kill)
+    process.wait()
+    for number, handler in previous.items():
+        signal.signal(number, handler)
+    return output.finish(shlex.join(command))

@@ -1,0 +1,102 @@
+"""One pass over a log for the lines that matter by themselves, with their repeats grouped."""
+
+import re
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from solpi.stages.reduce.log import Log
+from solpi.stages.reduce.signs import Signs
+
+FAULTS = ("failure", "error", "diagnostic")
+LEADS = (*FAULTS, "warning", "summary", "trouble", "command")
+MAX_DISTINCT = 3_000
+_MAX_REPEATS = 40
+_OF_ONE_SHAPE = 25
+
+LOCATION = re.compile(rb"^\s*(?:[^\s:(]+(?::\d+)+:?|[^\s:(]+\([\d, ]+\) ?:|\d+:\d+)\s+")
+_VARYING = re.compile(rb"0x[0-9a-f]+|\(?\b[\d.]+ ?m?s\b\)?|\[ *\d+%\]|\d\d:\d\d:[\d.,]+")
+_VERDICT = re.compile(rb"^\W*(?:FAILED|FAIL|ERROR)\b\W*|\s(?:FAILED|FAIL|ERROR)\b.*| - .*")
+
+
+@dataclass
+class Finding:
+    kind: str
+    lines: list[int] = field(default_factory=list)
+    """Where it first occurs."""
+    count: int = 0
+
+
+@dataclass
+class Findings:
+    distinct: dict[tuple[str, bytes], Finding] = field(default_factory=dict)
+    summaries: deque[int] = field(default_factory=lambda: deque(maxlen=12))
+    commands: deque[int] = field(default_factory=lambda: deque(maxlen=1000))
+    unlisted: int = 0
+    """Faults past the limits on distinct ones."""
+    _shapes: Counter[bytes] = field(default_factory=Counter)
+    _kinds: Counter[str] = field(default_factory=Counter)
+
+    def of(self, *kinds: str) -> list[Finding]:
+        return [finding for finding in self.distinct.values() if finding.kind in kinds]
+
+    def add(self, kind: str, number: int, line: bytes) -> None:
+        if kind in ("summary", "command"):
+            (self.summaries if kind == "summary" else self.commands).append(number)
+            return
+        key = kind, _identity(kind, line[:1000].strip())
+        if key not in self.distinct and kind != "failure":
+            # A thousand lines that differ in a request's number are one error.
+            shape = key[1].translate(None, b"0123456789")
+            if self._shapes[shape] >= _OF_ONE_SHAPE:
+                key = kind, shape
+            elif self._kinds[kind] < MAX_DISTINCT:
+                self._shapes[shape] += 1
+        if key not in self.distinct:
+            if self._kinds[kind] >= MAX_DISTINCT:
+                self.unlisted += kind in FAULTS
+                return
+            self._kinds[kind] += 1
+            self.distinct[key] = Finding(kind)
+        finding = self.distinct[key]
+        finding.count += 1
+        if len(finding.lines) < _MAX_REPEATS:
+            finding.lines.append(number)
+
+
+def _identity(kind: str, line: bytes) -> bytes:
+    if kind == "failure":
+        name = _VERDICT.sub(b"", line) if b"::" in line else line
+        return _VARYING.sub(b"", name).strip()
+    return b" ".join(_VARYING.sub(b"", LOCATION.sub(b"", line)).split())
+
+
+def scan(log: Log, signs: Signs) -> Findings:
+    findings = Findings()
+    for first, piece in log.pieces():
+        if not signs.has_leads(piece.replace(b"\r", b"\n")):
+            continue
+        for number, line in enumerate(piece.split(b"\n"), first):
+            kind, line = judged(line.rstrip(), signs)
+            if kind == "pointer" and number > 1:
+                # Some tools give a message no mark but the location below it.
+                above, line = judged(log.line(number - 1), signs)
+                kind, number = (
+                    "plain" if above in (*LEADS[:4], "detail") else "diagnostic",
+                    number - 1,
+                )
+            if kind in LEADS and line:
+                findings.add(kind, number, line)
+    return findings
+
+
+def judged(line: bytes, signs: Signs) -> tuple[str, bytes]:
+    """A line's kind, and what to quote of it. Of a progress bar that is the last state, unless
+    a fault was printed in between."""
+    if b"\r" not in line:
+        return signs.kind(line) if line else "blank", line
+    states = [state.rstrip() for state in line.split(b"\r")]
+    if signs.has_leads(b"\n".join(states)):
+        for state in states:
+            if (kind := signs.kind(state)) in FAULTS:
+                return kind, state
+    return judged(states[-1], signs)

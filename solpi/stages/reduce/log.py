@@ -1,0 +1,61 @@
+"""A log as numbered lines without terminal codes or CI timestamps, cleaned piece by piece."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+
+_PIECE_BYTES = 16_384
+_CODES = re.compile(
+    rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78])"
+)
+_WRITTEN_CODES = re.compile(rb"\^\[\[[0-9;]*[mK]")
+_STAMPS = re.compile(
+    rb"\n(?:(?:\xef\xbb\xbf)?(?:[^\t\n]{1,99}\t[^\t\n]{1,99}\t(?:\xef\xbb\xbf)?)??"
+    rb"\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? (?:\d\d[OE][ +])?"
+    rb"|\[?\d\d:\d\d:\d\d(?:\.\d+)?\]? |#\d+ \d+\.\d+ )"
+)
+_HAS_STAMPS = re.compile(rb":\d\d(?:\.\d+)?Z?\]? |\n#\d")
+GAP = " … "
+"""Stands between the pieces of a line that is quoted in part."""
+
+
+def clean(data: bytes) -> bytes:
+    """The same lines, as a person saw them. A carriage return stays, inside its line."""
+    data = _WRITTEN_CODES.sub(b"", _CODES.sub(b"", data)).replace(b"\r\n", b"\n")
+    return _STAMPS.sub(b"\n", b"\n" + data)[1:] if _HAS_STAMPS.search(data) else data
+
+
+class Log:
+    """Only a few pieces are held cleaned at a time, so a large log is not in memory twice."""
+
+    def __init__(self, data: bytes | bytearray) -> None:
+        self._data, self.size = data, len(data)
+        self._offsets, self._firsts = [0], [1]
+        self._held: dict[int, list[bytes]] = {}
+        while (start := self._offsets[-1]) < len(data):
+            end = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
+            self._offsets.append(end)
+            self._firsts.append(self._firsts[-1] + data.count(b"\n", start, end))
+        self.count = self._firsts[-1] - (not data or data.endswith(b"\n"))
+
+    def pieces(self) -> Iterator[tuple[int, bytes]]:
+        """Each piece's first line number and clean text."""
+        return (
+            (self._firsts[index], self._piece(index)) for index in range(len(self._offsets) - 1)
+        )
+
+    def line(self, number: int) -> bytes:
+        index = min(bisect_right(self._firsts, number), len(self._offsets) - 1) - 1
+        if index not in self._held:
+            if len(self._held) >= 64:
+                self._held.clear()
+            self._held[index] = self._piece(index).split(b"\n")
+        return self._held[index][number - self._firsts[index]].rstrip()
+
+    def _piece(self, index: int) -> bytes:
+        return clean(bytes(self._data[self._offsets[index] : self._offsets[index + 1]]))
+
+    def holds(self, number: int, quote: str) -> bool:
+        """The one check on every quote, whoever chose it."""
+        line = self.line(number).decode(errors="replace") if 1 <= number <= self.count else ""
+        return bool(quote.strip()) and all(piece in line for piece in quote.split(GAP))

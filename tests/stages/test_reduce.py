@@ -1,0 +1,257 @@
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import COMMAND, ROOT, eventually, exchange, handle_in, pipeline_of, stored_bytes
+from mocks import Chat, Turn
+from solpi import Part, Reply, SolpiError
+from solpi.stage import Services
+from solpi.stages.reduce import Patterns, Reduce
+from solpi.stages.reduce.log import GAP, Log, clean
+from solpi.stages.reduce.receipt import draw_up
+from solpi.stages.reduce.signs import signs_with
+from solpi.testing import ScriptedModel, call
+
+CHATTER = "".join(f"step {n} of the work is under way\n" for n in range(1500))
+
+
+def shown(text, code=1, command="make", stage=None, **options):
+    part = Part(text, exit_code=code, failed=bool(code))
+    return exchange(pipeline_of(stage or Reduce(), **options), part, command=command)[0].text
+
+
+@pytest.mark.parametrize("code", [0, 1])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fatal: missing symbol x",
+        "ERROR collecting tests/test_a.py",
+        "FAIL\texample.com/pkg [build failed]",
+        "Segmentation fault (core dumped)",
+        "panic: runtime error: index out of range",
+        "not ok 3",
+        "[ 50%] a.c:3:1: error: expected 2 errors, got 3 (warning: none)",
+        "Checking the schema ... FAILED",
+        "File 's.pov' line 4: Parse Error: No matching }",
+    ],
+)
+def test_a_fault_in_the_middle_is_quoted_whatever_the_exit_code(line, code):
+    receipt = shown(f"{CHATTER}0 errors reported\n{line}\n{CHATTER}" + "5 passed\n" * 20, code)
+    assert f"\n1502: {line}\n" in receipt
+    assert len(receipt) < 10_000
+
+
+@pytest.mark.parametrize("ending", ["", "timed out after 120 s"])
+def test_a_failure_with_no_known_cause_gives_status_head_and_tail(ending):
+    part = Part(CHATTER * 2, exit_code=7, failed=True, ending=ending)
+    text = exchange(pipeline_of(Reduce()), part)[0].text
+    assert text.startswith(f"[solpi: {part.status}, and no cause was recognised")
+    assert all(f"step {n} " in text for n in (0, 1499))
+    assert handle_in(text)
+
+
+def test_a_log_that_is_all_errors_comes_whole_and_says_so():
+    log = "".join(f"FAILED tests/test_a.py::test_number_{n}\n" for n in range(100))
+    assert shown(log).endswith(f"would be little smaller, so this is the whole log]\n{log}")
+
+
+def test_faults_past_the_limit_are_counted_and_both_ends_stay():
+    receipt = shown("".join(f"FAILED tests/test_a.py::test_{n}\n" for n in range(5000)))
+    left = int(re.search(r"([\d,]+) MORE", receipt)[1].replace(",", ""))
+    assert left + receipt.count("FAILED") == pytest.approx(5000, abs=40)
+    assert all(name in receipt for name in ("test_0\n", "test_4999"))
+
+
+def test_repeats_are_counted():
+    receipt = shown("".join(f"a.py:{n}: error: no type\n" for n in range(500)))
+    assert "1: a.py:0: error: no type [x500]" in receipt
+
+
+def test_colours_progress_bars_and_timestamps_do_not_get_in_the_way():
+    bar = "10%|#|\r" * 900 + "\x1b[31mfatal\x1b[0m: disk gone\r" + "99%|###|\r" * 900 + "100%|###|"
+    assert "\n2: fatal: disk gone\n" in shown(f"start\r\n2026-01-02T03:04:05.678Z {bar}\r\nend")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "npm run test",
+        "npm run test:unit",
+        ".venv/bin/pytest",
+        "cd x && make 2>&1 | tee y",
+        "CI=1 timeout 60 uv run python -m pytest -k 'cat or grep' | tail -n 2000",
+        "cat > t.py <<'END'\ngrep x\nEND\npytest t.py",
+        "bash -lc 'go test ./...'",
+        "blender -b scene.blend -f 1",
+    ],
+)
+def test_a_log_is_reduced(command):
+    assert len(shown(CHATTER, 0, command)) < 2000
+
+
+@pytest.mark.parametrize("code", [0, 1])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep -rn pytest .",
+        "cat build.py",
+        "git diff",
+        "git -C x log",
+        "make && cat out",
+        "pytest | grep E",
+        "sudo tail make",
+        "pytest --help",
+    ],
+)
+def test_content_is_never_reduced(command, code):
+    text = CHATTER[:9000] + "error: x\n3 passed\n"
+    assert shown(text, code, command) == text
+
+
+def test_an_unknown_program_is_judged_by_its_output():
+    assert shown(CHATTER[:9000], 0, "./export") == CHATTER[:9000]
+    assert "receipt of" in shown(CHATTER + "12 passed\n", 0, "./export")
+
+
+def test_users_can_teach_it_their_tools(solpi, write):
+    stage = Reduce(patterns=Patterns(error=("^BURNT ",)), logs=("./bake",), content=("make dump",))
+    assert "1501: BURNT toast" in shown(f"{CHATTER}BURNT toast\n{CHATTER}", 0, "./bake", stage)
+    assert shown(CHATTER[:9000], 0, "make dump", stage) == CHATTER[:9000]
+    write("solpi.yaml", "stages: [{use: reduce, with: {patterns: {error: ['(?<=a)b']}}}]")
+    assert "not valid in RE2" in solpi("check").out
+
+
+def test_it_covers_then_run(project):
+    then = {"command": "seq 9000; echo 'error: broken'; exit 2"}
+    model = ScriptedModel(call("write", path="a", content="", then_run=then), "Done.")
+    model.run("default", project)
+    assert "9001: error: broken" in model.results[0]
+    assert len(model.results[0]) < 3000
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "benchmarks" / "logs").glob("*.log")), ids=lambda p: p.stem
+)
+def test_real_tools_keep_their_facts(path):
+    truth = json.loads(path.with_suffix(".json").read_text())
+    receipt = shown(path.read_text(), truth["exit_code"], truth["command"])
+    assert sum(fact not in receipt for fact in truth["must_keep"]) <= len(truth["must_keep"]) // 5
+
+
+WORDS = [
+    b"error: ",
+    b"FAIL ",
+    b"a.py:1: ",
+    b" --> b.rs:2",
+    b"Traceback (",
+    b"\x1b[1m",
+    b"\r",
+    b"\n",
+    b"\n",
+    b" ",
+    b"\xff",
+    b"x" * 500,
+    b"Expected:",
+    b"  1:2 error ",
+]
+
+
+@given(st.lists(st.sampled_from(WORDS) | st.binary(max_size=9), max_size=80), st.booleans())
+def test_every_quote_is_in_its_line_of_the_log(pieces, failed):
+    data = b"".join(pieces)
+    lines = clean(data).decode(errors="replace").split("\n")
+    for number, quote in draw_up(Log(data), signs_with(()), failed, 9999).quotes.items():
+        assert all(piece in lines[number - 1] for piece in quote.split(GAP))
+
+
+def consulted(log, answer):
+    questions = []
+
+    def model(question):
+        questions.append(question)
+        if isinstance(answer, Exception):
+            raise answer
+        return Reply(answer)
+
+    receipt = shown(log, stage=Reduce(model="openai-chat:m"), services=Services(model=model))
+    return receipt, questions[0].message
+
+
+def test_a_models_quotes_are_verified_and_added():
+    quotes = [{"line": 700, "text": "step 699 of the work"}, {"line": 701, "text": "invented"}]
+    receipt, _ = consulted(CHATTER + "error: x", f"```json\n{json.dumps({'quotes': quotes})}\n```")
+    assert "\n700: step 699 of the work\n" in receipt
+    assert "invented" not in receipt
+
+
+@pytest.mark.parametrize("answer", ["I cannot.", '{"quotes": 3}', SolpiError("timed out")])
+def test_any_failure_of_the_model_leaves_the_local_receipt(answer):
+    assert consulted(CHATTER + "error: x", answer)[0] == shown(CHATTER + "error: x")
+
+
+def test_no_secret_reaches_the_model():
+    secrets = [
+        "password=hunter2",
+        "-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
+        "GITHUB_\x1b[1mTOKEN=hunter2",
+        "postgres://u:hunter2@db",
+        '{"api_key": "a hunter2"}',
+        "curl -H 'Authorization: Bearer hunter2' --password hunter2",
+        "ghp_hunter2hunter2hunter2",
+    ]
+    _, message = consulted("\n".join([*secrets, "FAILED test_secrets.py::test_a", CHATTER]), "")
+    assert "hunter2" not in message
+    assert "FAILED test_secrets.py::test_a" in message
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_the_models_cost_is_counted_and_it_may_time_out(solpi, write):
+    fails = Turn(calls=[("bash", {"command": "seq 9000; echo error: x; false"})])
+    with (
+        Chat(fails, "Done.", fails, "Done.") as main,
+        Chat('{"quotes": []}', Turn("Slow.", pause=3)) as reader,
+    ):
+        options = f"{{model: '{reader.model}', base_url: '{reader.url}', timeout: 2}}"
+        path = write("p.yaml", f"stages: [{{use: reduce, with: {options}}}]")
+        args = "Go.", "--model", main.model, "--base-url", main.url, "--pipeline", path, "--yes"
+        counted, slow = (solpi("run", *args, "--json").json for _ in range(2))
+    assert counted["cost_usd"] > slow["cost_usd"] * 2
+    assert "the local receipt stands" in str(slow["stages"])
+
+
+def test_the_command_archives_any_bytes(solpi):
+    data = CHATTER.encode() + b"\xff\0 error: \xc3\n"
+    receipt = subprocess.check_output([*COMMAND, "reduce", "--exit-code", "2"], input=data).decode()
+    assert receipt.startswith("[solpi: exit code 2; receipt of 1,501 lines")
+    assert solpi("recall", handle_in(receipt), "--all").data == data
+
+
+@pytest.mark.parametrize(("ending", "code"), [("exit 0", 0), ("exit 7", 7), ("kill -KILL $$", 137)])
+def test_the_command_passes_on_the_exit_code(solpi, ending, code):
+    ran = solpi("reduce", "--", "sh", "-c", f"seq 9000; echo error: x; {ending}")
+    assert (ran.code, f"exit code {code}" in ran.out) == (code, True)
+    assert solpi("reduce", "--", "no-such-program").code == 127
+
+
+def test_the_command_passes_on_signals(project):
+    script = "trap 'echo got it; exit 5' TERM; sleep 0.3; touch up; while :; do sleep 0.05; done"
+    with subprocess.Popen(
+        [*COMMAND, "reduce", "--", "sh", "-c", script], stdout=subprocess.PIPE
+    ) as run:
+        eventually((project / "up").exists)
+        run.send_signal(signal.SIGTERM)
+        assert (run.stdout.read(), run.wait()) == (b"got it\n", 5)
+
+
+def test_the_command_applies_the_pipelines_guards(solpi, state):
+    script = "seq 9000; echo error: PASSWORD=hunter2"
+    ran = solpi("reduce", "--pipeline", ROOT / "examples" / "redact", "--", "sh", "-c", script)
+    assert "PASSWORD=[redacted]" in ran.out
+    assert b"hunter2" not in stored_bytes(state)
