@@ -19,9 +19,15 @@ class Admission:
     context: Callable[[str], Context]
     result_bytes: int
     image_side: int
+    live: bool
+    """False for what another host has already sent, which no limit of ours may change."""
 
     def user(self, user: User) -> User:
-        fitted = [limits.fit_image(i, self.image_side, self.context(CORE)) for i in user.images]
+        fitted = (
+            [limits.fit_image(i, self.image_side, self.context(CORE)) for i in user.images]
+            if self.live
+            else [(image, "") for image in user.images]
+        )
         text = "\n".join(filter(None, [mask_keys(user.text), *(line for _, line in fitted)]))
         return User(valid_text(text), tuple(image for image, _ in fitted))
 
@@ -37,7 +43,7 @@ class Admission:
                 part, *more = self._guarded(step, part) if step.guard else self._staged(step, part)
                 added += [(extra, step.id) for extra in more]
         extras = [p for extra, author in added for p in self.part(extra, authors | {author})]
-        return [self._fitted(part), *extras]
+        return [self._fitted(part) if self.live else part, *extras]
 
     def guarded(self, part: Part) -> Part:
         """`part` as the guards alone leave it."""

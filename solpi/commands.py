@@ -19,6 +19,7 @@ _PREFIX = re.compile(
     r"|npx|bunx|uvx|do|then|else|if|!|\{"
     r"|(uv|poetry|pipenv|hatch) run|(bundle|pnpm) exec|python[\d.]* -m) (-\S+ )*(?=\S)"
 )
+_PRINTERS = ("cat", "sed", "head", "tail", "nl", "bat", "awk", "less")
 _KEYWORDS = ("done", "fi", "}", "for", "esac")
 
 
@@ -60,3 +61,15 @@ def _unwrapped(words: list[str], piped: bool, redirected: bool) -> tuple[Simple,
     if words[0] in ("bash", "sh", "zsh") and len(words) > 2 and re.fullmatch("-l?c", words[1]):
         return simple_commands(words[2])
     return (Simple(tuple(words), piped, redirected),)
+
+
+@lru_cache(4096)
+def files_printed(line: str) -> tuple[str, ...]:
+    """The files that `line` reads out, as `cat` and `sed -n` do."""
+    return tuple(
+        word
+        for simple in simple_commands(line)
+        if simple.words[0] in _PRINTERS and not simple.redirected and "-i" not in simple.words
+        for word in simple.words[1:]
+        if re.fullmatch(r"[^\s*]*\w\.[A-Za-z]\w*|.*[Mm]akefile", word)
+    )

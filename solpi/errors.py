@@ -15,6 +15,10 @@ class InputError(SolpiError, ValueError):
     exit_code = 2
 
 
+class Overflow(SolpiError):
+    """A request is larger than the model's window."""
+
+
 class Refused(SolpiError):
     """The user did not allow an action. The message counts as the user's words."""
 

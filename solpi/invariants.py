@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from solpi.errors import SolpiError
 from solpi.match import When
+from solpi.session.blobs import HANDLE
 from solpi.stage import Context
 from solpi.transcript import (
     Content,
@@ -16,6 +17,7 @@ from solpi.transcript import (
     call_text,
     contents,
     text_of,
+    to_text,
     tokens_of,
 )
 from solpi.view import View
@@ -39,7 +41,9 @@ def checked_part(old: Part, new: Part, ctx: Context) -> Part:
         handle = (isinstance(piece, str) and old.handle) or ctx.archive(piece)
         new = new.replace(text=_pointing(new.text, handle, ctx), handle=new.handle or handle)
     _require_smaller(before, [Result("", (new,))])
-    return new
+    return (
+        new.replace(unreduced=old.unreduced or ctx.archive(old.text)) if old.text in lost else new
+    )
 
 
 def checked_edit(
@@ -118,9 +122,17 @@ def _user_words(items: Sequence[Item], span: range) -> Iterator[str]:
 def _with_way_back(old: Sequence[Item], new: Sequence[Item], ctx: Context) -> tuple[Item, ...]:
     text = text_of(new)
     lost = _missing(list(contents(old)), new)
-    if all(ctx.archive(piece) in text for piece in lost):
+    named = set(HANDLE.findall(text))
+    held = (
+        to_text(ctx.blobs.get(h))
+        for h in HANDLE.findall(text_of(new[-1:]))[:1]
+        if h not in text_of(old)
+    )
+    record = next(held, "")
+    # A handle may lead to one piece, or to a record that holds many.
+    if all(_reached(piece, named, record, ctx) for piece in lost):
         return tuple(new)
-    handle = ctx.archive(lost[0] if len(lost) == 1 else _written_out(old, ctx))
+    handle = ctx.archive(lost[0] if len(lost) == 1 else written_out(old, ctx))
     *others, last = new
     if isinstance(last, Result):
         *parts, end = last.parts or (Part(),)
@@ -129,7 +141,15 @@ def _with_way_back(old: Sequence[Item], new: Sequence[Item], ctx: Context) -> tu
     return (*others, last.replace(text=_pointing(last.text, handle, ctx)))
 
 
-def _written_out(items: Sequence[Item], ctx: Context) -> str:
+def _reached(piece: Content, named: set[str], record: str, ctx: Context) -> bool:
+    if isinstance(piece, str) and piece in record:
+        return True
+    handle = ctx.archive(piece)
+    return handle in named or handle in record
+
+
+def written_out(items: Sequence[Item], ctx: Context) -> str:
+    """`items` as one text, from which each of their texts and images can be had again."""
     lines = []
     for item in items:
         lines.append(f"--- {type(item).__name__.lower()}")

@@ -24,7 +24,7 @@ class When(Options, frozen=True):
     max_size: Annotated[Size | None, doc("The greatest size of the text.")] = None
 
     def matches(self, part: Part) -> bool:
-        return (
+        return self == _ALWAYS or (
             (not self.role or part.role in listed(self.role))
             and (not self.tool or _any_match([part.tool], self.tool))
             and (not self.command or _any_match(_commands(part.command), self.command))
@@ -33,6 +33,9 @@ class When(Options, frozen=True):
             and (self.min_size is None or _size(part) >= size_in_bytes(self.min_size))
             and (self.max_size is None or _size(part) <= size_in_bytes(self.max_size))
         )
+
+
+_ALWAYS = When()
 
 
 def _size(part: Part) -> int:

@@ -1,59 +1,57 @@
 """Which items of a view must stay whole."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from solpi.commands import files_printed
 from solpi.match import When
-from solpi.transcript import Item, Part, Reply, Result
+from solpi.plans import Plan
+from solpi.transcript import Item, Part, Reply, Result, call_text
 
 RECENT_TOKENS = 8_000
 RECENT_REPLIES = 4
 ANSWERS = 3
 INSTRUCTION_TOKENS = 12_000
-
-_INSTRUCTIONS = re.compile(r"[^\s'\"]*\b(?:AGENTS|CLAUDE|SKILL)\.md\b")
-_PRINTS_FILE = re.compile(r"\b(?:cat|sed|head|tail|nl|bat|less|awk)\b[^;&|>\n]*")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "SKILL.md")
 
 
-def recent_start(items: Sequence[Item], sizes: Sequence[float]) -> int:
-    """The index from which everything is too recent to touch."""
-    total, replies = 0.0, 0
+def recent_start(items: Sequence[Item], sizes: Sequence[float], tokens: float, replies: int) -> int:
+    """The index from which the items hold at least that many tokens and replies."""
     for index in reversed(range(len(items))):
-        total += sizes[index]
-        replies += isinstance(items[index], Reply)
-        if total >= RECENT_TOKENS and replies >= RECENT_REPLIES:
+        tokens -= sizes[index]
+        replies -= isinstance(items[index], Reply)
+        if tokens <= 0 and replies <= 0:
             return index
     return 0
 
 
-def pinned(items: Sequence[Item], sizes: Sequence[float], keep: Sequence[When]) -> set[int]:
+def lasting(
+    items: Sequence[Item], sizes: Sequence[float], keep: Sequence[When], plan: Plan
+) -> set[int]:
+    """The pins that do not go by age."""
     replies = [(i, item) for i, item in enumerate(items) if isinstance(item, Reply)]
     parts = [(i, p) for i, item in enumerate(items) if isinstance(item, Result) for p in item.parts]
+    plans = {call_text(c): i for i, reply in replies for c in reply.calls if c.role == "plan"}
+    chosen = {part.image or index: index for index, part in parts if part.pinned}
     return {
-        *range(recent_start(items, sizes), len(items)),
         *[i for i, reply in replies if not reply.calls][-ANSWERS:],
-        *[i for i, reply in replies if any(call.role == "plan" for call in reply.calls)][-1:],
-        *(i for i, part in parts if part.pinned or any(when.matches(part) for when in keep)),
+        *(plans[text] for text in plan.open.values() if text in plans),
+        *chosen.values(),
+        *(i for when in keep for i, part in parts if when.matches(part)),
         *_instruction_reads(parts, sizes),
     }
 
 
 def _instruction_reads(parts: list[tuple[int, Part]], sizes: Sequence[float]) -> Iterator[int]:
     """The latest read of each instruction file, newest first, while the budget lasts."""
-    seen: set[str] = set()
+    seen: set[tuple[str, str | None]] = set()
     budget = float(INSTRUCTION_TOKENS)
     for index, part in reversed(parts):
-        if (names := instruction_files(part) - seen) and sizes[index] <= budget:
-            seen |= names
+        paths = part.paths if part.role == "read" else part.command and files_printed(part.command)
+        if not paths or part.failed:
+            continue
+        # Two commands may print two ranges of one file.
+        reads = {(path, part.command) for path in paths if path.endswith(_INSTRUCTIONS)}
+        if reads - seen and sizes[index] <= budget:
+            seen |= reads
             budget -= sizes[index]
             yield index
-
-
-def instruction_files(part: Part) -> set[str]:
-    if part.failed:
-        return set()
-    if part.role == "read" and part.paths:
-        return set(_INSTRUCTIONS.findall(" ".join(part.paths)))
-    if part.command and ".md" in part.command:
-        return set(_INSTRUCTIONS.findall(" ".join(_PRINTS_FILE.findall(part.command))))
-    return set()

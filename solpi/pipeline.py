@@ -1,15 +1,18 @@
 """The ordered stages over one session. Every host drives this, and holds no saving logic."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from solpi import planner, recall
+from solpi import recall
 from solpi.admission import Admission
-from solpi.errors import InputError, SolpiError, suggest
+from solpi.errors import InputError, Overflow, suggest
 from solpi.limits import Limits, excess_images
 from solpi.match import When
+from solpi.offers import Offer
+from solpi.planner import Planner, Policy
 from solpi.pricing import Tariff
 from solpi.session.records import Added, Attached, Edited, Intent, Note, Record, Setup, branch
 from solpi.session.store import Session
@@ -18,6 +21,8 @@ from solpi.step import CORE, Step
 from solpi.tool import Tool, failure
 from solpi.transcript import Call, Item, Part, Reply, Request, Result, User, chain
 from solpi.view import View
+
+_ON_OVERFLOW = "start a new session, or resume with a larger model or the `compact` stage"
 
 
 class Pipeline:
@@ -34,6 +39,9 @@ class Pipeline:
         tariff: Tariff = Tariff(),
         limits: Limits = Limits(),
         keep: Sequence[When] = (),
+        policy: Policy = Policy(),
+        clock: Callable[[], float] = time.time,
+        live: bool = True,
         listener: Callable[[Record], None] = lambda record: None,
     ) -> None:
         self.steps = [step for step in steps if not step.lacks(services)]
@@ -43,23 +51,27 @@ class Pipeline:
         self.session = session or Session()
         self.tariff, self.limits = tariff, limits
         self._services, self._keep, self._listener = services, keep, listener
+        self._policy, self._clock, self._live = policy, clock, live
+        self._contexts: dict[str, Context] = {}
         result_bytes = limits.result_bytes(tariff.window)
-        self._admission = Admission(self.steps, self.context, result_bytes, limits.image_side)
+        self._admission = Admission(self.steps, self.context, result_bytes, limits.image_side, live)
         self._makers: dict[str, str] = {}
         self._prompted: set[str] = set()
         self._admitting: str | None = None
         self.reload()
         page_bytes = min(recall.PAGE_BYTES, result_bytes)
-        self.tools = self._staged_tools(
-            [*tools, recall.recall_tool(self.session.blobs, page_bytes)]
-        )
+        recalls = services.recall == recall.TOOL_NAME and (live or self.steps)
+        own = [recall.recall_tool(self.session.blobs, page_bytes)] if recalls else []
+        self.tools = self._staged_tools([*tools, *own])
         if self.view.setup is None:
             specs = tuple(tool.spec for tool in self.tools.values())
-            self.log(Setup("\n\n".join(filter(None, [system, *self._prompts()])), specs))
+            setup = Setup("\n\n".join(filter(None, [system, *self._prompts()])), specs)
+            hosts = Setup(system, tuple(tool.spec for tool in tools))
+            self.log(setup.replace(own_bytes=setup.size - hosts.size))
 
     def log(self, record: Record) -> None:
         """The one way in which a session changes: first on disk, then in the view."""
-        record = record.replace(at=self._admitting or self.view.head, time=time.time())
+        record = record.replace(at=self._admitting or self.view.head, time=self._clock())
         self.session.append(record)
         self.view.apply(record)
         self._listener(record)
@@ -69,7 +81,9 @@ class Pipeline:
         records = self.session.records
         if head is None:
             head = next((r.key for r in reversed(records) if isinstance(r, Added)), "")
-        self.view = View(self._keep)
+        self.view = View(
+            self._keep, min(self._policy.working_set, (self.tariff.window or math.inf) / 6)
+        )
         for record in branch(records, head):
             self.view.apply(record)
 
@@ -102,7 +116,10 @@ class Pipeline:
         if isinstance(item, User):
             return self._admission.user(item)
         if isinstance(item, Reply):
-            calls = (self.tools[c.name].label(c) if c.name in self.tools else c for c in item.calls)
+            calls = (
+                self.tools[c.name].label(c) if c.name in self.tools and c.role == "other" else c
+                for c in item.calls
+            )
             return item.replace(calls=tuple(calls))
         return item
 
@@ -127,28 +144,49 @@ class Pipeline:
     def attach(self, part: Part) -> None:
         self.log(Attached(tuple(self._admission.part(part))))
 
-    def request(self) -> Request:
-        """Commit the edits that are due, and return what the model is to be sent."""
-        window = self.tariff.window
-        self._commit(planner.plan(self.view, list(self._offers()), window))
-        core, ctx = Step(CORE, Stage()), self.context(CORE)
-        forced = [planner.Offer(p, core, ctx) for p in excess_images(self.view, self.limits, ctx)]
-        self._commit(planner.plan(self.view, forced, None))
-        if window and self.view.tokens > window:
-            raise SolpiError(
-                f"the conversation has about {self.view.tokens:,} tokens, and the model's window "
-                f"holds {window:,}; start a new session, or resume with a larger model"
-            )
-        assert self.view.setup
-        return Request(self.view.setup.system, self.view.setup.tools, tuple(self.view.items))
+    def request(self, *, overflowed: bool = False) -> Request:
+        """Commit the edits that are due, and return what the model is to be sent.
+
+        After the provider has refused a request as too long, ask again with `overflowed`.
+        """
+        view, window = self.view, self.tariff.window
+        self._rewrite()
+        if overflowed or self._planner().full:
+            view.squeeze()
+            if self._rewrite():
+                self.log(Note(CORE, "recent history yielded to the window"))
+            elif overflowed:
+                raise Overflow(f"the provider refused the request as too long; {_ON_OVERFLOW}")
+        if self._live:
+            core, ctx = Step(CORE, Stage()), self.context(CORE)
+            excess = [
+                Offer(proposal, core, ctx) for proposal in excess_images(view, self.limits, ctx)
+            ]
+            self._commit(self._planner().plan(excess))
+        if window and view.tokens > window:
+            sizes = f"about {view.tokens:,} tokens, and the model's window holds {window:,}"
+            raise Overflow(f"the conversation has {sizes}; {_ON_OVERFLOW}")
+        assert view.setup
+        return Request(view.setup.system, view.setup.tools, tuple(view.items), view.breakpoints)
+
+    def _planner(self) -> Planner:
+        return Planner(
+            self.view, self._policy, self.tariff.terms, self.tariff.window, self._clock()
+        )
+
+    def _rewrite(self) -> bool:
+        planner = self._planner()
+        return self._commit(planner.plan(list(self._offers(planner.is_listening()))))
 
     def guarded(self, part: Part) -> Part:
         return self._admission.guarded(part)
 
     def context(self, stage: str) -> Context:
-        return Context(
-            stage, self.session.blobs, self._services, self.tariff, self.log, lambda: self.view
-        )
+        if stage not in self._contexts:
+            when = next((step.when for step in self.steps if step.id == stage), When())
+            access = self.session.blobs, self._services, self.tariff, self.log
+            self._contexts[stage] = Context(stage, *access, lambda: self.view, when.matches)
+        return self._contexts[stage]
 
     def activity(self, since: int = 0) -> dict[str, list[str]]:
         """For each stage, what it did from record `since` on, or why it did nothing."""
@@ -156,8 +194,9 @@ class Pipeline:
         for record in self.session.records[since:]:
             if isinstance(record, Note):
                 done.setdefault(record.stage, Counter())[record.text] += 1
-            for edit in record.edits if isinstance(record, Edited) else ():
-                done.setdefault(edit.stage, Counter())["rewrote old history"] += 1
+            elif isinstance(record, Edited):
+                for stage in record.removed:
+                    done.setdefault(stage, Counter())[f"rewrote old history: {record.reason}"] += 1
         idle = {step.id: [f"never fired: {step.why_idle}"] for step in self.steps}
         for stage in self._prompted:
             idle[stage].insert(0, "added to the prompt")
@@ -167,9 +206,10 @@ class Pipeline:
             for stage, counts in done.items()
         } | {stage: [f"off: {reason}"] for stage, reason in self.off.items()}
 
-    def _commit(self, batch: Edited | None) -> None:
+    def _commit(self, batch: Edited | None) -> bool:
         if batch:
             self.log(batch)
+        return bool(batch)
 
     def _staged_tools(self, tools: list[Tool]) -> dict[str, Tool]:
         named = {tool.name: tool for tool in tools}
@@ -189,12 +229,12 @@ class Pipeline:
                     self._prompted.add(step.id)
                     yield text
 
-    def _offers(self) -> Iterator[planner.Offer]:
-        for step in self.steps:
+    def _offers(self, patient_too: bool) -> Iterator[Offer]:
+        for step in (step for step in self.steps if patient_too or not step.stage.patient):
             ctx = self.context(step.id)
             with step.isolated("propose", ctx):
                 for proposal in step.stage.propose(self.view, ctx):
-                    yield planner.Offer(proposal, step, ctx)
+                    yield Offer(proposal, step, ctx)
 
 
 def _labelled(part: Part, call: Call) -> Part:

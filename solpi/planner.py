@@ -1,68 +1,197 @@
-"""Stages propose; the planner alone decides which edits of old history are committed."""
+"""Stages propose; the planner alone decides which edits of old history are committed.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+An edit throws away the provider's cache from its position on, so what is kept behind it is paid for
+again. What it takes out stops paying rent on every later request. All prices are in input tokens.
+"""
 
-from solpi.invariants import Rejected, checked_edit, drops_pin
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
+
+from solpi.offers import Offer, build, disjoint, removed, saving
+from solpi.pricing import Terms
+from solpi.schema import Options, doc
 from solpi.session.records import Edit, Edited
-from solpi.stage import Context, Proposal
-from solpi.step import Step
-from solpi.transcript import tokens_of
+from solpi.transcript import Reply, User
 from solpi.view import View
 
-_FULL = 0.9
+FULL = 0.85
 """The share of the window at which room is made. The rest is for the reply."""
+STAKE = 0.08
+"""The share of the bill so far that a rewrite may put at risk."""
+AT_BOUNDARY, WHILE_EDITING = 0.75, 2
+"""Factors on patience. In a run of edits, what is hidden is soonest missed."""
+_LEAST_TOKENS = 2_000
+
+
+class Policy(Options, frozen=True):
+    """How old history is rewritten."""
+
+    rewrite: Annotated[
+        Literal["when-it-pays", "when-full"], doc("`when-full` waits until the window forces it.")
+    ] = "when-it-pays"
+    working_set: Annotated[
+        int, doc("Tokens of old reads and edits to keep for files that are in use.", ge=0)
+    ] = 16_000
+    patience: Annotated[
+        float, doc("Rewrite once the rent paid is this many times the rewrite's price.", gt=0)
+    ] = 2
 
 
 @dataclass(frozen=True)
-class Offer:
-    proposal: Proposal
-    step: Step
-    ctx: Context
+class Quote:
+    """The numbers behind one decision."""
+
+    removed: float
+    cost: float
+    """Of writing again what stays behind the edit, and of what building it takes."""
+    rent_paid: float
+    """On the removable tokens, since they could first have gone."""
+    gain: float
+    """Over the horizon, less the cost."""
+
+
+@dataclass(frozen=True)
+class Planner:
+    view: View
+    policy: Policy
+    terms: Terms
+    window: int | None
+    now: float
 
     @property
-    def span(self) -> range:
-        return range(self.proposal.start, self.proposal.stop)
+    def full(self) -> bool:
+        return self.view.squeezed or bool(self.window and self.view.tokens > self.window * FULL)
 
+    @property
+    def cold(self) -> bool:
+        last = self.view.ledger.last_request
+        return last is None or self.now - last > self.terms.ttl
 
-def plan(view: View, offers: Sequence[Offer], window: int | None) -> Edited | None:
-    """One batch: the forced offers, and the others too if the window is nearly full.
+    def is_listening(self) -> bool:
+        """False if no edit could pay now, even one that took out all but the recent items."""
+        view = self.view
+        if self.full or self.policy.rewrite == "when-full":
+            return self.full
+        if sum(view.sizes[: view.recent]) < _LEAST_TOKENS:
+            return False
+        start = view.last_edit.anchors[0] if view.last_edit and view.last_edit.anchors else 0
+        rent = sum(view.sizes[i] * self._waited(i) for i in range(start, view.recent))
+        return self.cold or rent * self.terms.read >= self._patience() * self._rewriting(
+            view.recent, 0
+        )
 
-    An edit throws away the provider's cache from its position on, so none is made without need.
-    """
-    edits = _build(view, (offer for offer in offers if offer.proposal.forced), [])
-    freed = view.scale * sum(_saving(view, edit) for edit in edits)
-    reason = "forced"
-    if window and view.tokens - freed > window * _FULL:
-        reason = f"about {view.tokens:,} tokens in a window of {window:,}"
+    def plan(self, offers: Sequence[Offer]) -> Edited | None:
+        """One batch: what is forced, and with it whatever the window needs or pays for itself."""
+        forced = build(self.view, [offer for offer in offers if offer.proposal.forced], [])
         optional = [offer for offer in offers if not offer.proposal.forced]
-        optional.sort(key=lambda o: o.proposal.tokens - sum(view.sizes[o.span.start : o.span.stop]))
-        edits = _build(view, optional, edits)
-    return Edited(tuple(edits), reason) if edits else None
+        start, reason = (
+            (0, "the window is nearly full") if self.full else self._best_start(optional)
+        )
+        chosen = [offer for offer in optional if reason and offer.span.start >= start]
+        if not self.full:
+            chosen = [offer for offer in chosen if self._repays_its_making(offer)]
+        edits = build(self.view, sorted(chosen, key=lambda o: -saving(self.view, o)), forced)
+        if len(edits) == len(forced):
+            return (
+                Edited(tuple(edits), "forced", removed=removed(self.view, edits)) if edits else None
+            )
+        numbers = asdict(self._quote(start, disjoint(self.view, chosen))) | {
+            "horizon": self._horizon()
+        }
+        rounded = {name: round(value) for name, value in numbers.items()}
+        return Edited(
+            tuple(edits),
+            reason,
+            rounded,
+            self._anchors(start, edits),
+            start,
+            removed(self.view, edits),
+        )
 
+    def _best_start(self, offers: list[Offer]) -> tuple[int, str]:
+        """Where to rewrite from, and why; no reason means not now."""
+        if not offers or self.policy.rewrite == "when-full":
+            return 0, ""
+        offers = [offer for offer in offers if self._repays_its_making(offer)]
+        starts = {0, *(self.view.last_edit.anchors if self.view.last_edit else ())}
+        quotes = {
+            s: self._quote(s, disjoint(self.view, [o for o in offers if o.span.start >= s]))
+            for s in starts
+        }
+        due = [start for start, quote in sorted(quotes.items()) if self._is_due(quote)]
+        if not due:
+            return 0, ""
+        return max(
+            due, key=lambda s: quotes[s].gain
+        ), "the cache is cold" if self.cold else "it pays"
 
-def _saving(view: View, edit: Edit) -> float:
-    return sum(view.sizes[edit.start : edit.stop]) - tokens_of(edit.items)
+    def _is_due(self, quote: Quote) -> bool:
+        if quote.removed < _LEAST_TOKENS or quote.gain <= 0:
+            return False
+        # Waiting makes a batch larger, until the rent outgrows the price: the ski-rental rule.
+        # Patience is above 1 because a rewrite also causes recalls, which the price leaves out.
+        ripe = quote.rent_paid >= self._patience() * quote.cost
+        return self.cold or (ripe and quote.cost <= self._affordable())
 
+    def _quote(self, start: int, offers: list[Offer]) -> Quote:
+        view, terms = self.view, self.terms
+        removed = sum(saving(view, offer) for offer in offers)
+        rent = sum(
+            saving(view, o) * self._waited((o.span.start + o.span.stop) // 2) for o in offers
+        )
+        cost = self._rewriting(start, removed) + sum(offer.proposal.cost for offer in offers)
+        gain = removed * (terms.read * self._horizon() + terms.write * self.cold) - cost
+        return Quote(removed, cost, rent * terms.read, gain)
 
-def _build(view: View, offers: Iterable[Offer], edits: list[Edit]) -> list[Edit]:
-    """Add each offer that overlaps no earlier one. One that fails leaves its span to the next."""
-    taken = {index for edit in edits for index in range(edit.start, edit.stop)}
-    for offer in offers:
-        if taken.isdisjoint(offer.span):
-            with offer.step.isolated("an edit", offer.ctx):
-                edits.append(_edit(view, offer))
-                taken.update(offer.span)
-    return edits
+    def _rewriting(self, start: int, removed: float) -> float:
+        view, terms = self.view, self.terms
+        in_round = not isinstance(view.items[-1], User)
+        thinking = terms.lost_thinking * terms.output * in_round / view.scale
+        again = 0 if self.cold else max(0, sum(view.sizes[start : view.ledger.cached]) - removed)
+        return again * (terms.write - terms.read) + thinking
 
+    def _repays_its_making(self, offer: Offer) -> bool:
+        return offer.proposal.cost <= saving(self.view, offer) * self.terms.read * self._horizon()
 
-def _edit(view: View, offer: Offer) -> Edit:
-    span = offer.span
-    if not 0 <= span.start < span.stop <= len(view.items):
-        raise Rejected("its span is not in the view")
-    items = checked_edit(view, span, offer.proposal.build(), offer.step.when, offer.ctx)
-    if drops_pin(view, span, items):
-        if not offer.proposal.forced:
-            raise Rejected("it changes a pinned item")
-        offer.ctx.note("a pin yielded to a forced edit")
-    return Edit(offer.step.id, span.start, span.stop, items)
+    def _waited(self, index: int) -> int:
+        born = self.view.born
+        return max(0, born[min(self.view.recent, len(born) - 1)] - born[index])
+
+    def _patience(self) -> float:
+        """A finished step and a new message are good moments, but not needed."""
+        view = self.view
+        boundary = view.plan.last_boundary == view.ledger.requests or isinstance(
+            view.items[-1], User
+        )
+        last = next((item for item in reversed(view.items) if isinstance(item, Reply)), Reply())
+        editing = any(call.role == "edit" for call in last.calls)
+        return self.policy.patience * (AT_BOUNDARY if boundary else WHILE_EDITING if editing else 1)
+
+    def _horizon(self) -> float:
+        """Requests still to come before the end, or before a cold cache makes an edit free."""
+        ledger = self.view.ledger
+        stretches = 1 + sum(gap > self.terms.ttl for gap in ledger.gaps)
+        by_plan = self.view.plan.requests_left(ledger.requests) or 0
+        return max(by_plan, ledger.requests / stretches)
+
+    def _affordable(self) -> float:
+        """The session may end at once, so risk little of its bill beyond what is already saved."""
+        ledger, terms = self.view.ledger, self.terms
+        bill = (
+            ledger.sent / self.view.scale * terms.read
+            + ledger.added * terms.write
+            + ledger.replied * terms.output
+        )
+        return STAKE * bill + ledger.spared * terms.read - ledger.staked
+
+    def _anchors(self, start: int, edits: list[Edit]) -> tuple[int, ...]:
+        """Where later rewrites may start: behind what is settled, and behind this batch."""
+        items = list(self.view.items)
+        for edit in sorted(edits, key=lambda edit: -edit.start):
+            items[edit.start : edit.stop] = edit.items
+        end = max(edit.stop for edit in edits) - len(self.view.items) + len(items)
+        settled = next((i for i, item in enumerate(items) if isinstance(item, Reply)), end)
+        if start and self.view.last_edit and self.view.last_edit.anchors:
+            settled = max(min(settled, end), min(start, self.view.last_edit.anchors[0]))
+        return min(settled, end), end

@@ -1,6 +1,6 @@
 """What a model costs, and how much it can be sent."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +9,9 @@ from solpi.transcript import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
+
+
+_LIFETIMES = {"anthropic": 300, "openai": 1800}
 
 
 class Prices(Options, frozen=True):
@@ -28,11 +31,36 @@ class Prices(Options, frozen=True):
 
 
 @dataclass(frozen=True)
+class Terms:
+    """Prices as multiples of an input token's."""
+
+    write: float = 1.25
+    read: float = 0.05
+    output: float = 5
+    ttl: float = 3600
+    lost_thinking: float = 0
+    """Output tokens of reasoning that a rewrite inside a tool round throws away."""
+
+
+@dataclass(frozen=True)
 class Tariff:
     """The published terms of a model, under the pipeline file's overrides."""
 
     model: str | None = None
     overrides: Prices = Prices()
+    fixed_terms: Terms | None = None
+
+    @cached_property
+    def terms(self) -> Terms:
+        if self.fixed_terms:
+            return self.fixed_terms
+        provider = (self.model or "").partition(":")[0]
+        ttl = self.overrides.ttl or _LIFETIMES.get(provider, Terms.ttl)
+        lost = 500 if provider == "anthropic" else 0
+        probes = Usage(1000), Usage(1000, cache_write=1000), Usage(1000, 1000), Usage(output=1000)
+        unit, *others = (self.cost(usage) or 0 for usage in probes)
+        write, read, output = (cost / unit for cost in others) if unit else astuple(Terms())[:3]
+        return Terms(write, read, output, ttl, lost)
 
     @cached_property
     def window(self) -> int | None:

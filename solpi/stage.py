@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import msgspec
 
 from solpi.errors import SolpiError, Unavailable
-from solpi.pricing import Tariff
+from solpi.pricing import Tariff, Terms
 from solpi.recall import TOOL_NAME, pointer
 from solpi.session.blobs import Blobs
 from solpi.session.records import Note, Record, Remembered, Spent
@@ -50,6 +50,8 @@ class Context:
     _tariff: Tariff
     _log: Callable[[Record], None]
     _view: Callable[[], View]
+    matches: Callable[[Part], bool]
+    """Whether the stage's `when` lets it edit a part."""
 
     @property
     def shell(self) -> "Shell":
@@ -62,6 +64,13 @@ class Context:
         if self._services.files is None:
             raise Unavailable("this host offers no files")
         return self._services.files
+
+    def offers(self, service: str) -> bool:
+        return getattr(self._services, service) is not None
+
+    @property
+    def terms(self) -> Terms:
+        return self._tariff.terms
 
     @property
     def recall(self) -> str:
@@ -121,6 +130,8 @@ class Proposal:
     """Called only if the proposal is chosen."""
     forced: bool = False
     """For hard limits: commit it whatever it costs, even over a pin."""
+    cost: float = 0
+    """What `build` costs, in input tokens."""
 
     @classmethod
     def swap(cls, view: View, index: int, part: Part, text: str, *, forced: bool = False) -> Self:
@@ -151,6 +162,8 @@ class Stage(msgspec.Struct, metaclass=_KeywordOnly, forbid_unknown_fields=True, 
     """Whether the stage is a guard unless the pipeline file says otherwise."""
     needs: ClassVar[tuple[str, ...]] = ()
     """Services without which the whole stage is off."""
+    patient: ClassVar[bool] = False
+    """True if it never forces an edit, so that `propose` is called only when one could pay."""
     follows: ClassVar[tuple[str, ...]] = ()
     """Stages that must come earlier, if they are in the pipeline."""
     idle: ClassVar[str] = "it found nothing to change"

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -64,6 +64,8 @@ class Part(Value, frozen=True):
     """An answer or a refusal: the user's words, although they arrive as a result."""
     handle: str | None = None
     """Set when this part stands in for an original."""
+    unreduced: str | None = None
+    """The handle of the text that a stage shortened before it was first sent."""
 
     @property
     def status(self) -> str:
@@ -107,6 +109,8 @@ class Reply(Value, frozen=True, tag="reply"):
     usage: Usage = Usage()
     cost_usd: float | None = None
     cut_off: bool = False
+    thinking_bytes: int = 0
+    """The size of the reasoning that goes back with it."""
     native: Any = None
     """The provider's own form, with thinking and signatures. It goes back untouched."""
 
@@ -145,6 +149,8 @@ class Request:
     system: str
     tools: tuple[ToolSpec, ...]
     items: tuple[Item, ...] = field(repr=False)
+    breakpoints: tuple[int, ...] = ()
+    """Counts of leading items that should be cached on their own, for a rewrite to build on."""
 
 
 def to_bytes(content: Content) -> bytes:
@@ -185,12 +191,29 @@ def text_of(items: Iterable[Item]) -> str:
 def tokens(content: Content) -> float:
     """An estimate, before calibration."""
     if isinstance(content, Image):
-        return math.ceil(content.width / 28) * math.ceil(content.height / 28)
-    return len(to_bytes(content)) / BYTES_PER_TOKEN
+        patch = 28 * max(1, content.width / 1568, content.height / 1568)
+        return math.ceil(content.width / patch) * math.ceil(content.height / patch)
+    return len(content if content.isascii() else to_bytes(content)) / BYTES_PER_TOKEN
 
 
-def tokens_of(items: Iterable[Item]) -> float:
-    return sum(map(tokens, contents(items)))
+def tokens_of(items: Sequence[Item]) -> float:
+    size = sum(map(tokens, contents(items)))
+    for item in items:
+        if isinstance(item, Reply):
+            size += item.thinking_bytes / BYTES_PER_TOKEN
+    return size
+
+
+def strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each text in a call's arguments, with the key that it stands under."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            yield from strings(inner, name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from strings(inner, key)
 
 
 def chain(parent: str, item: Item) -> str:

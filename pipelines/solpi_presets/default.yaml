@@ -3,3 +3,5 @@ version: 1
 stages:
   - fuse
   - reduce
+  - pack
+  - compact

@@ -16,7 +16,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from solpi.agent.messages import from_response, to_messages
-from solpi.errors import InputError, SolpiError
+from solpi.errors import InputError, Overflow, SolpiError
 from solpi.keys import mask_keys
 from solpi.transcript import Reply, Request
 
@@ -74,6 +74,8 @@ class Client:
         )
         try:
             return retrying(self._stream, request, deadline)
+        except failures.ModelContextWindowExceededError as error:
+            raise Overflow(self._explain(error)) from None
         except (failures.AgentRunError, failures.UserError, _Incomplete) as error:
             raise SolpiError(self._explain(error)) from None
 
@@ -90,10 +92,12 @@ class Client:
             ],
             instruction_parts=[ai.InstructionPart(request.system)],
         )
+        # Other providers find any cached prefix by themselves.
+        marks = request.breakpoints if self.name.startswith("anthropic:") else ()
         with model_request_stream_sync(
             self._model,
-            to_messages(request.items),
-            model_settings=self._settings(deadline),
+            to_messages(request.items, marks),
+            model_settings=self._settings(deadline, len(marks)),
             model_request_parameters=parameters,
         ) as stream:
             for event in stream:
@@ -105,7 +109,7 @@ class Client:
                     self.on_text(event.delta.content_delta)
             return _checked(stream.response)
 
-    def _settings(self, deadline: float) -> Any:
+    def _settings(self, deadline: float, marks: int) -> Any:
         # The framing text would appear mid-session, and so change the cached prefix.
         settings: dict[str, Any] = {
             "cache": self.cache,
@@ -115,6 +119,8 @@ class Client:
         profile = self._model.profile
         if deadline < math.inf:
             settings["request_timeout"] = max(0.001, deadline - time.monotonic())
+        if marks:  # Of the four breakpoints, one goes to the end, and a spare one to the prompt.
+            settings |= {"anthropic_cache": True, "anthropic_cache_instructions": marks < 3}
         if self.effort:
             settings["thinking"] = self.effort != "none" and self.effort
         elif self.name.startswith("openai-chat:") and profile.get(_NO_TOOLS_WITH_REASONING):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, Self
 
-from solpi.errors import SolpiError, describe
+from solpi.errors import Overflow, SolpiError, describe
 from solpi.keys import mask_keys
 from solpi.pipeline import Pipeline
 from solpi.session.records import Added, Ended, Spent
@@ -78,13 +78,20 @@ class Agent:
         while not isinstance(last := self.pipeline.view.items[-1], Reply):
             if reached := self._limit(len(self._replies) - first):
                 return "limit", reached
-            reply = self._model.reply(self.pipeline.request(), self._shell.deadline)
+            reply = self._ask()
             self._replies.append(reply.replace(cost_usd=self.pipeline.tariff.cost(reply.usage)))
             self.pipeline.add(self._replies[-1])
             self._settle(resume=True)
         return (
             ("limit", "the reply was cut off at the output limit") if last.cut_off else ("done", "")
         )
+
+    def _ask(self) -> Reply:
+        request = self.pipeline.request()
+        try:
+            return self._model.reply(request, self._shell.deadline)
+        except Overflow:
+            return self._model.reply(self.pipeline.request(overflowed=True), self._shell.deadline)
 
     def _settle(self, resume: bool) -> None:
         """Answer every open call. After a new message, those not yet started are dropped."""

@@ -7,18 +7,28 @@ from pydantic_ai import messages as ai
 from solpi.transcript import Call, Image, Item, Reply, Result, Usage, User, valid_text
 
 
-def to_messages(items: Sequence[Item]) -> list[ai.ModelMessage]:
+def to_messages(items: Sequence[Item], breakpoints: Sequence[int] = ()) -> list[ai.ModelMessage]:
     messages: list[ai.ModelMessage] = []
     calls: Iterator[Call] = iter(())
-    for item in items:
+    marked = {_markable(items, count) for count in breakpoints}
+    for index, item in enumerate(items):
         if isinstance(item, Reply):
             calls = iter(item.calls)
             messages.append(_response(item))
             continue
         part = _tool_return(item, next(calls)) if isinstance(item, Result) else _prompt(item)
         earlier = messages.pop().parts if messages and messages[-1].kind == "request" else []
-        messages.append(ai.ModelRequest([*earlier, part]))
+        mark = [ai.UserPromptPart([ai.CachePoint()])] if index in marked else []
+        messages.append(ai.ModelRequest([*earlier, part, *mark]))
     return messages
+
+
+def _markable(items: Sequence[Item], count: int) -> int:
+    """The last of the first `count` items that is on the user's side and ends its results."""
+    for index in reversed(range(min(count, len(items) - 1))):
+        if not isinstance(items[index], Reply) and not isinstance(items[index + 1], Result):
+            return index
+    return -1
 
 
 def _picture(image: Image) -> ai.BinaryContent:
@@ -57,6 +67,7 @@ def from_response(response: ai.ModelResponse) -> Reply:
         usage=Usage(
             used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
         ),
+        thinking_bytes=len(response.thinking or ""),
         cut_off=response.finish_reason == "length",
         native=ai.ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)[
             0

@@ -15,6 +15,7 @@ _BUILT_IN = {
     "init": "solpi.cli.init:init",
     "recall": "solpi.cli.recall:recall",
     "reduce": "solpi.cli.reduce:reduce",
+    "replay": "solpi.cli.replay:replay",
     "run": "solpi.cli.run:run",
     "schema": "solpi.cli.check:schema",
 }

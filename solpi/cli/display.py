@@ -64,7 +64,8 @@ class Display:
             case Attached(parts=parts):
                 self._parts(parts)
             case Edited():
-                self.line(f"rewrote old history: {record.reason}")
+                removed = sum(record.removed.values())
+                self.line(f"took about {removed:,} tokens out of old history: {record.reason}")
             case Note(problem=True):
                 self.line(f"{record.stage}: {record.text}", "yellow")
 

@@ -30,15 +30,22 @@ tests:
 
 @click.command()
 @click.option("--preset", default="default", show_default=True, help="The preset to extend.")
+@click.option(
+    "--from", "source", type=Path, metavar="DIR", help="Convert SoL-Pi's settings, as in .pi."
+)
 @json_option
-def init(preset: str, as_json: bool) -> None:
+def init(preset: str, source: Path | None, as_json: bool) -> None:
     """Write a solpi.yaml for this project."""
     if preset not in presets():
         raise InputError(f"no preset {preset!r}; {suggest(preset, presets())}")
-    path = Path(FILE_NAME)
+    path, text = Path(FILE_NAME), _TEMPLATE.format(preset=preset)
+    if source:
+        from solpi.config.sol_pi import convert
+
+        text = convert(source)
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write(_TEMPLATE.format(preset=preset))
+            file.write(text)
     except FileExistsError:
         raise InputError(f"{path} already exists; edit it, or remove it first") from None
     if as_json:

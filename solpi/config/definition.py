@@ -49,5 +49,6 @@ class Definition:
             "tariff": Tariff(model or settings.model, settings.prices),
             "limits": settings.limits,
             "keep": settings.keep,
+            "policy": settings.planner,
         }
         return Pipeline([slot.step() for slot in self.slots], session, **own | host)

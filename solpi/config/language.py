@@ -6,6 +6,7 @@ from msgspec import field
 
 from solpi.limits import Limits
 from solpi.match import When
+from solpi.planner import Policy
 from solpi.pricing import Prices
 from solpi.schema import Endpoint, ModelName, Options, Regex, Size, doc
 from solpi.transcript import Role
@@ -77,6 +78,7 @@ class PipelineFile(Options, frozen=True):
     effort: Annotated[Effort, doc("How hard the model thinks.")] | None = None
     stages: Annotated[tuple[str | Entry, ...], doc("The stages, in order.")] = ()
     keep: Annotated[tuple[When, ...], doc("Results that stay whole in the history.")] = ()
+    planner: Annotated[Policy, doc("How old history is rewritten.")] = Policy()
     limits: Annotated[Limits, doc("When a run stops, and how much a request holds.")] = Limits()
     prices: Annotated[Prices, doc("For a model without published prices.")] = Prices()
     tests: Annotated[tuple[Test, ...], doc("Examples for `solpi check`; not inherited.")] = ()

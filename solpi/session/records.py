@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
+
 from solpi.transcript import Item, Part, ToolSpec, Usage, Value
 
 FORMAT = 1
@@ -29,6 +31,12 @@ class Setup(Entry, frozen=True, tag="setup"):
 
     system: str
     tools: tuple[ToolSpec, ...]
+    own_bytes: int = 0
+    """How much of them the pipeline added."""
+
+    @property
+    def size(self) -> int:
+        return len(self.system.encode()) + len(msgspec.json.encode(self.tools))
 
 
 class Added(Entry, frozen=True, tag="added"):
@@ -60,6 +68,14 @@ class Edited(Entry, frozen=True, tag="edited"):
 
     edits: tuple[Edit, ...]
     reason: str
+    numbers: dict[str, int] = {}
+    """The planner's figures, in estimated input tokens and requests."""
+    anchors: tuple[int, ...] = ()
+    """Positions in the edited view from which the next rewrite may start."""
+    start: int = 0
+    """The position from which this one was priced."""
+    removed: dict[str, int] = {}
+    """Tokens by stage."""
 
 
 class Remembered(Entry, frozen=True, tag="remembered"):

@@ -35,6 +35,42 @@ class _Line(msgspec.Struct):
     record: msgspec.Raw
 
 
+class LogReader:
+    """Reads a session without its lock, and changes nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.id, self._name, self.blobs = path.name, path / "log.jsonl", StoredBlobs(path / "blobs")
+
+    def decode(self, data: bytes) -> tuple[list[Record], bytes]:
+        """The records, and a torn last line."""
+        *lines, torn = data.split(b"\n")
+        self._check_header(lines[0] if lines else b"")
+        return [self._decode(line, number) for number, line in enumerate(lines[1:], 2)], torn
+
+    def _check_header(self, line: bytes) -> None:
+        try:
+            version = msgspec.json.decode(line, type=_Header).format
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise SolpiError(f"{self._name}:1 is damaged: {error}") from None
+        if version != FORMAT:
+            raise SolpiError(f"session {self.id} has format {version}; upgrade solpi to open it")
+
+    def _decode(self, text: bytes, number: int) -> Record:
+        try:
+            line = msgspec.json.decode(text, type=_Line)
+            if zlib.crc32(line.record) != line.crc:
+                raise SolpiError("it does not match its checksum")
+            record: Record = msgspec.json.decode(
+                line.record, type=Record, dec_hook=self._load_image
+            )
+        except (msgspec.DecodeError, UnicodeError, SolpiError) as error:
+            raise SolpiError(f"{self._name}:{number} is damaged: {error}") from None
+        return record
+
+    def _load_image(self, kind: type, stored: Any) -> Image:
+        return Image(self.blobs.get(stored[0]), *stored[1:])
+
+
 class StoredSession(Session):
     """A session on disk, held by its one writer until `close`."""
 
@@ -96,38 +132,13 @@ class StoredSession(Session):
 
     def _recover(self) -> list[Record]:
         data = self._log.readall()
-        *lines, torn = data.split(b"\n")
-        self._check_header(lines[0] if lines else b"")
-        records = [self._decode(line, number) for number, line in enumerate(lines[1:], 2)]
+        records, torn = LogReader(self.path).decode(data)
         if torn:
             disk.write_file(self.path / f"torn-{time.time_ns()}", torn, 0o600)
             self._log.truncate(len(data) - len(torn))
         return records
 
-    def _check_header(self, line: bytes) -> None:
-        try:
-            version = msgspec.json.decode(line, type=_Header).format
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise SolpiError(f"{self._log.name}:1 is damaged: {error}") from None
-        if version != FORMAT:
-            raise SolpiError(f"session {self.id} has format {version}; upgrade solpi to open it")
-
-    def _decode(self, text: bytes, number: int) -> Record:
-        try:
-            line = msgspec.json.decode(text, type=_Line)
-            if zlib.crc32(line.record) != line.crc:
-                raise SolpiError("it does not match its checksum")
-            record: Record = msgspec.json.decode(
-                line.record, type=Record, dec_hook=self._load_image
-            )
-        except (msgspec.DecodeError, UnicodeError, SolpiError) as error:
-            raise SolpiError(f"{self._log.name}:{number} is damaged: {error}") from None
-        return record
-
     def _store_image(self, image: object) -> list[str | int]:
         if not isinstance(image, Image):
             raise TypeError(f"a {type(image).__name__} cannot be logged")
         return [self.blobs.put(image.data), image.media_type, image.width, image.height]
-
-    def _load_image(self, kind: type, stored: Any) -> Image:
-        return Image(self.blobs.get(stored[0]), *stored[1:])

@@ -1,0 +1,2 @@
+# Mask all but the last 10 results.
+stages: [mask]

@@ -1,0 +1,2 @@
+# SoL-Pi's pack rule alone.
+stages: [sol-pi-pack]

@@ -1,0 +1,1 @@
+"""Providers' wire formats and other agents' transcripts, to and from ours."""

@@ -1,0 +1,93 @@
+"""Every agent names its tools differently. Here each call gets a role, and each result a status."""
+
+import base64
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from solpi.errors import InputError
+from solpi.transcript import Call, Image, Part, Result, Role, valid_text
+
+_NAMES: dict[Role, str] = {
+    "shell": "bash shell shell_command local_shell exec_command exec write_stdin powershell",
+    "read": "read read_file view_image",
+    "search": "grep glob find ls",
+    "edit": "edit multiedit notebookedit apply_patch",
+    "write": "write write_file",
+    "plan": "todowrite update_plan taskcreate taskupdate",
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_ASKS_USER = ("askuserquestion", "request_user_input", "exitplanmode")
+_REFUSAL = re.compile(
+    r"The user doesn't want to|\[Request interrupted by user|Permission to use .{0,500} denied"
+    r"|aborted by user|.{0,200}rejected by (the )?user",
+    re.DOTALL,
+)
+_EXIT_CODE = re.compile(
+    r'(?m)(?:^Exit code:? |^(?:Process|Command) exited with code |"exit_code":)(\d+)'
+)
+_PATCHED = re.compile(r"(?m)^\*\*\* (?:Update|Add|Delete) File: (.+)")
+
+
+def call_of(id: str, name: str, args: Any) -> Call:
+    if isinstance(args, str):
+        args = _parsed(args)
+    args = args if isinstance(args, dict) else {"input": args}
+    role = _ROLES.get(name.lower(), "other")
+    command = args.get("command") or args.get("cmd")
+    if isinstance(command, list):
+        command = shlex.join(map(str, command))
+    path = args.get("file_path") or args.get("path") or args.get("notebook_path")
+    paths = [path] if isinstance(path, str) else _PATCHED.findall(str(args.get("input", "")))
+    return Call(id, name, args, role, command if isinstance(command, str) else None, tuple(paths))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def result_of(call: Call, pieces: Sequence[str | Image], failed: bool = False) -> Result:
+    """A result as a host reports it, with the exit code somewhere in its text."""
+    text = valid_text("\n".join(piece for piece in pieces if isinstance(piece, str)))
+    code = None
+    if call.role == "shell":
+        found = _EXIT_CODE.search(text, 0, 2000) or _EXIT_CODE.search(text, max(0, len(text) - 200))
+        code = int(found[1]) if found else None
+    from_user = call.name.lower() in _ASKS_USER or bool(len(text) < 20_000 and _REFUSAL.match(text))
+    first = Part(text, exit_code=code, failed=failed or bool(code), from_user=from_user)
+    return Result(call.id, (first, *(Part(image=p) for p in pieces if isinstance(p, Image))))
+
+
+def image_of(encoded: str) -> Image:
+    """From base64 or a data URL. One that cannot be read is taken for a screenshot."""
+    from solpi.images import identify
+
+    try:
+        return identify(base64.b64decode(encoded.rpartition(",")[2]))
+    except (InputError, ValueError):
+        return Image(encoded.encode(errors="replace"), "application/octet-stream", 1024, 768)
+
+
+def pieces_of(content: Any) -> list[str | Image]:
+    """The texts and images of a content field, in any of the formats."""
+    pieces: list[str | Image] = []
+    for block in content if isinstance(content, list) else [content or ""]:
+        if not isinstance(block, dict):
+            pieces.append(valid_text(str(block)))
+        elif isinstance(block.get("text"), str):
+            pieces.append(valid_text(block["text"]))
+        elif "image" in str(block.get("type")):
+            source = block.get("source") or block.get("image_url") or block
+            pieces.append(
+                image_of(
+                    source
+                    if isinstance(source, str)
+                    else source.get("data") or source.get("url", "")
+                )
+            )
+    return pieces

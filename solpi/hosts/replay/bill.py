@@ -1,0 +1,94 @@
+"""What requests cost under a prefix cache, in input tokens."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from solpi.errors import InputError, suggest
+from solpi.formats.recording import Recording
+from solpi.pricing import Terms
+from solpi.transcript import BYTES_PER_TOKEN, Image, Item, Reply, contents, tokens, tokens_of
+
+_PRICES = ("write", "read", "output", "ttl")
+
+
+def parse_prices(text: str) -> dict[str, float]:
+    prices = {}
+    for name, _, value in (pair.strip().partition("=") for pair in text.split(",") if pair.strip()):
+        if name not in _PRICES:
+            raise InputError(f"--prices has no {name!r}; {suggest(name, _PRICES)}")
+        try:
+            prices[name] = float(value)
+        except ValueError:
+            prices[name] = math.nan
+        if not 0 <= prices[name] < math.inf:
+            raise InputError(f"--prices needs a number of 0 or more for {name}, as in {name}=1.25")
+    return prices
+
+
+def terms_of(recording: Recording, prices: Mapping[str, float]) -> Terms:
+    if recording.long_cache:
+        terms = Terms(write=2, ttl=3600, lost_thinking=500)
+    else:
+        terms = Terms(ttl=300, lost_thinking=500) if recording.claude else Terms(ttl=1800)
+    return dataclasses.replace(terms, **prices)
+
+
+@dataclass
+class Tally:
+    """The totals of one transcript under one pipeline."""
+
+    cost: float = 0
+    tokens: float = 0
+    requests: int = 0
+    rewrites: int = 0
+    quoting_edits: int = 0
+    misses: int = 0
+    name_misses: int = 0
+    pin_losses: int = 0
+    fusable: int = 0
+    recorded_tokens: float = 0
+    estimated_tokens: float = 0
+    """For the requests whose usage was recorded."""
+    spared: Counter[str] = field(default_factory=Counter)
+    """Tokens that each stage kept out of requests."""
+    problems: Counter[str] = field(default_factory=Counter)
+
+
+class Meter:
+    def __init__(self, terms: Terms, claude: bool) -> None:
+        self.terms = terms
+        self.bytes_per_token = 2.6 if claude else 3.4
+        self.prefix = 0.0
+        """The system prompt and the tools."""
+        self._time = -math.inf
+        self._sent: list[Item] = []
+        self._totals = [0.0]
+
+    def size(self, items: Sequence[Item]) -> float:
+        images = sum(
+            tokens(piece)
+            for piece in contents(i for i in items if not isinstance(i, Reply))
+            if isinstance(piece, Image)
+        )
+        return (tokens_of(items) - images) * BYTES_PER_TOKEN / self.bytes_per_token + images
+
+    def request(self, items: Sequence[Item], time: float) -> tuple[float, float]:
+        """The tokens and the cost of sending `items`."""
+        pairs = enumerate(zip(self._sent, items, strict=False))
+        same = next(
+            (i for i, (old, new) in pairs if old is not new), min(len(self._sent), len(items))
+        )
+        del self._totals[same + 1 :]
+        for item in items[same:]:
+            self._totals.append(self._totals[-1] + self.size([item]))
+        total = self.prefix + self._totals[-1]
+        read = 0 if time - self._time > self.terms.ttl else self.prefix + self._totals[same]
+        self._time, self._sent = time, list(items)
+        return total, read * self.terms.read + (total - read) * self.terms.write
+
+    def output(self, reply: Reply) -> float:
+        """Recorded output counts are often too low, so the reply's own size is the least."""
+        return max(reply.usage.output, self.size([reply])) * self.terms.output

@@ -1,0 +1,183 @@
+"""Drive the real pipeline through one recording."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+
+from solpi import recall
+from solpi.config.definition import Definition
+from solpi.files import Files
+from solpi.formats.recording import Event, Recording
+from solpi.hosts.replay.bill import Meter, Tally, terms_of
+from solpi.hosts.replay.evidence import Evidence, quoted_lines
+from solpi.permissions import Permissions
+from solpi.pipeline import Pipeline
+from solpi.pricing import Tariff
+from solpi.session.blobs import handle_of
+from solpi.session.records import Added, Edited, Note, Record
+from solpi.shell import Shell
+from solpi.stage import Services
+from solpi.tool import Tool
+from solpi.transcript import (
+    BYTES_PER_TOKEN,
+    Call,
+    Item,
+    Part,
+    Reply,
+    Request,
+    Result,
+    Role,
+    Usage,
+    to_bytes,
+    tokens_of,
+)
+from solpi.view import View
+
+RECALL_TOKENS = 4_000
+Watcher = Callable[[int, Request], None]
+
+
+@cache
+def _nowhere() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory()
+
+
+def replay(
+    recording: Recording,
+    definition: Definition,
+    prices: Mapping[str, float],
+    watcher: Watcher | None = None,
+) -> Tally:
+    return _Run(recording, definition, prices, watcher).tally
+
+
+class _Run:
+    def __init__(
+        self,
+        recording: Recording,
+        definition: Definition,
+        prices: Mapping[str, float],
+        watcher: Watcher | None,
+    ) -> None:
+        self.tally, self._watcher = Tally(), watcher
+        self._meter = Meter(terms_of(recording, prices), recording.claude)
+        self._time = 0.0
+        host_prefix = self._host_prefix(recording)
+        for stretch in recording.stretches:
+            self._evidence, self._unedited = Evidence(), View(margin=1)
+            self._unedited.scale = BYTES_PER_TOKEN / self._meter.bytes_per_token
+            self._removed: Counter[str] = Counter()
+            self._pipeline = self._start(definition)
+            setup = self._pipeline.view.setup
+            assert setup
+            self._meter.prefix = host_prefix + setup.own_bytes / self._meter.bytes_per_token
+            self._previous = Reply()
+            for event in stretch:
+                self._play(event)
+
+    def _start(self, definition: Definition) -> Pipeline:
+        """Stages get services that can do nothing, so they still pay for their prompt and tools."""
+        root = Path(_nowhere().name)
+        roles: tuple[Role, ...] = ("edit", "write")
+        return definition.start(
+            tools=[Tool(role, "", {}, str, role) for role in roles],
+            services=Services(Shell(root, Permissions()), Files(root)),
+            tariff=Tariff(fixed_terms=self._meter.terms),
+            listener=self._heard,
+            clock=lambda: self._time,
+            live=False,
+        )
+
+    def _host_prefix(self, recording: Recording) -> float:
+        """Transcripts leave out the prompt and the tools, so the first usage sizes them."""
+        for stretch in recording.stretches:
+            for index, event in enumerate(stretch):
+                if event.sent and isinstance(event.item, Reply) and event.item.usage.prompt:
+                    known = self._meter.size([earlier.item for earlier in stretch[:index]])
+                    known += recording.own_setup_bytes / self._meter.bytes_per_token
+                    return max(0, event.item.usage.prompt - known)
+        return 0
+
+    def _heard(self, record: Record) -> None:
+        if isinstance(record, Added):
+            item = record.item
+            self._unedited.apply(
+                record.replace(
+                    item=item.replace(usage=Usage()) if isinstance(item, Reply) else item
+                )
+            )
+            self._unedited.items[-1] = item
+        elif isinstance(record, Note) and record.problem:
+            self.tally.problems[f"{record.stage}: {record.text}"] += 1
+        elif isinstance(record, Edited):
+            self.tally.rewrites += 1
+            in_round = isinstance(self._pipeline.view.items[-1], Result)
+            if in_round and record.reason != "forced":
+                self.tally.cost += self._meter.terms.lost_thinking * self._meter.terms.output
+            for stage, removed in record.removed.items():
+                self._removed[stage] += round(removed)
+
+    def _play(self, event: Event) -> None:
+        item = event.item
+        if event.sent and isinstance(item, Reply):
+            item = self._answer(item)
+        self._time = max(self._time, event.time)
+        self._add(item)
+
+    def _add(self, item: Item) -> None:
+        self._evidence.saw(item)
+        before = len(self._pipeline.session.records)
+        self._pipeline.add(item)
+        notes = [r for r in self._pipeline.session.records[before:] if isinstance(r, Note)]
+        if acted := [
+            note.stage for note in notes if note.text.startswith(("shortened", "changed"))
+        ]:
+            self._removed[acted[0]] += round(tokens_of([item]) - self._pipeline.view.sizes[-1])
+
+    def _answer(self, reply: Reply) -> Reply:
+        """Price the request that `reply` answered, and a recall for each miss in it."""
+        tally, size = self.tally, self._send()
+        tally.requests += 1
+        if self._watcher:
+            self._watcher(tally.requests, self._request)
+        if reply.usage.prompt:
+            tally.recorded_tokens += reply.usage.prompt
+            tally.estimated_tokens += size
+        tally.name_misses += self._evidence.uses_hidden_name(reply)
+        tally.pin_losses += bool(self._pipeline.view.last_edit) and self._evidence.lacks_pin(
+            self._unedited
+        )
+        roles = [call.role for call in (*self._previous.calls[-1:], *reply.calls)]
+        tally.fusable += roles in (["edit", "shell"], ["write", "shell"]) and bool(
+            self._previous.calls
+        )
+        for call in reply.calls:
+            if lines := quoted_lines(call):
+                tally.quoting_edits += 1
+                if missed := self._evidence.missed(lines):
+                    tally.misses += 1
+                    size = self._recall(*missed, size)
+        tally.cost += self._meter.output(reply)
+        self._previous = reply
+        return reply.replace(usage=Usage(round(size)))
+
+    def _send(self) -> float:
+        self._request = self._pipeline.request()
+        self._evidence.follow(self._request.items)
+        size, cost = self._meter.request(self._request.items, self._time)
+        self.tally.tokens += size
+        self.tally.cost += cost
+        self.tally.spared += self._removed
+        return size
+
+    def _recall(self, original: Item, text: str, line: str, size: float) -> float:
+        length = round(RECALL_TOKENS * self._meter.bytes_per_token)
+        start = max(0, min(text.find(line) - length // 3, len(text) - length))
+        call = Call("recall", recall.TOOL_NAME, {"handle": handle_of(to_bytes(text))})
+        asking = Reply(calls=(call,), usage=Usage(round(size)))
+        self.tally.cost += self._meter.output(asking)
+        self._add(asking)
+        self._add(Result(call.id, (Part(text[start : start + length]),)))
+        return self._send()

@@ -1,0 +1,91 @@
+"""What a view hides that the recorded agent went on to use."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from solpi.transcript import Call, Item, Reply, Result, User, contents, strings, text_of
+from solpi.view import View
+
+_QUOTED_LINE = 20
+_WORD = re.compile(r"[A-Za-z_][\w./-]{6,200}\w")
+_NOT_PROSE = re.compile(r"[_/.]|[a-z][A-Z]")
+
+
+def raw_text(item: Item) -> str:
+    """With a call's arguments as they read, not as JSON spells them."""
+    if isinstance(item, Reply):
+        return "\n".join(
+            [item.text, *(text for call in item.calls for _, text in strings(call.args))]
+        )
+    return text_of([item])
+
+
+def quoted_lines(call: Call) -> list[str]:
+    """The longer lines of the old text that an edit quotes."""
+    lines: list[str] = []
+    for key, text in strings(call.args) if call.role == "edit" else ():
+        if key.startswith("old"):
+            lines += text.split("\n")
+        elif "*** Update File:" in text:
+            lines += [line[1:] for line in text.split("\n") if line[:1] in (" ", "-")]
+    return [line for line in map(str.strip, lines) if len(line) >= _QUOTED_LINE]
+
+
+@lru_cache(16_384)
+def names_in(text: str) -> frozenset[str]:
+    """Paths count by their last piece, since one file goes by many paths."""
+    words = {word.rpartition("/")[2] for word in set(_WORD.findall(text))}
+    return frozenset(word for word in words if len(word) >= 8 and _NOT_PROSE.search(word))
+
+
+class Evidence:
+    """Follows the original context beside the view."""
+
+    def __init__(self) -> None:
+        self._originals: list[tuple[Item, str]] = []
+        self._known: set[str] = set()
+        self._shown: Counter[str] = Counter()
+        self._texts: dict[int, tuple[Item, str]] = {}
+
+    def saw(self, original: Item) -> None:
+        self._originals.append((original, text := raw_text(original)))
+        self._known |= names_in(text)
+
+    def follow(self, items: Sequence[Item]) -> None:
+        now = {id(item): item for item in items}
+        for key in self._texts.keys() - now.keys():
+            self._shown.subtract(names_in(self._texts.pop(key)[1]))
+        for key in now.keys() - self._texts.keys():
+            self._texts[key] = now[key], raw_text(now[key])
+            self._shown.update(names_in(self._texts[key][1]))
+
+    def uses_hidden_name(self, reply: Reply) -> bool:
+        return any(not self._shown[name] for name in names_in(raw_text(reply)) & self._known)
+
+    def missed(self, lines: list[str]) -> tuple[Item, str, str] | None:
+        """The newest original with a line that the view lacks, its text, and that line."""
+        shown = [text for _, text in reversed(self._texts.values())]
+        for line in (line for line in lines if not any(line in text for text in shown)):
+            for item, text in reversed(self._originals):
+                if line in text:
+                    return item, text, line
+        return None
+
+    def lacks_pin(self, unedited: View) -> bool:
+        """`unedited` holds the same items as they were first sent."""
+        words = (i for i, item in enumerate(unedited.items) if _has_users_words(item))
+        gone = [
+            unedited.items[i]
+            for i in (*unedited.pinned, *words)
+            if id(unedited.items[i]) not in self._texts
+        ]
+        held = set(contents(item for item, _ in self._texts.values())) if gone else set()
+        return any(piece not in held for piece in contents(gone))
+
+
+def _has_users_words(item: Item) -> bool:
+    return isinstance(item, User) or (
+        isinstance(item, Result) and any(p.from_user for p in item.parts)
+    )

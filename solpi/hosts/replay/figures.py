@@ -1,0 +1,82 @@
+"""From the tallies of many transcripts to the figures that replay reports."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from solpi.hosts.replay.bill import Tally
+
+CAVEAT = (
+    "Replay assumes the same actions and ideal cache breakpoints, so it measures cost, "
+    "not task success."
+)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    path: Path
+    agent: str
+    tallies: Mapping[str, Tally]
+    """By pipeline. `none` is always there."""
+
+
+def figures(rows: Sequence[Replayed], name: str) -> dict[str, Any]:
+    def total(field: str, pipeline: str = name) -> float:
+        return float(sum(getattr(row.tallies[pipeline], field) for row in rows))
+
+    changes = [_change(row.tallies[name].cost, row.tallies["none"].cost) for row in rows]
+    cost_change = _change(total("cost"), total("cost", "none"))
+    spared: Counter[str] = sum((row.tallies[name].spared for row in rows), Counter())
+    return {
+        "cost_change": cost_change,
+        "median_change": median(changes),
+        "worst_change": max(changes),
+        "token_change": _change(total("tokens"), total("tokens", "none")),
+        "miss_rate": total("misses") / max(1, total("quoting_edits")),
+        "name_miss_rate": total("name_misses") / total("requests"),
+        "pin_loss": total("pin_losses") / total("requests"),
+        "cost": round(total("cost")),
+        "tokens": round(total("tokens")),
+        "misses": round(total("misses")),
+        "rewrites": round(total("rewrites")),
+        "stage_shares": {stage: tokens / spared.total() for stage, tokens in spared.most_common()},
+        "problems": dict(sum((row.tallies[name].problems for row in rows), Counter[str]())),
+    }
+
+
+def _change(new: float, old: float) -> float:
+    return new / old - 1 if old else 0.0
+
+
+def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
+    plain = [row.tallies["none"] for row in rows]
+    errors = [
+        abs(_change(t.estimated_tokens, t.recorded_tokens)) for t in plain if t.recorded_tokens
+    ]
+    by_agent = {
+        agent: [r for r in rows if r.agent == agent] for agent in sorted({r.agent for r in rows})
+    }
+    return {
+        "pipelines": {name: figures(rows, name) for name in names},
+        "agents": {
+            agent: {name: figures(own, name) for name in names} for agent, own in by_agent.items()
+        },
+        "transcripts": [
+            {
+                "path": str(row.path),
+                "agent": row.agent,
+                "requests": row.tallies["none"].requests,
+                "cost_change": {
+                    n: _change(row.tallies[n].cost, row.tallies["none"].cost) for n in names
+                },
+            }
+            for row in rows
+        ],
+        "requests": sum(tally.requests for tally in plain),
+        "fusable_requests": sum(tally.fusable for tally in plain),
+        "median_estimate_error": median(errors) if errors else None,
+        "caveat": CAVEAT,
+    }
