@@ -61,8 +61,6 @@ def build(view: View, offers: Iterable[Offer], earlier: list[Edit]) -> list[Edit
 
 def _edit(view: View, offer: Offer) -> Edit:
     span = offer.span
-    if not 0 <= span.start < span.stop <= len(view.items):
-        raise Rejected("its span is not in the view")
     items = checked_edit(view, span, offer.proposal.build(), offer.step.when, offer.ctx)
     if drops_pin(view, span, items):
         if not offer.proposal.forced:

@@ -234,6 +234,8 @@ class Pipeline:
             ctx = self.context(step.id)
             with step.isolated("propose", ctx):
                 for proposal in step.stage.propose(self.view, ctx):
+                    if not 0 <= proposal.start < proposal.stop <= len(self.view.items):
+                        raise InputError("a proposal's span is not in the view")
                     yield Offer(proposal, step, ctx)
 
 

@@ -12,7 +12,7 @@ from solpi.offers import Offer, build, disjoint, removed, saving
 from solpi.pricing import Terms
 from solpi.schema import Options, doc
 from solpi.session.records import Edit, Edited
-from solpi.transcript import Reply, User
+from solpi.transcript import Reply, Result, User
 from solpi.view import View
 
 FULL = 0.85
@@ -69,14 +69,14 @@ class Planner:
         return last is None or self.now - last > self.terms.ttl
 
     def is_listening(self) -> bool:
-        """False if no edit could pay now, even one that took out all but the recent items."""
+        """False if no edit could pay now, even one that took out every old reply and result."""
         view = self.view
         if self.full or self.policy.rewrite == "when-full":
             return self.full
+        old = [i for i in range(view.recent) if isinstance(view.items[i], Reply | Result)]
         if sum(view.sizes[: view.recent]) < _LEAST_TOKENS:
             return False
-        start = view.last_edit.anchors[0] if view.last_edit and view.last_edit.anchors else 0
-        rent = sum(view.sizes[i] * self._waited(i) for i in range(start, view.recent))
+        rent = sum(view.sizes[i] * self._waited(i) for i in old)
         return self.cold or rent * self.terms.read >= self._patience() * self._rewriting(
             view.recent, 0
         )

@@ -20,6 +20,8 @@ class Event:
     item: Item
     sent: bool = False
     """Whether the item is a reply that cost a request, and not one carried over a compaction."""
+    rethought: bool = False
+    """Whether the reply followed a real rewrite, so that its output already pays for that."""
 
 
 @dataclass

@@ -11,7 +11,7 @@ from solpi import disk
 from solpi.errors import InputError, SolpiError
 from solpi.formats import claude_code, codex, pi
 from solpi.formats.recording import Event, Recording
-from solpi.session.records import Added, Attached, Record, Setup, Started, branch
+from solpi.session.records import Added, Attached, Edited, Record, Setup, Started, branch
 from solpi.session.store import LogReader
 from solpi.transcript import Part, Reply, Result, to_text, valid_text
 
@@ -77,7 +77,7 @@ def _own(path: Path) -> Recording:
     records: list[Record] = reader.decode(path.read_bytes())[0]
     head = next((r.key for r in reversed(records) if isinstance(r, Added)), "")
     recording = Recording("solpi")
-    events = recording.stretches[0]
+    events, rewritten = recording.stretches[0], False
 
     def restored(parts: Sequence[Part]) -> tuple[Part, ...]:
         return tuple(
@@ -93,7 +93,10 @@ def _own(path: Path) -> Recording:
         if isinstance(record, Added):
             item = record.item
             item = item.replace(parts=restored(item.parts)) if isinstance(item, Result) else item
-            events.append(Event(record.time, item, sent=isinstance(item, Reply)))
+            events.append(Event(record.time, item, isinstance(item, Reply), rewritten))
+            rewritten = False
+        elif isinstance(record, Edited):
+            rewritten = True
         elif isinstance(record, Attached) and isinstance(last := events[-1].item, Result):
             events[-1] = Event(record.time, last.replace(parts=last.parts + restored(record.parts)))
         elif isinstance(record, Setup):

@@ -63,7 +63,7 @@ class _Run:
     ) -> None:
         self.tally, self._watcher = Tally(), watcher
         self._meter = Meter(terms_of(recording, prices), recording.claude)
-        self._time = 0.0
+        self._time, self._rethought = 0.0, False
         host_prefix = self._host_prefix(recording)
         for stretch in recording.stretches:
             self._evidence, self._unedited = Evidence(), View(margin=1)
@@ -114,13 +114,13 @@ class _Run:
         elif isinstance(record, Edited):
             self.tally.rewrites += 1
             in_round = isinstance(self._pipeline.view.items[-1], Result)
-            if in_round and record.reason != "forced":
+            if in_round and record.reason != "forced" and not self._rethought:
                 self.tally.cost += self._meter.terms.lost_thinking * self._meter.terms.output
             for stage, removed in record.removed.items():
                 self._removed[stage] += round(removed)
 
     def _play(self, event: Event) -> None:
-        item = event.item
+        item, self._rethought = event.item, event.rethought
         if event.sent and isinstance(item, Reply):
             item = self._answer(item)
         self._time = max(self._time, event.time)

@@ -1,0 +1,188 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from helpers import ROOT
+from mocks import Anthropic, Turn
+from solpi import Notice, Reply, Result, User
+from solpi.formats import transcripts
+
+BASELINES = ROOT / "benchmarks" / "baselines"
+
+
+def stamp(seconds):
+    return datetime.fromtimestamp(1_800_000_000 + seconds, UTC).isoformat()
+
+
+def claude_code(*rounds, gap=1, **usage):
+    """Each round is a tool's name, its arguments and its output."""
+    yield {"type": "user", "timestamp": stamp(0), "message": {"content": "x" * 26}}
+    for n, (name, args, output) in enumerate(rounds, 1):
+        call = {"type": "tool_use", "id": f"t{n}", "name": name, "input": args}
+        for block in ({"type": "text", "text": ""}, call):
+            message = {
+                "id": f"m{n}",
+                "content": [block],
+                "usage": {"input_tokens": 1010, "output_tokens": 100} | usage,
+            }
+            yield {"type": "assistant", "timestamp": stamp((n - 1) * gap), "message": message}
+        result = {"type": "tool_result", "tool_use_id": f"t{n}", "content": output}
+        yield {"type": "user", "timestamp": stamp(n * gap), "message": {"content": [result]}}
+
+
+@pytest.fixture
+def save(write):
+    def save(rows, name="t.jsonl", ending="\n"):
+        return write(
+            name, "".join(json.dumps(row, ensure_ascii=False) + ending for row in rows).encode()
+        )
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("options", "prices", "cost"),
+    [
+        ({}, "", 1010 * 1.25 + 1010 * 0.05 + 1000 * 1.25 + 1000),
+        ({"gap": 301}, "", 1010 * 1.25 + 2010 * 1.25 + 1000),
+        (
+            {"gap": 301, "cache_creation": {"ephemeral_1h_input_tokens": 1}},
+            "",
+            2010 * 2 + 1010 * 0.05 + 1000,
+        ),
+        ({}, "write=1, read=1,output=0", 1010 + 2010),
+    ],
+)
+def test_the_bill_follows_the_method(solpi, save, options, prices, cost):
+    path = save(claude_code(*[("T", {}, "y" * 2596)] * 2, **options))
+    report = solpi("replay", path, "--pipeline", "none", "--prices", prices, "--json").json
+    assert report["pipelines"]["none"]["cost"] == pytest.approx(cost, abs=1)
+
+
+def test_figures_are_net_of_rewrites_recalls_and_our_own_prompt(solpi, save):
+    read = ("Read", {"file_path": "a.py"}, "def the_function_to_edit(argument): pass\n" * 20)
+    filler = [("Grep", {"pattern": str(n)}, f"match {n}\n" * 300) for n in range(14)]
+    edit = ("Edit", {"file_path": "a.py", "old_string": "def the_function_to_edit(argument)"}, "ok")
+    path = save(claude_code(read, *filler, edit))
+    args = "--pipeline", BASELINES / "last-10.yaml", "--pipeline", "default"
+    masked, default = solpi("replay", path, *args, "--json").json["pipelines"].values()
+    assert (masked["miss_rate"], masked["name_miss_rate"] > 0, masked["cost_change"] > 0.5) == (
+        1,
+        True,
+        True,
+    )
+    assert (default["miss_rate"], default["rewrites"], default["cost_change"] > 0) == (0, 0, True)
+
+
+def test_a_long_session_saves_and_show_prints_the_view(solpi, save):
+    path = save(
+        claude_code(*[("Grep", {"pattern": f"p{n}"}, f"match {n}\n" * 300) for n in range(200)])
+    )
+    figures = solpi("replay", path, "--json").json["pipelines"]["default"]
+    assert (figures["cost_change"] < -0.2, figures["pin_loss"]) == (True, 0)
+    assert "not task success" in solpi("replay", path).out
+    view = solpi("replay", path, "--show", 150).out
+    assert ("searched p0, p1" in view, "match 148" in view, "match 149" in view) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_unreadable_files_are_named_and_skipped(solpi, save, write, monkeypatch):
+    save(claude_code(("T", {}, "a\u2028b")), "../home/.claude/projects/p/good.jsonl", "\r\n")
+    for name, text in {
+        "empty": "",
+        "prose": "hello\nworld\n",
+        "list": "[1]\n",
+        "odd": '{"type":"user"}\n',
+    }.items():
+        write(f"../home/.codex/sessions/{name}.jsonl", text)
+    report = solpi("replay", "--json").json
+    assert (len(report["transcripts"]), len(report["skipped"])) == (1, 4)
+    assert solpi("replay", "absent").code == solpi("replay", "--prices", "reed=1").code == 2
+
+
+def kinds(recording):
+    return [[type(event.item) for event in stretch] for stretch in recording.stretches]
+
+
+def test_codex_rounds_exit_codes_and_compaction(save):
+    def item(**payload):
+        return {"type": "response_item", "payload": payload}
+
+    user = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Go."}]}
+    count = {
+        "type": "event_msg",
+        "payload": {"type": "token_count", "info": {"last_token_usage": {"input_tokens": 9}}},
+    }
+    rows = [
+        item(**user),
+        item(type="reasoning"),
+        item(type="function_call", call_id="a", name="exec_command", arguments='{"cmd": "make"}'),
+        item(
+            type="custom_tool_call", call_id="b", name="apply_patch", input="*** Update File: a.py"
+        ),
+        count,
+        item(type="custom_tool_call_output", call_id="b", output="aborted by user"),
+        item(
+            type="function_call_output", call_id="a", output="Process exited with code 2\nOutput:"
+        ),
+        item(type="message", role="user", content="<subagent_notification>done"),
+        count,
+        {"type": "compacted", "payload": {"replacement_history": [user]}},
+    ]
+    recording = transcripts.read(save(rows))
+    assert kinds(recording) == [[User, Reply, Result, Result, Notice], [User]]
+    _, reply, shell, patch, _ = (event.item for event in recording.stretches[0])
+    assert (reply.usage.prompt, reply.calls[0].command, reply.calls[1].paths) == (
+        9,
+        "make",
+        ("a.py",),
+    )
+    assert (shell.parts[0].exit_code, patch.parts[0].from_user) == (2, True)
+
+
+def test_pi_follows_its_last_branch_and_keeps_a_tail(save):
+    def entry(id, parent, role):
+        message = {"role": role, "content": [{"type": "text", "text": id}]}
+        return {"type": "message", "id": id, "parentId": parent, "message": message}
+
+    compaction = {
+        "type": "compaction",
+        "id": "c",
+        "parentId": "kept",
+        "summary": "S",
+        "firstKeptEntryId": "kept",
+    }
+    rows = [
+        {"type": "session"},
+        entry("u", None, "user"),
+        entry("left", "u", "assistant"),
+        entry("kept", "u", "assistant"),
+        compaction,
+    ]
+    stretches = transcripts.read(save(rows)).stretches
+    assert [[(e.item.text, e.sent) for e in s] for s in stretches] == [
+        [("u", False), ("kept", True)],
+        [("S", False), ("kept", False)],
+    ]
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_live_bill_agrees_with_the_replay_of_its_log(solpi):
+    commands = [
+        f"seq {n}000 {n}{'999' if n % 9 else '999; echo error: x; false'}" for n in range(1, 111)
+    ]
+    with Anthropic(*(Turn(calls=[("bash", {"command": c})]) for c in commands), "Done.") as api:
+        live = solpi(
+            "run", "Go.", "--model", api.model, "--base-url", api.url, "--yes", "--json"
+        ).json
+    assert (live["status"], api.rejections) == ("done", [])
+    figures = solpi("replay", live["path"], "--json").json["pipelines"]["default"]
+    assert figures["rewrites"] >= 2
+    dollars_per_token = 2e-6
+    assert figures["cost"] * dollars_per_token == pytest.approx(live["cost_usd"], rel=0.02)
