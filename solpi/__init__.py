@@ -1,33 +1,14 @@
 """solpi: a pipeline of stages over an agent's tool stream. These names are for writing stages."""
 
-from solpi.errors import InputError, SolpiError
-from solpi.schema import Command, Endpoint, Glob, Options, Regex, Size, doc, size_in_bytes
-from solpi.stage import Context, Proposal, Stage
-from solpi.tool import Tool
-from solpi.transcript import Call, Image, Notice, Part, Reply, Result, User
-from solpi.view import View
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Call",
-    "Command",
-    "Context",
-    "Endpoint",
-    "Glob",
-    "Image",
-    "InputError",
-    "Notice",
-    "Options",
-    "Part",
-    "Proposal",
-    "Regex",
-    "Reply",
-    "Result",
-    "Size",
-    "SolpiError",
-    "Stage",
-    "Tool",
-    "User",
-    "View",
-    "doc",
-    "size_in_bytes",
-]
+if TYPE_CHECKING:
+    from solpi.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Imported when first used, so that quick commands stay quick."""
+        if name[0].isupper() or name in ("doc", "size_in_bytes", "__all__"):
+            return getattr(importlib.import_module("solpi.api"), name)
+        raise AttributeError(name)

@@ -1,12 +1,18 @@
 """Where solpi keeps its state, and reads and writes that cannot hang or tear."""
 
+import hashlib
+import math
 import os
 import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from solpi.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
+_digests: dict[tuple[int, int], tuple[tuple[int, ...], str]] = {}
 
 
 def home() -> Path:
@@ -35,18 +41,46 @@ def state_folder(*names: str) -> Path:
     return folder
 
 
-def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    """The bytes of a regular file. Pipes and devices are refused: they may never end."""
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        info = path.stat()
-        if not stat.S_ISREG(info.st_mode):
-            kind = "a folder" if stat.S_ISDIR(info.st_mode) else "a pipe or device"
-            raise InputError(f"{path} is {kind}, not a file")
-        if info.st_size > limit:
-            raise InputError(f"{path} has {info.st_size:,} bytes; the limit is {limit:,}")
-        return path.read_bytes()
+        yield
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def require_file(path: Path, limit: float = math.inf) -> os.stat_result:
+    """Pipes and devices are refused: they may never end."""
+    with _reading(path):
+        info = path.stat()
+    if not stat.S_ISREG(info.st_mode):
+        kind = "a folder" if stat.S_ISDIR(info.st_mode) else "a pipe or device"
+        raise InputError(f"{path} is {kind}, not a file")
+    if info.st_size > limit:
+        raise InputError(f"{path} has {info.st_size:,} bytes; the limit is {limit:,}")
+    return info
+
+
+def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    require_file(path, limit)
+    with _reading(path):
+        return path.read_bytes()
+
+
+def digest(path: Path, limit: float = math.inf) -> str:
+    """A file's SHA-256, which is computed again only if the file may have changed."""
+    info = require_file(path, limit)
+    inode, stamp = (info.st_dev, info.st_ino), (info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+    if (known := _digests.get(inode)) and known[0] == stamp:
+        return known[1]
+    # Within a tick of the file system's clock, a file can change again and keep its stamp.
+    tick = 2 * 10**9 if info.st_ctime_ns % 10**7 == 0 else 5 * 10**7
+    settled = time.time_ns() - info.st_ctime_ns > tick
+    with _reading(path), path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()
+    if settled:
+        _digests[inode] = stamp, found
+    return found
 
 
 def write_file(path: Path, data: bytes | bytearray, mode: int | None = None) -> None:

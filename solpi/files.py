@@ -4,15 +4,15 @@ import hashlib
 import os
 import stat
 import threading
-import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from solpi import disk, globs
+from solpi.errors import InputError
 from solpi.permissions import Permissions
 
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages")
-_CLOCK_TICK_NS = 2 * 10**9  # The coarsest that file systems have.
 
 
 class Files:
@@ -21,7 +21,6 @@ class Files:
         self._permissions = permissions or Permissions()
         self._writing = threading.RLock()
         self._readable: set[Path] = set()
-        self._digests: dict[str, tuple[tuple[int, ...], bytes]] = {}
 
     def resolve(self, path: str) -> Path:
         """The real path, after links. It checks no permission."""
@@ -72,7 +71,8 @@ class Files:
         """A hash of the names and contents of the project's files that match."""
         total = hashlib.sha256()
         for name in sorted(self._matching(patterns)):
-            total.update(os.fsencode(name) + self._digest(name))
+            with suppress(InputError):  # Such as a dangling link, or a file that was just removed.
+                total.update(os.fsencode(name + disk.digest(self.root / name)))
         return total.hexdigest()[:32]
 
     def _matching(self, patterns: tuple[str, ...]) -> Iterator[str]:
@@ -83,22 +83,3 @@ class Files:
             folders[:] = [f for f in folders if f in named or not (f[0] == "." or f in _NOT_SOURCE)]
             prefix = f"{Path(folder).relative_to(self.root)}/".removeprefix("./")
             yield from filter(matches, (prefix + name for name in names))
-
-    def _digest(self, name: str) -> bytes:
-        path = self.root / name
-        try:
-            info = path.stat()
-            stamp = (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
-            if (known := self._digests.get(name)) and known[0] == stamp:
-                return known[1]
-            if not stat.S_ISREG(info.st_mode):
-                return b""
-            # A file this fresh could change again and keep its stamp.
-            settled = time.time_ns() - info.st_ctime_ns > _CLOCK_TICK_NS
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").digest()
-        except OSError:
-            return b""
-        if settled:
-            self._digests[name] = stamp, digest
-        return digest

@@ -5,6 +5,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from PIL import ExifTags, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
 from PIL import Image as Pillow
@@ -113,6 +114,7 @@ def encode_png(picture: Pillow.Image) -> bytes:
     return buffer.getvalue()
 
 
+@lru_cache(8)
 def sendable(image: Image, max_side: int) -> Image:
     """`image` itself if any provider would show it rightly, or else a copy of which that holds."""
     stored_colours = decode(image.data)
@@ -135,8 +137,8 @@ def _alike(one: Pillow.Image, other: Pillow.Image) -> bool:
     return all(high <= 1 for _, high in ImageStat.Stat(ImageChops.difference(one, other)).extrema)
 
 
-def flatten(picture: Pillow.Image) -> Pillow.Image:
-    """RGB, with mid grey behind what is transparent, so that black and white both stay visible."""
+def flatten(picture: Pillow.Image, behind: str = "gray") -> Pillow.Image:
+    """RGB. With mid grey behind what is transparent, black and white both stay visible."""
     if picture.mode != "RGBA":
         return picture
-    return Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "gray"), picture).convert("RGB")
+    return Pillow.alpha_composite(Pillow.new("RGBA", picture.size, behind), picture).convert("RGB")

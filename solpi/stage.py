@@ -101,9 +101,13 @@ class Context:
         return reply.text
 
     @property
+    def view(self) -> View:
+        return self._view()
+
+    @property
     def state(self) -> Mapping[str, Any]:
         """What this stage has remembered, also from before a restart."""
-        return self._view().states.get(self.stage, {})
+        return self.view.states.get(self.stage, {})
 
     def remember(self, values: Mapping[str, Any]) -> None:
         """Log JSON values into `state`. They are on disk when this returns."""

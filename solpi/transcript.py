@@ -57,6 +57,8 @@ class Part(Value, frozen=True):
     failed: bool = False
     heading: str = ""
     """A line above the text, for a part that the call itself does not explain."""
+    gist: str = ""
+    """A line that stays in the history when the rest is packed, folded or summed up."""
     ending: str = ""
     """How a command ended, where the exit code does not tell: a signal or a timeout."""
     pinned: bool = False
@@ -77,7 +79,7 @@ class Part(Value, frozen=True):
         """The text as the model reads it."""
         status = self.status and f"[{self.status}]"
         text = self.text.removesuffix("\n") if status else self.text
-        return "\n".join(filter(None, [self.heading, text, status]))
+        return "\n".join(filter(None, [self.heading, text, status, self.gist]))
 
 
 class Call(Value, frozen=True):

@@ -1,8 +1,12 @@
+import shutil
 import subprocess
 import sys
 import tomllib
 
+import pytest
+
 from helpers import COMMAND, ROOT
+from solpi.testing import ScriptedModel, call
 
 EXAMPLES = ROOT / "examples"
 
@@ -27,3 +31,19 @@ def test_the_plugin_is_found_through_its_entry_point(write, project, monkeypatch
 def test_the_reference_is_what_the_code_generates():
     generated = subprocess.check_output([sys.executable, ROOT / "docs" / "reference.py"], text=True)
     assert generated == (ROOT / "docs" / "reference.md").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("povray"), reason="needs POV-Ray")
+def test_the_povray_scene_can_be_corrected(project):
+    shutil.copytree(EXAMPLES / "povray", project, dirs_exist_ok=True)
+    fixes = {"-2.0": "-1.6", "0.45, 0.15, 0.7": "0.1, 0.25, 0.8", "0.28": "0.2"}
+    edits = [call("edit", path="scene.pov", edits=[{"old": a, "new": b}]) for a, b in fixes.items()]
+    model = ScriptedModel(*edits, "Done.")
+    model.run("solpi.yaml", project)
+    assert "recoloured" in model.results[0]
+    assert "1 left; fixed" in model.results[1]
+    assert "\nsame: " in model.results[2]
+
+
+def test_the_blender_project_is_valid(solpi):
+    assert solpi("check", "--pipeline", EXAMPLES / "blender").code == 0

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from solpi import disk
 from solpi.cli.output import emit_json, json_option, say
 from solpi.config.locate import FILE_NAME, presets
 from solpi.errors import InputError, suggest
@@ -33,22 +34,38 @@ tests:
 @click.option(
     "--from", "source", type=Path, metavar="DIR", help="Convert SoL-Pi's settings, as in .pi."
 )
+@click.option("--scene", type=Path, metavar="FILE", help="An SVG, POV-Ray or Blender scene.")
+@click.option("--reference", metavar="IMAGE", help="The image or video that it should match.")
 @json_option
-def init(preset: str, source: Path | None, as_json: bool) -> None:
+def init(
+    preset: str, source: Path | None, scene: Path | None, reference: str | None, as_json: bool
+) -> None:
     """Write a solpi.yaml for this project."""
     if preset not in presets():
         raise InputError(f"no preset {preset!r}; {suggest(preset, presets())}")
-    path, text = Path(FILE_NAME), _TEMPLATE.format(preset=preset)
+    files = {FILE_NAME: _TEMPLATE.format(preset=preset)}
     if source:
         from solpi.config.sol_pi import convert
 
-        text = convert(source)
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise InputError(f"{path} already exists; edit it, or remove it first") from None
+        files = {FILE_NAME: convert(source)}
+    elif scene or reference:
+        files = _scene_files(scene, reference, preset)
+    if taken := [name for name in files if Path(name).exists()]:
+        raise InputError(f"{taken[0]} already exists; edit it, or remove it first")
+    for name, text in files.items():
+        disk.write_file(Path(name), text.encode())
     if as_json:
-        emit_json({"ok": True, "file": path.absolute()})
+        emit_json({"ok": True, "files": [Path(name).absolute() for name in files]})
+    elif scene:
+        say(f'Wrote {" and ".join(files)}. Next: solpi run "$(cat TASK.md)" --model PROVIDER:NAME')
     else:
-        say(f"Wrote {path}. Edit it, then run `solpi check`.")
+        say(f"Wrote {FILE_NAME}. Edit it, then run `solpi check`.")
+
+
+def _scene_files(scene: Path | None, reference: str | None, preset: str) -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    if not (scene and reference):
+        raise InputError("--scene and --reference go together")
+    scaffold = entry_points(group="solpi.scaffolds")["scene"].load()
+    return dict(scaffold(scene, reference, "scene" if preset == "default" else preset))

@@ -36,17 +36,12 @@ class StoredBlobs(Blobs):
 
     def put(self, data: bytes | bytearray) -> str:
         path = self._folder / hashlib.sha256(data).hexdigest()
-        if not path.exists() or _digest(path) != path.name:
+        if not path.exists() or disk.digest(path) != path.name:
             disk.write_file(path, data, 0o600)
         return f"obs_{path.name[:16]}"
 
     def get(self, handle: str) -> bytes:
         return find(handle, first=[self._folder])
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def find(handle: str, first: Iterable[Path] = ()) -> bytes:

@@ -86,7 +86,11 @@ def _long(text: str, archive: Archive) -> str:
 def _call_lines(call: Call, result: Result, archive: Archive) -> Iterator[str]:
     paths = call.paths if call.role == "read" else _only_prints(call)
     # The span's own handle leads to these, and the files themselves are fresher.
-    if (paths or call.role == "search") and not any(p.failed or p.image for p in result.parts):
+    if (
+        (paths or call.role == "search")
+        and len(result.parts) == 1
+        and not (result.failed or result.parts[0].image)
+    ):
         yield (
             f"read {', '.join(map(_short, paths))}"
             if paths
@@ -98,6 +102,7 @@ def _call_lines(call: Call, result: Result, archive: Archive) -> Iterator[str]:
     yield f"{'changed' if changed else call.name} {_subject(call)}" + "".join(
         f" -> {o}" for o in outcomes
     )
+    yield from (f"progress: {part.gist}" for part in result.parts if part.gist)
     if call.role == "plan" and call.args.get("progress"):
         yield f"progress: {msgspec.json.encode(call.args['progress']).decode()}"
 
@@ -121,7 +126,8 @@ def _short(path: str) -> str:
 
 
 def _outcome(call: Call, part: Part, archive: Archive) -> str:
-    if part.role in ("edit", "write", "plan") and not part.failed:
+    quiet = part.role in ("edit", "write", "plan") or part.heading.startswith("[after:")
+    if (quiet or part.gist) and not part.failed:
         return ""
     text = _WRAPPING.sub("", part.text[:3000], count=1)
     facts = [clip(part.heading, 80), f"FAILED {part.status}".strip() if part.failed else ""]

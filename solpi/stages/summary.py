@@ -33,7 +33,7 @@ def lasting(record: Sequence[str], *, summaries: bool = True) -> list[str]:
     changed = ", ".join(list(dict.fromkeys(reversed(list(paths))))[:80][::-1])
     return [
         *(of("summary: ") if summaries else ()),
-        *list(dict.fromkeys(of("progress: ")))[-20:],
+        *list(dict.fromkeys(of("progress: ")))[-100:],
         *of("answered: ")[-6:],
         *([f"changed {changed}"] if changed else ()),
     ]

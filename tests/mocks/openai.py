@@ -99,6 +99,8 @@ class Chat(Api):
 
     def check(self, body, headers):
         _check_strict(tool["function"] for tool in body.get("tools", ()))
+        for schema in walk(body.get("tools")):
+            require(schema.get("maxLength", 0) < 2000, "the tool grammar is too large")
         if body.get("tools") and body["model"].startswith("gpt-5.6"):
             require(body.get("reasoning_effort") == "none", "tools need reasoning_effort 'none'")
         waiting = set()

@@ -94,8 +94,6 @@ class Api:
         body = json.loads(http.rfile.read(int(http.headers["content-length"])))
         try:
             require(self.path in http.path, f"no such endpoint: {http.path}")
-            for schema in walk(body.get("tools")):
-                require(schema.get("maxLength", 0) < 2000, "the tool grammar is too large")
             self.check(body, http.headers)
         except Rejected as error:
             self.rejections.append(str(error))

@@ -79,3 +79,68 @@ def test_the_command_exits_by_its_verdict(solpi, write):
     ]
     assert runs[1].json["regions"][0]["bbox"] == [0, 0, 40, 30]
     assert solpi("compare", "a", "absent").code == 2
+
+
+SHAPES = "".join(
+    f'<rect x="{20 + 50 * (n % 6)}" y="{25 + 55 * (n // 6)}" width="{14 + n % 5 * 3}" '
+    f'height="20" fill="#{(n * 2654435 + 3158064) % 0xC0C0C0:06x}"/>'
+    for n in range(24)
+)
+
+
+def changed(data, change, kind="PNG", **options):
+    return encoded(change(decode(data).convert("RGB")), kind, **options)
+
+
+def test_a_shift_and_an_exposure_are_one_finding_each_and_hide_no_fault(compared):
+    def spoil(picture):
+        return picture.point(lambda level: level * 0.9).rotate(0, translate=(4, -2))
+
+    result = compared(changed(scene(SHAPES + disc(55, 60, 6)), spoil), scene(SHAPES))
+    assert (result.verdict, result.shift, len(result.regions)) == ("different", (4, -2), 1)
+    assert result.exposure == pytest.approx((0.8, 0.8, 0.8), abs=0.02)
+    assert "whole frame shifted" in str(result)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [changed(scene(SHAPES), lambda p: p, "JPEG", quality=60), scene(SHAPES, zoom=3)],
+    ids=["jpeg", "larger"],
+)
+def test_compression_and_resolution_are_no_difference(compared, reference):
+    assert compared(reference, scene(SHAPES)).verdict == "same"
+
+
+@pytest.mark.parametrize(
+    "change", [lambda p: p.rotate(5), lambda p: p.point(lambda level: 0)], ids=["turned", "black"]
+)
+def test_another_view_gets_no_boxes(compared, change):
+    result = compared(changed(scene(SHAPES), change), scene(SHAPES))
+    assert (result.verdict, result.regions, "camera" in str(result)) == ("unaligned", (), True)
+
+
+def test_sensitivity_finds_more_and_ignore_less(compared):
+    assert compared(scene(disc()), scene(disc(fill="#c23020"))).verdict == "same"
+    [region] = compare("a.png", "b.png", sensitivity=3).regions
+    assert region.gain == pytest.approx((0.977, 1, 1), abs=0.002)
+    assert not compare("a.png", "b.png", sensitivity=3, ignore=[[60, 70, 140, 150]]).regions
+
+
+def test_transparency_takes_the_other_pictures_colour(compared):
+    clear = svg.render(
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="320" height="240">{disc()}</svg>'
+    )
+    on_white = Pillow.alpha_composite(Pillow.new("RGBA", (320, 240), "white"), decode(clear))
+    assert "laid over #ffffff" in str(result := compared(encoded(on_white), clear))
+    assert result.verdict == "same"
+
+
+def test_the_picture_has_three_panels_and_a_region_can_be_magnified(solpi, compared, project):
+    compared(scene(disc()), scene(disc(x=110)))
+    solpi("compare", "a.png", "b.png", "-o", "c.png")
+    assert decode((project / "c.png").read_bytes()).size == (968, 264)
+    assert solpi("compare", "a.png", "b.png", "-o", "a.png").code == 2
+    crops = solpi("magnify", "b.png", "--region", 1, "--reference", "a.png", "--json").json[
+        "images"
+    ]
+    assert [crop["bbox"] for crop in crops] == [pytest.approx([53, 63, 157, 157], abs=2)] * 2

@@ -2,15 +2,16 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image as Pillow
 
-from helpers import encoded, flat, speckled
+from helpers import COMMAND, encoded, flat, speckled
 from solpi import InputError, images
 from solpi.testing import ScriptedModel, call
-from solpi_visual import magnify
+from solpi_visual import magnify, sources
 from solpi_visual.receipts import sha256
 
 BOX = [10, 5, 30, 25]
@@ -36,7 +37,11 @@ def test_the_pixels_and_the_receipt_are_right(source):
     }
     assert entry["pixel_sha256"] == sha256(pixels(crop).tobytes())
     assert entry["sha256"] == sha256(crop.path.read_bytes())
-    assert entry["mapping"] == {"origin": [10, 5], "source_per_pixel": [1 / 3, 1 / 3]}
+    assert entry["mapping"] == {
+        "origin": [10, 5],
+        "margin": [0, 0],
+        "source_per_pixel": [1 / 3, 1 / 3],
+    }
 
 
 def test_tool_command_and_function_give_the_same_bytes(solpi, project, state):
@@ -125,3 +130,38 @@ def test_a_reference_at_another_resolution_shows_the_same_part(write):
         72,
         72,
     )
+
+
+def test_ticks_go_in_a_margin_around_the_plain_crop():
+    plain, ruled = (pixels(magnify("a.png", BOX, ticks=ticks).images[0]) for ticks in (False, True))
+    assert ruled.crop((44, 22, *ruled.size)).tobytes() == plain.tobytes()
+
+
+def test_a_normalized_box_and_an_overview():
+    assert magnify("a.png", [0.25, 0.5, 1, 0.75], normalized=True).images[0].bbox == (
+        16,
+        24,
+        64,
+        36,
+    )
+    [whole] = magnify("a.png").images
+    assert (whole.bbox, whole.ticks) == ((0, 0, 64, 48), True)
+    with pytest.raises(InputError, match="normalized"):
+        magnify("a.png", [0.25, 0.5, 1, 0.75])
+
+
+def test_decoded_images_stay_under_their_budget(write, monkeypatch):
+    monkeypatch.setattr(sources, "DECODED_BYTES", 30_000)
+    for seed in range(5):
+        magnify(write("b.png", encoded(speckled(seed=seed))), BOX)
+    assert len(sources._decoded) == 2
+
+
+@pytest.mark.parametrize("command", [["magnify"], ["compare", "a.png"]])
+def test_bad_files_are_refused_under_a_memory_cap(write, command):
+    os.mkfifo("pipe")
+    files = {"cut": encoded(speckled())[:900], "text": b"hello", "huge": b"P6 30000 30000 255 "}
+    for name in ("pipe", *(write(name, data).name for name, data in files.items())):
+        capped = ["bash", "-c", 'ulimit -v 1000000; exec "$@"', "-", *COMMAND, *command, name]
+        ran = subprocess.run(capped, capture_output=True, text=True, timeout=60)
+        assert (ran.returncode, ran.stderr.count("\n"), name in ran.stderr) == (2, 1, True)

@@ -1,14 +1,15 @@
-"""Visual tools for agents: `magnify` and `compare`, as functions, tools and commands."""
+"""Visual tools for agents: `magnify`, `compare` and `frames`, as functions, tools and commands."""
 
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from solpi_visual.comparison import compare
+    from solpi_visual.comparing.comparison import compare
     from solpi_visual.crops import magnify
+    from solpi_visual.footage import frames
 
-__all__ = ["compare", "magnify"]
-_HOMES = {"compare": "comparison", "magnify": "crops"}
+__all__ = ["compare", "frames", "magnify"]
+_HOMES = {"compare": "comparing.comparison", "frames": "footage", "magnify": "crops"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,23 +8,35 @@ from typing import Any
 import click
 
 import solpi_visual
+from solpi import disk
 from solpi.cli.output import emit_json, json_option, say
 from solpi.cli.run import agent_options
 
-_BOX: dict[str, Any] = {"type": int, "nargs": 4, "metavar": "X0 Y0 X1 Y1"}
+_BOX: dict[str, Any] = {"type": float, "nargs": 4, "metavar": "X0 Y0 X1 Y1"}
 
 
 @click.command()
 @click.argument("image")
-@click.option("--bbox", required=True, help="Left, top, right, bottom.", **_BOX)
+@click.option("--bbox", help="Left, top, right, bottom. Without it, an overview.", **_BOX)
+@click.option(
+    "--region", type=click.IntRange(1), help="A region of the comparison with --reference."
+)
+@click.option("--normalized", is_flag=True, help="Boxes run from 0 to 1.")
+@click.option("--ticks", is_flag=True, help="Add rulers in source pixels.")
 @click.option("--scale", type=float, help="Up to 8. Fitted to --max-side if left out.")
 @click.option("--interpolation", default="bicubic", help="nearest, bilinear, bicubic or lanczos.")
 @click.option("--max-side", default=1024, show_default=True, help="The longest side of a crop.")
 @click.option("--reference", metavar="IMAGE", help="An image to crop the same part of.")
 @click.option("--reference-bbox", help="Another part of the reference.", **_BOX)
 @json_option
-def magnify(as_json: bool, **request: Any) -> None:
-    """Enlarge part of an image, with a receipt."""
+def magnify(as_json: bool, region: int | None, **request: Any) -> None:
+    """Enlarge part of an image or of VIDEO@SECONDS, with a receipt."""
+    if region:
+        if not request["reference"] or request["bbox"] or request["normalized"]:
+            raise click.UsageError("--region needs --reference, and takes the place of --bbox")
+        request["bbox"] = solpi_visual.compare(request["reference"], request["image"]).around(
+            region
+        )
     result = solpi_visual.magnify(**request)
     if as_json:
         return emit_json(dataclasses.asdict(result))
@@ -36,26 +48,86 @@ def magnify(as_json: bool, **request: Any) -> None:
 @click.command()
 @click.argument("reference")
 @click.argument("render")
+@click.option("--sensitivity", default=1.0, help="2 finds differences half as strong.")
+@click.option("--ignore", multiple=True, help="A box to leave out; repeatable.", **_BOX)
+@click.option("-o", "--output", type=Path, metavar="PNG", help="Save the labelled picture.")
 @json_option
-def compare(reference: str, render: str, as_json: bool) -> None:
+def compare(output: Path | None, as_json: bool, **request: Any) -> None:
     """List where a render differs from its reference; exit 1 if it does."""
-    result = solpi_visual.compare(reference, render)
+    from solpi_visual.sources import Source
+
+    for name in (request["reference"], request["render"]):
+        Source.of(name).picture()  # A bad file is refused before the slow imports.
+    from solpi_visual.comparing.comparison import Examination
+
+    examination = Examination(**request)
+    if output:
+        _save(examination.picture(), output, request["reference"], request["render"])
     if as_json:
-        emit_json(dataclasses.asdict(result))
+        emit_json(dataclasses.asdict(examination.result))
     else:
-        say(str(result))
-    sys.exit(0 if result.verdict == "same" else 1)
+        say(str(examination.result))
+    sys.exit(0 if examination.result.verdict == "same" else 1)
+
+
+@click.command()
+@click.argument("video")
+@click.option("--at", metavar="TIME", help="The frame at this time, such as 2.5 or 1:02.")
+@click.option("--closest-to", metavar="IMAGE", help="The frame most like this image.")
+@click.option("--count", default=12, show_default=True, help="The most frames on the sheet.")
+@click.option("-o", "--output", type=Path, metavar="PNG", help="By default, a file in the cache.")
+@json_option
+def frames(
+    video: str,
+    at: str | None,
+    closest_to: str | None,
+    count: int,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Make a contact sheet of a video's distinct sharp frames, or take out one frame."""
+    from solpi_visual.receipts import sha256
+    from solpi_visual.sources import seconds
+
+    result = solpi_visual.frames(
+        video, at=seconds(at) if at else None, closest_to=closest_to, count=count
+    )
+    output = (
+        output
+        or disk.state_folder("cache", "frames") / f"{sha256(result.picture.tobytes())[:24]}.png"
+    )
+    _save(result.picture, output, video, closest_to or video)
+    if as_json:
+        emit_json(
+            {
+                "path": output,
+                "times": result.times,
+                "duration": result.duration,
+                "size": result.size,
+            }
+        )
+    else:
+        say(f"{output}\n  {result}")
+
+
+def _save(picture: Any, output: Path, *inputs: str) -> None:
+    from solpi.images import encode_png
+
+    if output.resolve() in (Path(name).resolve() for name in inputs):
+        raise click.UsageError(f"{output} is one of the inputs; name another file")
+    disk.write_file(output, encode_png(picture))
 
 
 @click.command("render-svg")
 @click.argument("scene", type=Path)
 @click.argument("output", type=Path)
+@click.option("--width", type=click.IntRange(1, 8192), help="By default, the scene's own.")
 @json_option
-def render_svg(scene: Path, output: Path, as_json: bool) -> None:
+def render_svg(scene: Path, output: Path, width: int | None, as_json: bool) -> None:
     """Render an SVG file to a PNG."""
     from solpi_visual.svg import render_file
 
-    render_file(scene, output)
+    render_file(scene, output, width)
     if as_json:
         emit_json({"ok": True, "path": output.absolute()})
 

@@ -21,6 +21,13 @@ def union(*boxes: Box) -> Box:
     return min(left), min(top), max(right), max(bottom)
 
 
+def overlap(one: Box, other: Box) -> float:
+    """Their intersection over their union."""
+    spans = (min(one[i + 2], other[i + 2]) - max(one[i], other[i]) for i in (0, 1))
+    shared = math.prod(max(0, span) for span in spans)
+    return shared and shared / (math.prod(size_of(one)) + math.prod(size_of(other)) - shared)
+
+
 def padded(box: Box, margin: int, size: Size) -> Box:
     left, top, right, bottom = box
     return (
@@ -38,9 +45,32 @@ def same_shape(one: Size, other: Size) -> bool:
 
 def as_box(values: Sequence[float], name: str) -> Box:
     if len(values) != 4 or not all(math.isfinite(v) and v == int(v) for v in values):
-        raise InputError(f"{name} must be four whole numbers of pixels: left, top, right, bottom")
+        raise InputError(
+            f"{name} must be four whole pixels (left, top, right, bottom), or normalized"
+        )
     left, top, right, bottom = map(int, values)
     return left, top, right, bottom
+
+
+def as_fractions(values: Sequence[float], name: str) -> tuple[float, ...]:
+    if len(values) != 4 or not all(0 <= value <= 1 for value in values):
+        raise InputError(f"a normalized {name} must be four numbers from 0 to 1")
+    return tuple(map(float, values))
+
+
+def in_pixels(fractions: Sequence[float], size: Size) -> Box:
+    left, top, right, bottom = (
+        round(f * side, 6) for f, side in zip(fractions, size * 2, strict=True)
+    )
+    return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+
+
+def region_box(regions: Sequence[Box], number: int, size: Size) -> Box:
+    """A region by its number, and enough around it to see where it lies."""
+    if not 1 <= number <= len(regions):
+        raise InputError(f"there is no region {number}: the comparison has {len(regions)}")
+    box = regions[number - 1]
+    return padded(box, max(8, max(size_of(box)) // 4), size)
 
 
 def check_inside(box: Box, size: Size, name: str) -> None:

@@ -17,4 +17,5 @@ being written."""
 
 WATCH = """\
 Whenever {render} changes, its comparison with {reference} joins the last result, so you need not \
-ask for it. You are done when that says `same`."""
+ask for it. You are done when that says `same`. Each pass leaves a line in the history: read those \
+before you try a value again."""

@@ -4,7 +4,6 @@ import fcntl
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from solpi import disk
 
 RECEIPT = "RECEIPT.json"
 Receipt = dict[str, Any]
-Build = Callable[[], tuple[Receipt, dict[str, bytes]]]
+Built = tuple[Receipt, dict[str, bytes]]
 
 
 def sha256(data: bytes) -> str:
@@ -24,7 +23,7 @@ def digest(value: Any) -> str:
     return sha256(json.dumps(value, sort_keys=True).encode())
 
 
-def fetch(key: str, build: Build) -> tuple[Path, Receipt, bool]:
+def fetch(key: str, build: Callable[[], Built]) -> tuple[Path, Receipt, bool]:
     """The entry's folder, its receipt, and whether it was there already."""
     folder = disk.home() / "cache" / "magnify" / key
     if receipt := _verified(folder):
@@ -42,13 +41,17 @@ def _verified(folder: Path) -> Receipt | None:
         sealed = {name: value for name, value in receipt.items() if name != "seal"}
         intact = receipt["id"] == folder.name and receipt["seal"] == digest(sealed)
         files = ((folder / image["file"], image["sha256"]) for image in receipt["images"])
-        return receipt if intact and all(sha256(f.read_bytes()) == h for f, h in files) else None
+        return (
+            receipt if intact and all(disk.digest(file) == hash for file, hash in files) else None
+        )
     except (OSError, ValueError, LookupError, AttributeError):
         return None
 
 
 def _publish(folder: Path, files: dict[str, bytes]) -> None:
     """Entries appear whole, by a rename. They are not synced, since every reuse verifies them."""
+    import tempfile
+
     cache = disk.state_folder("cache", "magnify")
     # The lock keeps one call from setting aside the good entry that another has just made.
     with (cache / ".lock").open("w") as lock:

@@ -63,7 +63,7 @@ def _offered(name: str, request: Request) -> dict[str, Any]:
 
 def _compare(request: Request) -> tuple[str, dict[str, Any]]:
     if _offered("compare", request):
-        return "compare", {"reference": "reference.png", "render": "render.png"}
+        return "compare", {"reference": "reference.png", "render": "render.png", "picture": False}
     return "bash", {"command": "solpi compare reference.png render.png"}
 
 

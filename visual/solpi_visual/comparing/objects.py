@@ -7,8 +7,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from solpi_visual.difference import Array, Patch, box_of, largest_channel, window
-from solpi_visual.geometry import Box, padded, size_of
+from solpi_visual.comparing.arrays import Array, box_of, largest_channel, size_of_array, window
+from solpi_visual.comparing.difference import Patch
+from solpi_visual.geometry import Box, overlap, padded, size_of
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _SAME_COLOUR = 14
@@ -24,17 +25,38 @@ class Shape:
     centre: tuple[float, float]
     size: tuple[float, float]
     """The sides of the rectangle that has the same spread."""
-    colour: tuple[int, int, int]
+    colour: tuple[int, ...]
+    mark: tuple[int, ...]
+    """What tells it from its surroundings: its colour, or in a shaded scene its tint."""
+
+
+def is_flat(picture: Array) -> bool:
+    """Whether it is a graphic of plain colours, and not a shaded or noisy scene."""
+    rows = picture[::8].astype(np.int16)
+    steps = np.abs(rows[:, 3:] - rows[:, :-3]).max(axis=2)
+    return bool(((steps > 0) & (steps < 6)).sum() <= 0.04 * steps.size)
+
+
+def typical_colour(pixels: Array) -> tuple[int, ...]:
+    sample = np.sort(pixels[:: len(pixels) // 500 + 1], axis=0)
+    return tuple(sample[len(sample) // 2].tolist())
+
+
+def _tints(picture: Array) -> Array:
+    """Colour without brightness, so that an object's lit and shaded sides are one surface."""
+    soft = cv2.GaussianBlur(picture, (5, 5), 0)
+    total = cv2.transform(soft, np.full((3, 3), 1 / 3))
+    return cv2.divide(cv2.add(soft, (4, 4, 4, 0)), cv2.add(total, (4, 4, 4, 0)), scale=100)
 
 
 class Surfaces:
     """A picture divided into smooth areas along its edges."""
 
-    def __init__(self, picture: Array, noise: float) -> None:
-        self.picture = cv2.medianBlur(cv2.blur(picture, (3, 3)), 5) if noise > 1 else picture
-        self.size = picture.shape[1], picture.shape[0]
-        edges = largest_channel(cv2.morphologyEx(self.picture, cv2.MORPH_GRADIENT, _SQUARE))
-        smooth = (edges <= 6 + noise).view(np.uint8)
+    def __init__(self, picture: Array, flat: bool) -> None:
+        self._picture, self._marks = picture, picture if flat else _tints(picture)
+        self.size, self.flat = size_of_array(picture), flat
+        edges = largest_channel(cv2.morphologyEx(self._marks, cv2.MORPH_GRADIENT, _SQUARE))
+        smooth = (edges <= (6 if flat else 3 + 2 * np.median(edges[::9, ::9]))).view(np.uint8)
         self._stats: Array
         _, self._labels, self._stats, _ = cv2.connectedComponentsWithStats(smooth, connectivity=4)
         self.shape = cache(self._measure)
@@ -55,20 +77,18 @@ class Surfaces:
     def _measure(self, label: int) -> Shape:
         """Edge pixels count by how much of them is covered, which gives sub-pixel figures."""
         box = padded(box_of(self._stats[label]), 5, self.size)
-        pixels, core = self.picture[window(box)], self._labels[window(box)] == label
-        red, green, blue = map(
-            int, np.median(pixels[core][:: max(1, int(core.sum()) // 500)], axis=0)
-        )
-        distance = largest_channel(cv2.absdiff(pixels, np.full_like(pixels, (red, green, blue))))
+        marks, core = self._marks[window(box)], self._labels[window(box)] == label
+        mark = typical_colour(marks[core])
+        distance = largest_channel(cv2.absdiff(marks, np.full_like(marks, mark)))
         surround = np.maximum(cv2.dilate(distance, _SQUARE), 1)
         solid = _filled(core)
         cover = np.where(solid, 1, 1 - distance / surround) * _rim(solid, distance)
         moments = cv2.moments(cover.astype(np.float32))
         centre = [box[i] + 0.5 + moments[m] / moments["m00"] for i, m in enumerate(("m10", "m01"))]
         sides = [math.sqrt(12 * moments[m] / moments["m00"] + 1) for m in ("mu20", "mu02")]
-        left, top, right, bottom = box_of(np.array(cv2.boundingRect((cover >= 0.4).view(np.uint8))))
-        bbox = box[0] + left, box[1] + top, box[0] + right, box[1] + bottom
-        return Shape(bbox, (centre[0], centre[1]), (sides[0], sides[1]), (red, green, blue))
+        bbox = box_of(cv2.boundingRect((cover >= 0.4).view(np.uint8)), box)
+        colour = typical_colour(self._picture[window(box)][core])
+        return Shape(bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, mark)
 
 
 def _within(inner: Box, outer: Box) -> Box:
@@ -114,7 +134,7 @@ def pair_up(patches: list[Patch], reference: Surfaces, render: Surfaces) -> list
             pairs.append((None, None))
             continue
         _, side, anchor = max(ranked, key=lambda choice: choice[0])
-        other = _counterpart(anchor, changed[1 - side])
+        other = _counterpart(anchor, changed[1 - side], reference.flat)
         pairs.append((other, anchor) if side else (anchor, other))
     return pairs
 
@@ -123,37 +143,23 @@ def _best(scores: dict[int, float]) -> list[int]:
     return sorted(scores, key=lambda label: -scores[label])[:3]
 
 
-def _area(box: Box) -> int:
-    return max(0, box[2] - box[0]) * max(0, box[3] - box[1])
-
-
-def _shared(one: Box, other: Box) -> int:
-    return _area(
-        (max(one[0], other[0]), max(one[1], other[1]), min(one[2], other[2]), min(one[3], other[3]))
-    )
-
-
 def _covers(shape: Shape, patch: Patch) -> bool:
     """A fleck of texture inside a large patch is not what changed."""
-    return _area(shape.bbox) >= 0.15 * int(patch.mask.sum())
+    return math.prod(size_of(shape.bbox)) >= 0.15 * int(patch.mask.sum())
 
 
-def same_colour(one: Shape, other: Shape, tolerance: int = _SAME_COLOUR) -> bool:
-    return all(abs(a - b) <= tolerance for a, b in zip(one.colour, other.colour, strict=True))
+def _alike(one: Shape, other: Shape) -> bool:
+    return all(abs(a - b) <= _SAME_COLOUR for a, b in zip(one.mark, other.mark, strict=True))
 
 
-def _counterpart(anchor: Shape, candidates: set[Shape]) -> Shape | None:
+def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | None:
     """The same outline, else the nearest of the same colour, else one in much the same place."""
-
-    def overlap(shape: Shape) -> float:
-        shared = _shared(anchor.bbox, shape.bbox)
-        return shared / (_area(anchor.bbox) + _area(shape.bbox) - shared)
 
     def unlikeness(shape: Shape) -> float:
         growth = sum(abs(math.log(a / b)) for a, b in zip(anchor.size, shape.size, strict=True))
         return growth + math.dist(anchor.centre, shape.centre) / (4 * max(anchor.size) + 40)
 
-    twins = [s for s in candidates if overlap(s) > 0.9]
-    alike = [s for s in candidates if same_colour(anchor, s) and unlikeness(s) < 4]
-    near = [s for s in candidates if overlap(s) > 0.35]
+    twins = [s for s in candidates if overlap(anchor.bbox, s.bbox) > 0.9]
+    alike = [s for s in candidates if _alike(anchor, s) and unlikeness(s) < (4 if flat else 1.1)]
+    near = [s for s in candidates if overlap(anchor.bbox, s.bbox) > 0.35]
     return min(twins or alike or near, key=lambda s: (unlikeness(s), s.bbox), default=None)

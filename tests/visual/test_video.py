@@ -1,0 +1,61 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image as Pillow
+
+from helpers import encoded, speckled
+from solpi import InputError
+from solpi_visual import compare, frames, magnify
+
+
+def shot(number):
+    return speckled(8, 6, number).resize((160, 120), Pillow.Resampling.NEAREST)
+
+
+@pytest.fixture(autouse=True)
+def clip(project):
+    """Three shots of a second each, blurred but for their sixth frame."""
+    writer = cv2.VideoWriter("v.avi", cv2.VideoWriter.fourcc(*"FFV1"), 10, (160, 120))
+    for number in range(30):
+        pixels = np.asarray(shot(number // 10))[..., ::-1].copy()
+        writer.write(pixels if number % 10 == 5 else cv2.blur(pixels, (3, 3)))
+    writer.release()
+
+
+def test_the_sheet_has_each_shots_sharp_frame(solpi):
+    assert solpi("frames", "v.avi", "--json").json["times"] == [0.5, 1.5, 2.5]
+
+
+def test_a_frame_by_time_or_likeness_is_an_image_to_every_tool(write):
+    render = write("r@2x.png", encoded(shot(1)))
+    assert frames("v.avi", closest_to=render).times == (1.5,)
+    assert frames("v.avi", at=1.5).picture.tobytes() == shot(1).tobytes()
+    assert [compare(f"v.avi@{t}", render).verdict == "same" for t in ("0:01.5", "2.5")] == [
+        True,
+        False,
+    ]
+    assert magnify("v.avi@1.5", [0, 0, 9, 9]).id != magnify("v.avi@2.5", [0, 0, 9, 9]).id
+
+
+def test_bad_videos_and_times_are_refused(write):
+    for name, message in {"v.avi@9": r"is at 2\.900 s", "v.avi": "VIDEO@SECONDS"}.items():
+        with pytest.raises(InputError, match=message):
+            magnify(name)
+    with pytest.raises(InputError, match="not a video"):
+        frames(write("list.mp4", "ffconcat version 1.0\nfile v.avi\n"))
+
+
+def test_init_picks_a_frame_and_its_rule_renders(solpi, write, project):
+    from solpi.testing import ScriptedModel, call
+
+    write("my scene.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="80" height="60"/>')
+    assert (
+        solpi("init", "--preset", "scene", "--scene", "my scene.svg", "--reference", "v.avi").code
+        == 0
+    )
+    edit = call("edit", path="my scene.svg", edits=[{"old": "/>", "new": " />"}])
+    model = ScriptedModel(edit, "Done.")
+    model.run("solpi.yaml", project)
+    assert "[after:succeeded]" in model.results[0]
+    assert "render.png against v.avi@" in model.results[0]
+    assert "pass 1" in model.results[0]

@@ -1,0 +1,1 @@
+"""`compare`: align two pictures, find where they differ, and measure what is there."""

@@ -1,0 +1,126 @@
+"""What differs about the whole frame: a shift, the exposure, or the view itself."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from solpi_visual.comparing.arrays import LINEAR, Array, grey, shrunk, size_of_array
+
+_LEAST_CORNERS = 8
+_LEAST_SHIFT = 0.3
+_LEAST_GAIN = 0.015
+_AGREE = 0.03
+
+Gain = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Motion:
+    shift: tuple[float, float] | None = None
+    """Takes the render to the reference."""
+    agreement: float = 1
+    """The share of corners that stay put once the shift is undone."""
+    other_view: bool = False
+    """Whether most corners move together, but not by one shift."""
+
+
+def track(start: Array, end: Array, points: Array, side: int = 21) -> Array:
+    """Where `points` of the grey picture `start` are in `end`; NaN for those that are lost."""
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        start, end, points, points.copy(), winSize=(side, side), maxLevel=3
+    )
+    return np.where(found.reshape(-1, 1), moved.reshape(-1, 2), np.nan).astype(np.float32)
+
+
+def motion(reference: Array, render: Array) -> Motion:
+    wanted, actual = grey(reference), grey(render)
+    factor = max(2, max(actual.shape) // 320)
+    corners = cv2.goodFeaturesToTrack(cv2.blur(shrunk(actual, factor), (3, 3)), 60, 0.04, 10)
+    if corners is None or len(corners) < _LEAST_CORNERS:
+        return Motion()
+    points = ((corners.reshape(-1, 2) + 0.5) * factor).astype(np.float32)
+    actual = cv2.convertScaleAbs(
+        actual, alpha=(cv2.mean(wanted)[0] + 1) / (cv2.mean(actual)[0] + 1)
+    )
+    flow = np.nan_to_num(track(actual, wanted, points) - points, nan=1e4)
+    tolerance = 0.4 * factor
+    near = (np.linalg.norm(flow[:, None] - flow[None], axis=2) < tolerance) & (flow[:, 0] < 1e4)
+    agreeing = near[near.sum(axis=1).argmax()]
+    still = float((np.linalg.norm(flow, axis=1) < tolerance).mean())
+    if not agreeing.any():
+        return Motion(agreement=0)
+    _, inliers = cv2.findHomography(
+        points, np.where(flow < 1e4, points + flow, points[::-1]), cv2.RANSAC, 1.5 * tolerance
+    )
+    fits: Array = np.zeros(len(points), bool) if inliers is None else inliers.ravel() > 0
+    if fits.sum() >= max(2 * _LEAST_CORNERS, len(points) / 2, 2 * agreeing.sum()) and still < 0.2:
+        return Motion(None, still, other_view=_spread_out(points[fits], actual))
+    # One object that moved, however many corners it has, is not a shift of the frame.
+    if agreeing.mean() < max(0.4, 2 * still) or not _spread_out(points[agreeing], actual):
+        return Motion(_median_shift(flow, tolerance) if still > 0.6 else None, still)
+    return Motion(_median_shift(flow[agreeing], np.inf), float(agreeing.mean()))
+
+
+def _median_shift(flow: Array, within: float) -> tuple[float, float] | None:
+    dx, dy = map(_snapped, np.median(flow[np.linalg.norm(flow, axis=1) < within], axis=0).tolist())
+    return (dx, dy) if np.hypot(dx, dy) >= _LEAST_SHIFT else None
+
+
+def _spread_out(points: Array, picture: Array) -> bool:
+    return bool((np.ptp(points, axis=0) / size_of_array(picture)).max() > 0.45)
+
+
+def _snapped(value: float) -> float:
+    return float(round(value)) if abs(value - round(value)) < 0.15 else round(value, 1)
+
+
+def unshifted(reference: Array, render: Array, shift: tuple[float, float]) -> Array:
+    """The reference in the render's frame. At the edge that it does not cover, it is the render."""
+    matrix = np.array([[1, 0, -shift[0]], [0, 1, -shift[1]]], np.float32)
+    return cv2.warpAffine(
+        reference, matrix, size_of_array(render), render.copy(), borderMode=cv2.BORDER_TRANSPARENT
+    )
+
+
+def exposure(reference: Array, render: Array) -> Gain | None:
+    """The linear gain that takes the render to the reference, if most of its colours agree on one.
+
+    Each colour has one vote, so that a recoloured backdrop does not pass for exposure.
+    """
+    factor = max(8, max(render.shape) // 80)
+    wanted, actual = (
+        shrunk(cv2.LUT(p[::2, ::2].copy(), LINEAR), factor // 2).reshape(-1, 3)
+        for p in (reference, render)
+    )
+    usable = (np.minimum(wanted, actual) > 0.01) & (np.maximum(wanted, actual) < 0.85)
+    _, voters = np.unique((np.sqrt(actual) * 24).astype(int) @ (1, 32, 1024), return_index=True)
+    ratios = np.log((wanted + 1e-6) / (actual + 1e-6))
+    gains = []
+    for ratio, good in zip(ratios.T, usable.T, strict=True):
+        votes = ratio[voters][good[voters]]
+        if len(votes) < 6:
+            return None
+        middle = np.median(votes)
+        tolerance = _AGREE + 0.1 * abs(middle)
+        if (np.abs(votes - middle) < tolerance).mean() < 0.5:
+            return None
+        gains.append(
+            round(float(np.exp(np.median(ratio[good & (np.abs(ratio - middle) < tolerance)]))), 3)
+        )
+    real = max(abs(g - 1) for g in gains) >= _LEAST_GAIN and _helps(
+        np.array(gains), reference, render
+    )
+    return (gains[0], gains[1], gains[2]) if real else None
+
+
+def _helps(gain: Array, reference: Array, render: Array) -> bool:
+    """Resampling also changes the light in fine detail, but not the levels on average."""
+    wanted, actual = shrunk(reference, 8), shrunk(render, 8)
+    closer = cv2.absdiff(wanted, exposed(actual, gain)).astype(int) - cv2.absdiff(wanted, actual)
+    return bool((closer < 0).sum() > 2 * (closer > 0).sum())
+
+
+def exposed(pixels: Array, gain: Array) -> Array:
+    levels = np.interp(LINEAR[:, None] * gain, LINEAR, np.arange(256))
+    return cv2.LUT(pixels, levels.round().astype(np.uint8).reshape(256, 1, 3))

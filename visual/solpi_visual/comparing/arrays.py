@@ -1,0 +1,59 @@
+"""Pixels as arrays: boxes, channels and linear light."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from solpi_visual.geometry import Box
+
+Array = NDArray[Any]
+A = TypeVar("A")
+B = TypeVar("B")
+
+_LEVELS = np.arange(256, dtype=np.float32) / 255
+LINEAR: Array = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
+"""The light that each 8-bit sRGB level stands for."""
+
+
+def both(function: Callable[[A], B], one: A, other: A) -> tuple[B, B]:
+    """OpenCV and Pillow release the interpreter's lock, so two pictures take the time of one."""
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(function, other)
+        return function(one), later.result()
+
+
+def window(box: Box) -> tuple[slice, slice]:
+    return slice(box[1], box[3]), slice(box[0], box[2])
+
+
+def box_of(stats: Any, origin: tuple[int, ...] = (0, 0)) -> Box:
+    """From OpenCV's left, top, width and height, within an area that starts at `origin`."""
+    left, top, width, height = map(int, stats[:4])
+    return origin[0] + left, origin[1] + top, origin[0] + left + width, origin[1] + top + height
+
+
+def size_of_array(pixels: Array) -> tuple[int, int]:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def largest_channel(image: Array) -> Array:
+    first, second, third = cv2.split(image)
+    return cv2.max(cv2.max(first, second), third)
+
+
+def shrunk(image: Array, factor: int) -> Array:
+    """Cropped to whole blocks, which OpenCV averages far faster."""
+    if factor % 2 == 0 and factor > 2:  # Halving has the fastest code of all.
+        return shrunk(shrunk(image, 2), factor // 2)
+    width, height = (max(1, side // factor) for side in size_of_array(image))
+    return cv2.resize(
+        image[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
+    )
+
+
+def grey(pixels: Array) -> Array:
+    return cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (5, 5), 0)

@@ -1,0 +1,144 @@
+"""Find where two aligned pictures differ by more than their noise.
+
+Blurring happens in linear light, where sampling noise averages out without bias. Brightness and two
+colour channels are judged apart, since noise is mostly in the first and JPEG's harm in the others.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from solpi_visual.comparing.arrays import (
+    LINEAR,
+    Array,
+    both,
+    box_of,
+    largest_channel,
+    shrunk,
+    size_of_array,
+    window,
+)
+from solpi_visual.geometry import Box, padded
+
+FLOORS = (3.5, 2.8, 2.6)
+"""At each scale, the least difference of colour that counts, in about 8-bit levels."""
+NOISE = 10
+"""How many times the local fine detail a difference must be."""
+EDGES, MAX_EDGE = 5, 0.4
+"""How many times its typical error an edge may be off, up to this share of its contrast."""
+GROW = 0.6
+SPECKLE, _SPECKLE_PIXELS = 1.8, 60
+_FIREFLY = 20
+_CHANNELS = np.array([1.5, 1, 1], np.float32)
+_AROUND = np.ones((5, 5), np.uint8)
+_OPPONENT = 255 * np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [0.25, 0.35, -0.6]], np.float32)
+_TILE = 4
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Touching pixels that differ."""
+
+    box: Box
+    mask: Array
+    """Which pixels of `box` belong to it."""
+    weight: float
+
+    def part(self, mask: Array) -> "Patch":
+        tight = cv2.boundingRect(mask.view(np.uint8))
+        share = float(mask.sum() / self.mask.sum())
+        return Patch(box_of(tight, self.box), mask[window(box_of(tight))], self.weight * share)
+
+
+@dataclass(frozen=True)
+class Difference:
+    patches: list[Patch]
+    score: Array
+    """For each pixel, its difference over the least that counts."""
+
+
+def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box]) -> Difference:
+    size = largest_channel(cv2.absdiff(reference, render))
+    noise = float(np.median(size[::7, ::7]))
+    # In a noisy picture single pixels tell nothing, so the finest scale is left out.
+    first = int(noise >= 1 and min(size.shape) >= 64)
+    pyramids = both(lambda pixels: list(_pyramid(pixels, first)), reference, render)
+    levels = list(zip(*pyramids, FLOORS[first:], strict=True))
+    # Between exact pictures, look further around, or a tiny fault would pass for noise.
+    faint = ((size[::3] > 0) & (size[::3] < 8)).mean()
+    tile = _TILE if first or faint > 0.005 else 3 * _TILE
+    score = _score(*levels.pop(), tile)
+    for level in reversed(levels):
+        own = _score(*level, tile)
+        score = cv2.max(own, cv2.resize(score, size_of_array(own)))
+    score = cv2.resize(score * sensitivity, size_of_array(size))
+    for box in ignore:
+        score[window(box)] = 0
+    patches = _patches(score, size, noise)
+    if first:
+        patches = [p for p in patches if not _is_speckle(p, reference, render, sensitivity)]
+    return Difference(patches, score)
+
+
+def _is_speckle(patch: Patch, reference: Array, render: Array, sensitivity: float) -> bool:
+    """Noise can be far stronger in one small spot, such as a contact shadow, than around it."""
+    if patch.mask.sum() > _SPECKLE_PIXELS:
+        return False
+    area = window(padded(patch.box, 1, size_of_array(render)))
+    delta = cv2.transform(cv2.subtract(render[area], reference[area], dtype=cv2.CV_32F), _OPPONENT)
+    smooth = cv2.blur(delta, (3, 3))
+    steady, rough = (np.abs(a).mean(axis=(0, 1)) for a in (smooth, delta - smooth))
+    return bool((steady * sensitivity < SPECKLE * rough).all())
+
+
+def _pyramid(pixels: Array, first: int) -> Iterator[Array]:
+    if first:  # A path tracer leaves lone pixels far brighter than those around them.
+        pixels = cv2.min(pixels, cv2.add(cv2.medianBlur(pixels, 3), (_FIREFLY,) * 4))
+    light = cv2.LUT(pixels, LINEAR + 0.002)
+    for level in range(first, len(FLOORS)):
+        light = cv2.GaussianBlur(shrunk(light, 2) if level else light, (3, 3), 0.85)
+        yield cv2.transform(cv2.sqrt(light), _OPPONENT)
+
+
+def _score(wanted: Array, actual: Array, floor: float, tile: int) -> Array:
+    delta = cv2.subtract(actual, wanted)
+    size = np.abs(delta)
+    # Fine detail is everywhere in noise, but only along the edge of an object that changed.
+    detail = cv2.medianBlur(shrunk(cv2.absdiff(delta, cv2.blur(delta, (7, 7))), tile), 5)
+    excess = cv2.subtract(size, cv2.resize(detail * 0.7, size_of_array(delta)))
+    limit = cv2.resize(detail * NOISE + floor * _CHANNELS, size_of_array(delta))
+    # Resampling and compression blur every edge a little. How much, the edges themselves tell.
+    contrast = cv2.min(
+        *(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, _AROUND) for p in (wanted, actual))
+    )
+    slack = [_edge_slack(excess[::2, ::2, c], contrast[::2, ::2, c]) for c in range(3)]
+    limit = cv2.add(limit, cv2.multiply(contrast, (*slack, 0)))
+    return largest_channel(cv2.divide(size, limit))
+
+
+def _edge_slack(size: Array, contrast: Array) -> float:
+    edges = contrast > 25
+    typical = float(np.median(size[edges] / contrast[edges])) if edges.any() else 0
+    return min(MAX_EDGE, EDGES * max(0, typical))
+
+
+def _patches(score: Array, size: Array, noise: float) -> list[Patch]:
+    """A patch needs a pixel that counts, and then takes in the fainter ones around it."""
+    if score.max() <= 1:
+        return []
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((score > GROW).view(np.uint8))
+    strong = score > 1
+    weights = np.bincount(labels[strong], score[strong] - 1)
+    patches = []
+    for label in np.argsort(-weights)[: min(200, np.count_nonzero(weights))]:
+        box = box_of(stats[label])
+        area = window(box)
+        # The blur spreads a patch beyond the pixels that do differ.
+        inside = (labels[area] == label) & (score[area] > min(1, score[area].max() / 2))
+        mask = inside & (size[area] > min(2 + noise, size[area][inside].max() / 2))
+        if mask.any():
+            weight = float((size[area][mask] - noise).clip(1).sum())
+            patches.append(Patch(box, mask, weight).part(mask))
+    return sorted(patches, key=lambda patch: -patch.weight)

@@ -1,0 +1,208 @@
+"""From patches of difference to regions, each with its object's figures."""
+
+import math
+
+import cv2
+import numpy as np
+
+from solpi_visual.comparing import align, objects
+from solpi_visual.comparing.arrays import (
+    LINEAR,
+    Array,
+    both,
+    grey,
+    largest_channel,
+    size_of_array,
+    window,
+)
+from solpi_visual.comparing.difference import Difference, Patch
+from solpi_visual.comparing.findings import Region
+from solpi_visual.comparing.objects import Pair, Shape
+from solpi_visual.geometry import Box, overlap, padded, size_of, union
+
+Figures = tuple[tuple[float, float], tuple[float, float]]
+"""An offset and a size ratio."""
+_MEASURED = 24
+_IN_PLACE: Figures = (0.0, 0.0), (1.0, 1.0)
+_NONE: Pair = None, None
+
+
+def regions(found: Difference, reference: Array, render: Array) -> tuple[Region, ...]:
+    flat = objects.is_flat(render) and objects.is_flat(reference)
+    surfaces = both(lambda picture: objects.Surfaces(picture, flat), reference, render)
+
+    def explain(patches: list[Patch]) -> list[Pair]:
+        pairs = objects.pair_up(patches[: len(patches) if flat else _MEASURED], *surfaces)
+        checked = zip(pairs, patches, strict=False)
+        pairs = [
+            p if flat or _is_credible(p, patch, reference, render) else _NONE
+            for p, patch in checked
+        ]
+        return pairs + [_NONE] * (len(patches) - len(pairs))
+
+    explained = list(zip(explain(found.patches), found.patches, strict=True))
+    # Two faults that touch, or whose shadows do, make one patch.
+    for index in range(min(len(explained), _MEASURED)):
+        pair, patch = explained[index]
+        if (rest := _outside(patch, pair)) and _is_another(other := explain([rest])[0], pair, flat):
+            explained[index] = pair, _outside(patch, other) or patch
+            explained.append((other, _inside(rest, other)))
+    # An object that moved leaves one patch where it is and one where it should be.
+    groups: dict[Pair | int, tuple[Pair, list[Patch]]] = {}
+    for index, (pair, patch) in enumerate(explained):
+        groups.setdefault(pair if any(pair) else index, (pair, []))[1].append(patch)
+    ranked = sorted(groups.values(), key=lambda group: -sum(patch.weight for patch in group[1]))
+    return tuple(_region(*group, reference, render, exact=flat) for group in ranked)
+
+
+def _covered(patch: Patch, pair: Pair) -> Array:
+    covered = np.zeros_like(patch.mask)
+    for left, top, right, bottom in (shape.bbox for shape in pair if shape):
+        x, y = patch.box[:2]
+        covered[
+            max(0, top - y - 2) : max(0, bottom - y + 2),
+            max(0, left - x - 2) : max(0, right - x + 2),
+        ] = True
+    return covered
+
+
+def _outside(patch: Patch, pair: Pair) -> Patch | None:
+    mask = patch.mask & ~_covered(patch, pair)
+    return patch.part(mask) if any(pair) and mask.sum() >= 30 else None
+
+
+def _inside(patch: Patch, pair: Pair) -> Patch:
+    mask = patch.mask & _covered(patch, pair)
+    return patch.part(mask) if mask.any() else patch
+
+
+def _is_another(other: Pair, pair: Pair, exact: bool) -> bool:
+    wanted, actual = other
+    if not (wanted and actual) or set(other) & set(pair):
+        return False
+    gap = max(abs(a - b) for a, b in zip(wanted.colour, actual.colour, strict=True))
+    changes = _changes(_between(wanted, actual), actual.size, gap, exact)
+    # In a lit scene, a shadow that falls elsewhere darkens a surface but leaves its tint.
+    retinted = max(abs(a - b) for a, b in zip(wanted.mark, actual.mark, strict=True)) > 8
+    return changes != ["differs"] if exact else retinted
+
+
+def _is_credible(pair: Pair, patch: Patch, reference: Array, render: Array) -> bool:
+    """In a shaded picture a surface may be a shadow or a floor tile, so ask for more evidence."""
+    boxes = [shape.bbox for shape in pair if shape]
+    if not boxes or math.prod(size_of(union(*boxes))) < 0.2 * math.prod(size_of(patch.box)):
+        return False
+    if len(boxes) == 2:
+        return overlap(*boxes) > 0.85 or _explains(pair, reference, render)
+    present, absent = _edges(boxes[0], *((reference, render) if pair[0] else (render, reference)))
+    # Both have much the same outline if the object was only recoloured, or moved a little.
+    gone = absent.mean() < present.mean() and _correlation(present, absent) < 0.5
+    return gone and overlap(boxes[0], patch.box) > 0.4
+
+
+def _edges(box: Box, *pictures: Array) -> list[Array]:
+    area = window(padded(box, 3, size_of_array(pictures[0])))
+    soft = (cv2.GaussianBlur(picture[area], (5, 5), 0) for picture in pictures)
+    return [
+        largest_channel(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
+        for p in soft
+    ]
+
+
+def _correlation(one: Array, other: Array) -> float:
+    return float(cv2.matchTemplate(one, other, cv2.TM_CCOEFF_NORMED)[0, 0])
+
+
+def _explains(pair: Pair, reference: Array, render: Array) -> bool:
+    """Whether the object looks more like its counterpart than like what is now in its place."""
+    wanted, actual = pair
+    if not (wanted and actual):
+        return False
+    target = cv2.blur(reference[window(wanted.bbox)], (3, 3))
+    moved = cv2.resize(render[window(actual.bbox)], size_of(wanted.bbox))
+    after, before = (
+        cv2.norm(target, cv2.blur(p, (3, 3)), cv2.NORM_L1)
+        for p in (moved, render[window(wanted.bbox)])
+    )
+    return after < 0.7 * before
+
+
+def _region(
+    pair: Pair, patches: list[Patch], reference: Array, render: Array, exact: bool
+) -> Region:
+    wanted, actual = pair
+    bbox = union(*(patch.box for patch in patches), *(shape.bbox for shape in pair if shape))
+    have, want = _colour(actual, patches[0], render), _colour(wanted, patches[0], reference)
+    gap = max(abs(a - b) for a, b in zip(have, want, strict=True))
+    figures, changes = None, ["missing" if wanted else "extra" if actual else "differs"]
+    if wanted and actual:
+        figures = _between(wanted, actual)
+        # A new colour can split an object differently, but then its edges have not moved.
+        far = math.hypot(*figures[0]) > 3
+        if (
+            far
+            and not exact
+            and gap > 20
+            and _correlation(*_edges(actual.bbox, reference, render)) > 0.7
+        ):
+            figures = _IN_PLACE
+        changes = _changes(figures, actual.size, gap, exact)
+    elif not any(pair) and (figures := _by_texture(patches[0], reference, render)):
+        # Where a texture moved, the colours are those of different things.
+        changes = _changes(figures, size_of(bbox), 0 if any(figures[0]) else gap, exact=False)
+    light = LINEAR[np.array([want, have])] + 1e-3
+    return Region(
+        bbox,
+        tuple(changes),
+        f"#{bytes(have).hex()}",
+        f"#{bytes(want).hex()}",
+        tuple(round(gain, 3) for gain in (light[0] / light[1]).tolist()),
+        figures and figures[0],
+        figures and figures[1],
+        actual.bbox if actual else None,
+        wanted.bbox if wanted else None,
+    )
+
+
+def _changes(
+    figures: Figures, sides: tuple[float, float], colour_gap: int, exact: bool
+) -> list[str]:
+    offset, ratio = figures
+    growth = math.hypot(*(side * (r - 1) for side, r in zip(sides, ratio, strict=True)))
+    signs = {
+        "moved": math.hypot(*offset) >= (0.5 if exact else 1),
+        "resized": growth >= (0.7 if exact else 1.5 + 0.04 * max(sides)),
+        "recoloured": colour_gap > (2 if exact else 9),
+    }
+    return [name for name, holds in signs.items() if holds] or ["differs"]
+
+
+def _between(wanted: Shape, actual: Shape) -> Figures:
+    dx, dy = (round(w - a, 1) + 0.0 for w, a in zip(wanted.centre, actual.centre, strict=True))
+    wider, taller = (round(w / a, 3) for w, a in zip(wanted.size, actual.size, strict=True))
+    return (dx, dy), (wider, taller)
+
+
+def _by_texture(patch: Patch, reference: Array, render: Array) -> Figures | None:
+    """Where no outline is found: edges that stayed, or a texture that moved as one."""
+    if _correlation(*_edges(patch.box, reference, render)) > 0.8:
+        return _IN_PLACE
+    box = padded(patch.box, 32, size_of_array(render))
+    wanted, actual = grey(reference[window(box)]), grey(render[window(box)])
+    origin = np.array(patch.box[:2]) - box[:2]
+    corners = cv2.goodFeaturesToTrack(
+        actual[origin[1] :, origin[0] :][: patch.mask.shape[0], : patch.mask.shape[1]], 40, 0.1, 4
+    )
+    if corners is None or len(corners) < 8:
+        return None
+    points = (corners.reshape(-1, 2) + origin).astype(np.float32)
+    moved = np.nan_to_num(align.track(actual, wanted, points, side=11), nan=1e4)
+    matrix, fits = cv2.estimateAffinePartial2D(points, moved, ransacReprojThreshold=1)
+    if matrix is None or fits.mean() < 0.6 or not 0.5 < (scale := math.hypot(*matrix[0, :2])) < 2:
+        return None
+    dx, dy = (round(float(v), 1) + 0.0 for v in (moved - points)[fits.ravel() > 0].mean(axis=0))
+    return (dx, dy) if math.hypot(dx, dy) >= 1 else (0.0, 0.0), (round(scale, 3),) * 2
+
+
+def _colour(shape: Shape | None, patch: Patch, picture: Array) -> tuple[int, ...]:
+    return shape.colour if shape else objects.typical_colour(picture[window(patch.box)][patch.mask])

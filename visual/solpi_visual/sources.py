@@ -1,0 +1,80 @@
+"""An image file or `VIDEO@time`, known by its content and decoded at most once."""
+
+import hashlib
+import os
+import re
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from solpi import disk
+from solpi.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
+Name = str | os.PathLike[str]
+DECODED_BYTES = 256 * 2**20
+_MAX_VIDEO_BYTES = 8 * 2**30
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)s?")
+_decoded: "OrderedDict[str, Picture]" = OrderedDict()
+_lock = threading.Lock()
+
+
+def seconds(text: str) -> float:
+    if not (found := _TIME.fullmatch(text)):
+        raise InputError(f"{text!r} is not a time; write it like 2.5 or 1:02.5")
+    return int(found[1] or 0) * 3600 + int(found[2] or 0) * 60 + float(found[3])
+
+
+def split(name: Name) -> tuple[str, str]:
+    """The file, and `@time` if there is one. `logo@2x.png` is just a file."""
+    file, at, time = os.fspath(name).rpartition("@")
+    return (file, at + time) if file and _TIME.fullmatch(time) else (os.fspath(name), "")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    sha256: str
+    time: float | None = None
+
+    @classmethod
+    def of(cls, name: Name) -> Self:
+        file, time = split(name)
+        digest = disk.digest(Path(file), _MAX_VIDEO_BYTES if time else disk.MAX_FILE_BYTES)
+        return cls(Path(file), digest, seconds(time[1:]) if time else None)
+
+    @property
+    def key(self) -> str:
+        return self.sha256 if self.time is None else f"{self.sha256}@{self.time}"
+
+    def picture(self) -> "Picture":
+        """Shared between callers, so it must not be changed in place."""
+        with _lock:
+            picture = _decoded.pop(self.key, None)
+        picture = picture or self._decode()
+        with _lock:
+            _decoded[self.key] = picture
+            while sum(4 * held.width * held.height for held in _decoded.values()) > DECODED_BYTES:
+                _decoded.popitem(last=False)
+        return picture
+
+    def _decode(self) -> "Picture":
+        if self.time is not None:
+            from solpi_visual.video import frame_at
+
+            return frame_at(self.path, self.time)
+        from solpi.images import NotAnImage, decode
+
+        data = disk.read_file(self.path)
+        if hashlib.sha256(data).hexdigest() != self.sha256:
+            raise InputError(
+                f"{self.path} changed while it was read; wait for the render to finish"
+            )
+        try:
+            return decode(data, str(self.path))
+        except NotAnImage as error:
+            raise NotAnImage(f"{error}; for a frame of a video, write VIDEO@SECONDS") from None
