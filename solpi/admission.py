@@ -37,7 +37,9 @@ class Admission:
         added: list[tuple[Part, str]] = []
         for step in sorted(self.steps, key=lambda step: not step.guard):
             # What the model asked to get back must not be shortened again.
-            exempt = step.id in authors or (part.tool == recall.TOOL_NAME and not step.guard)
+            exempt = step.id in authors or (
+                recall.is_recall(part.tool, part.command) and not step.guard
+            )
             if not exempt and step.when.matches(part):
                 step.matched += 1
                 part, *more = self._guarded(step, part) if step.guard else self._staged(step, part)

@@ -70,12 +70,12 @@ class Files:
     def fingerprint(self, patterns: tuple[str, ...]) -> str:
         """A hash of the names and contents of the project's files that match."""
         total = hashlib.sha256()
-        for name in sorted(self._matching(patterns)):
+        for name in sorted(self.matching(patterns)):
             with suppress(InputError):  # Such as a dangling link, or a file that was just removed.
                 total.update(os.fsencode(name + disk.digest(self.root / name)))
         return total.hexdigest()[:32]
 
-    def _matching(self, patterns: tuple[str, ...]) -> Iterator[str]:
+    def matching(self, patterns: tuple[str, ...]) -> Iterator[str]:
         """Hidden and dependency folders are entered only if a pattern names them."""
         matches = globs.matcher(patterns)
         named = {piece for pattern in patterns for piece in pattern.split("/")}

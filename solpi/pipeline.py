@@ -87,15 +87,24 @@ class Pipeline:
         for record in branch(records, head):
             self.view.apply(record)
 
-    def follow(self, items: Sequence[Item]) -> None:
-        """Take a whole history: continue its longest known prefix, and add the rest."""
+    def follow(self, items: Sequence[Item]) -> int:
+        """Take a whole history: continue its longest known prefix, and add the rest.
+
+        Returns how many leading items it shares with the history that was followed before.
+        """
         keys = list(accumulate(items, chain, initial=""))
-        known = {"", *(r.key for r in self.session.records if isinstance(r, Added))}
-        count = max(index for index, key in enumerate(keys) if key in known)
-        if keys[count] != self.view.head:
+        shared = count = self.view.length
+        if keys[count : count + 1] != [self.view.head]:
+            before = {
+                r.key for r in branch(self.session.records, self.view.head) if isinstance(r, Added)
+            }
+            known = {"", *(r.key for r in self.session.records if isinstance(r, Added))}
+            shared = sum(key in before for key in keys)
+            count = max(index for index, key in enumerate(keys) if key in known)
             self.reload(keys[count])
         for item in items[count:]:
             self.add(item)
+        return shared
 
     def add(self, item: Item) -> None:
         """Store a new item, as the guards, the stages and the limits leave it."""
@@ -108,9 +117,7 @@ class Pipeline:
 
     def _admitted(self, item: Item) -> Item:
         if isinstance(item, Result):
-            call = self.view.call_for(item)
-            parts = (p for part in item.parts for p in self._admission.part(_labelled(part, call)))
-            return item.replace(parts=tuple(parts))
+            return item.replace(parts=tuple(self.admit(self.view.call_for(item), item.parts)))
         if self.view.unanswered:
             raise ValueError("every call needs its result before the conversation goes on")
         if isinstance(item, User):
@@ -122,6 +129,10 @@ class Pipeline:
             )
             return item.replace(calls=tuple(calls))
         return item
+
+    def admit(self, call: Call, parts: Sequence[Part]) -> list[Part]:
+        """What a model is shown of a call's output."""
+        return [shown for part in parts for shown in self._admission.part(_labelled(part, call))]
 
     def invoke(self, call: Call) -> Iterator[Part]:
         """Run a call. Its intent is logged first, so that no crash can make it run twice."""

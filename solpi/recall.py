@@ -29,6 +29,10 @@ def pointer(what: str, handle: str, how: str) -> str:
     return f"[solpi: {what}; {how} {handle}]"
 
 
+def is_recall(tool: str, command: str | None) -> bool:
+    return tool.endswith(TOOL_NAME) or COMMAND in (command or "")
+
+
 def select(data: bytes, query: str | None = None, lines: str | None = None) -> bytes:
     """The exact bytes of `lines`, or with a `query`, the numbered lines that hold it."""
     if not query and not lines:

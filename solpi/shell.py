@@ -22,6 +22,11 @@ _GRACE_SECONDS = 1.0
 _STRAGGLER_SECONDS = 0.25
 
 
+def search_path() -> str:
+    """A PATH on which `solpi` is found even if its virtual environment was never activated."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C ended a command. `part` holds what it had printed."""
 
@@ -59,13 +64,10 @@ class Shell:
             _end_group(self._background.pop())
 
     def _start(self, command: str) -> "subprocess.Popen[bytes]":
-        environment = environment_without_keys()
-        # `solpi` must be found even if its virtual environment was never activated.
-        search = [environment.get("PATH", os.defpath), sysconfig.get_path("scripts")]
         return subprocess.Popen(
             ["bash", "-c", command],
             cwd=self._root,
-            env=environment | {"PATH": os.pathsep.join(search)},
+            env=environment_without_keys() | {"PATH": search_path()},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -8,8 +8,17 @@ from solpi import pins, working_set
 from solpi.ledger import Ledger
 from solpi.match import When
 from solpi.plans import Plan
-from solpi.session.records import Added, Attached, Edited, Intent, Record, Remembered, Setup
-from solpi.transcript import BYTES_PER_TOKEN, Call, Item, Part, Reply, Result, tokens_of
+from solpi.session.records import (
+    Added,
+    Attached,
+    Edited,
+    Intent,
+    Measured,
+    Record,
+    Remembered,
+    Setup,
+)
+from solpi.transcript import BYTES_PER_TOKEN, Call, Item, Notice, Part, Reply, Result, tokens_of
 
 
 class View:
@@ -24,6 +33,10 @@ class View:
         self.sizes: list[float] = []
         self.born: list[int] = []
         """For each item, how many requests came before it."""
+        self.origins: list[int | None] = []
+        """For each item, the place in the unedited history of the one that it stands for."""
+        self.length = 0
+        """Of the unedited history."""
         self.head = ""
         self.setup: Setup | None = None
         self.states: dict[str, dict[str, Any]] = {}
@@ -100,6 +113,8 @@ class View:
                 self._edit(record)
             case Remembered():
                 self.states.setdefault(record.stage, {}).update(record.values)
+            case Measured():
+                self.calibrate(record.usage.prompt, sum(self.sizes))
             case Intent():
                 self.running = True
 
@@ -133,6 +148,7 @@ class View:
                 self.plan.update(call, item, self.ledger.requests)
         self.running = self.squeezed = False
         self._splice(len(self.items), len(self.items), [item])
+        self.origins[-1], self.length = self.length, self.length + 1
         self.ledger.added += self.sizes[-1]
         self.ledger.replied += self.sizes[-1] * isinstance(item, Reply)
 
@@ -149,6 +165,7 @@ class View:
         self.born[start:stop] = [
             self.born[stop - 1] if stop > start else self.ledger.requests
         ] * len(items)
+        self.origins[start:stop] = _traced(items, self.items[start:stop], self.origins[start:stop])
         self.items[start:stop] = items
         self.sizes[start:stop] = [tokens_of([item]) for item in items]
         self._forget_derived()
@@ -156,3 +173,24 @@ class View:
     def _forget_derived(self) -> None:
         for name in ("recent", "pinned", "kept"):
             self.__dict__.pop(name, None)
+
+
+def _traced(new: Sequence[Item], old: list[Item], origins: list[int | None]) -> list[int | None]:
+    """Where each new item came from: an equal one, or the one that it is a shorter form of."""
+    if [type(item) for item in new] == [type(item) for item in old] and not any(
+        isinstance(i, Notice) for i in new
+    ):
+        return origins
+    traced: list[int | None] = []
+    start = 0
+    for item in new:
+        found = next((i for i in range(start, len(old)) if _continues(item, old[i])), None)
+        traced.append(None if found is None else origins[found])
+        start = start if found is None else found + 1
+    return traced
+
+
+def _continues(new: Item, old: Item) -> bool:
+    return new == old or (
+        isinstance(new, Result) and isinstance(old, Result) and new.call_id == old.call_id
+    )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from solpi.commands import files_printed
+from solpi.recall import is_recall
 from solpi.transcript import Call, Item, Reply, Result, strings
 
 HALF_LIFE = 6
@@ -67,7 +68,7 @@ def _sources(items: Sequence[Item]) -> Iterator[Source]:
         elif isinstance(item, Result):
             for part in item.parts:
                 paths = part.paths if part.role == "read" else files_printed(part.command or "")
-                if part.tool == "obs_recall":
+                if is_recall(part.tool, part.command):
                     paths = part.paths or ("recalled",)
                 if paths and part.text and not (part.handle or part.failed):
                     yield Source(index, _names(paths), part.text, False)

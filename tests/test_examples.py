@@ -5,7 +5,8 @@ import tomllib
 
 import pytest
 
-from helpers import COMMAND, ROOT
+from helpers import COMMAND, ROOT, flat, handle_in
+from mocks import Anthropic, Responses, Turn
 from solpi.testing import ScriptedModel, call
 
 EXAMPLES = ROOT / "examples"
@@ -47,3 +48,21 @@ def test_the_povray_scene_can_be_corrected(project):
 
 def test_the_blender_project_is_valid(solpi):
     assert solpi("check", "--pipeline", EXAMPLES / "blender").code == 0
+
+
+@pytest.mark.parametrize(("Api", "sdk"), [(Anthropic, "anthropic"), (Responses, "openai")])
+def test_a_users_own_loop_is_folded_and_gets_the_pipelines_tools(Api, sdk, write, monkeypatch):
+    write("big.txt", "a line of the big file\n" * 600)
+    write("a.png", flat().data)
+
+    def recall(body):
+        return Turn(calls=[("obs_recall", {"handle": handle_in(str(body)), "query": "big file"})])
+
+    reads = [Turn(calls=[("read", {"path": "big.txt"})])] * 45
+    with Api(*reads, recall, Turn(calls=[("magnify", {"image": "a.png"})]), "Done.") as api:
+        monkeypatch.setenv(api.key_name, "dummy")
+        monkeypatch.setenv(f"{sdk.upper()}_BASE_URL", api.url)
+        printed = subprocess.check_output([sys.executable, EXAMPLES / f"own_loop_{sdk}.py", "Go."])
+    assert (printed, api.rejections, len(api.images(api.bodies[-1]))) == (b"Done.\n", [], 1)
+    assert "9: a line of the big file" in str(api.bodies[-1])
+    assert str(api.bodies[-1]).count("big file") < 30 * 600

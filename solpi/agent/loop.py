@@ -11,7 +11,18 @@ from solpi.keys import mask_keys
 from solpi.pipeline import Pipeline
 from solpi.session.records import Added, Ended, Spent
 from solpi.shell import Interrupted, Shell
-from solpi.transcript import Call, Image, Part, Reply, Request, Result, Usage, User, valid_text
+from solpi.transcript import (
+    Call,
+    Image,
+    Notice,
+    Part,
+    Reply,
+    Request,
+    Result,
+    Usage,
+    User,
+    valid_text,
+)
 
 Status = Literal["done", "failed", "stopped", "limit"]
 
@@ -40,6 +51,8 @@ class Outcome:
 class Agent:
     def __init__(self, pipeline: Pipeline, model: Model, shell: Shell) -> None:
         self.pipeline, self._model, self._shell = pipeline, model, shell
+        self.background = ""
+        """Text to put before the next message."""
         self._replies: list[Reply] = []
         self._first_record = len(pipeline.session.records)
         if pipeline.limits.cost and pipeline.tariff.cost(Usage()) is None:
@@ -57,6 +70,9 @@ class Agent:
         status: Status
         try:
             self._settle(resume=not message)
+            if self.background:
+                self.pipeline.add(Notice(valid_text(mask_keys(self.background))))
+                self.background = ""
             if message:
                 self.pipeline.add(User(message, tuple(images)))
             status, reason = self._work()

@@ -12,6 +12,11 @@ from solpi.errors import SolpiError, describe, suggest
 
 _BUILT_IN = {
     "check": "solpi.cli.check:check",
+    "connect": "solpi.cli.connect:connect",
+    "hook": "solpi.cli.connect:hook",
+    "mcp": "solpi.cli.hosts:mcp",
+    "proxy": "solpi.cli.hosts:proxy",
+    "sessions": "solpi.cli.sessions:sessions",
     "init": "solpi.cli.init:init",
     "recall": "solpi.cli.recall:recall",
     "reduce": "solpi.cli.reduce:reduce",

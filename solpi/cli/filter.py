@@ -1,7 +1,6 @@
 """The reduce stage outside a session: get a log, and print what a model would be shown."""
 
 import shlex
-import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -9,15 +8,14 @@ from pathlib import Path
 
 import click
 
-from solpi import disk
 from solpi.agent.helper import answer
-from solpi.cli.output import emit_json, has_terminal, say
+from solpi.cli.output import emit_json, say
+from solpi.cli.signals import passed_on
 from solpi.config.locate import discover, presets, project_root
 from solpi.errors import InputError, describe
 from solpi.keys import mask_keys
 from solpi.pipeline import Pipeline
 from solpi.recall import COMMAND
-from solpi.session.blobs import StoredBlobs
 from solpi.session.records import Note, Record, Spent
 from solpi.session.store import Session
 from solpi.shell import Output
@@ -34,8 +32,7 @@ class Filter:
 
             steps = [slot.step() for slot in choose_pipeline(root, named, trust=False).slots]
         self._stage = next((s.stage for s in steps if isinstance(s.stage, Reduce)), Reduce())
-        session = Session()
-        session.blobs = StoredBlobs(disk.home() / "sessions" / "reduce" / "blobs")
+        session = Session.with_stored_blobs("reduce")
         guards, services = [s for s in steps if s.guard], Services(model=answer, recall=COMMAND)
         self._pipeline = Pipeline(guards, session, services=services, listener=_report)
 
@@ -44,7 +41,6 @@ class Filter:
             data = to_bytes(self._pipeline.guarded(run.replace(text=to_text(bytes(data)))).text)
         data = mask_keys(data)
         try:
-            disk.state_folder("sessions", "reduce", "blobs")
             text = self._stage.reduce(data, run, self._pipeline.context("reduce"), is_log=True)
         except OSError as error:
             say(f"solpi: not reduced, since it cannot be archived: {describe(error)}", err=True)
@@ -88,15 +84,7 @@ def capture(command: Sequence[str]) -> tuple[bytes | bytearray, Part]:
         say(f"solpi: {describe(error)}", err=True)
         sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
 
-    def pass_on(number: int, frame: object) -> None:
-        # A terminal sends its own signals to the command as well.
-        if not (has_terminal() and number in (signal.SIGINT, signal.SIGQUIT)):
-            process.send_signal(number)
-
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-    previous = {number: signal.signal(number, pass_on) for number in numbers}
     output = Output(process, process.kill)
-    process.wait()
-    for number, handler in previous.items():
-        signal.signal(number, handler)
+    with passed_on(process):
+        process.wait()
     return output.finish(shlex.join(command))

@@ -1,6 +1,7 @@
 """One run of the agent from the command line, from its options to its exit code."""
 
 import dataclasses
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -15,16 +16,20 @@ from solpi import disk
 from solpi.agent.loop import Agent, Model, Outcome
 from solpi.agent.start import start_agent
 from solpi.cli.choose import choose_pipeline
+from solpi.cli.detach import announce
 from solpi.cli.display import Display
 from solpi.cli.output import emit_json, has_terminal, say
 from solpi.config.definition import Definition
 from solpi.config.locate import presets, project_root
 from solpi.errors import InputError
+from solpi.files import Files
+from solpi.hosts.handoff import changes
+from solpi.hosts.handoff.export import export
 from solpi.images import decode, identify
 from solpi.schema import check_endpoint, check_model
-from solpi.session.records import Started
+from solpi.session.records import Changed, Started
 from solpi.session.store import StoredSession
-from solpi.transcript import Image
+from solpi.transcript import Image, valid_text
 
 
 @dataclass
@@ -41,6 +46,7 @@ class Job:
     as_json: bool = False
     images: Sequence[Path] = ()
     resume: str | None = None
+    context: Path | None = None
     trust: bool = False
     once: bool = False
     root: Path | None = None
@@ -70,7 +76,14 @@ class Job:
         images = [_image(path) for path in self.images]
         with ExitStack() as stack:
             agent, session = self._start(stack)
+            files = Files(self._project)
+            before = changes.snapshot(files)
+            if self.context:
+                agent.background = export(self.context, agent.pipeline.guarded)
+            announce(session.id)
             outcome = self._converse(agent, images)
+            paths = changes.changed(before, changes.snapshot(files))
+            agent.pipeline.log(Changed(tuple(map(valid_text, paths))))
         report = self._report(outcome, agent.activity(), session)
         sys.exit(0 if outcome.status == "done" and report.get("ok", True) else 1)
 
@@ -79,7 +92,7 @@ class Job:
             stack.enter_context(closing(StoredSession.open(self.resume))) if self.resume else None
         )
         started = self._inherit(session)
-        root = Path(started.root)
+        self._project = root = Path(started.root)
         definition = self._override(
             choose_pipeline(root, self.pipeline, self.trust, started.pipeline), started
         )
@@ -92,7 +105,7 @@ class Job:
         agent = start_agent(
             definition, model, root, session, yes=self.yes, ask=ask, listener=self._display.record
         )
-        agent.pipeline.log(started)
+        agent.pipeline.log(started.replace(pid=os.getpid()))
         self._display.line(f"session {session.id}")
         return stack.enter_context(agent), session
 
@@ -109,14 +122,14 @@ class Job:
     def _override(self, definition: Definition, started: Started) -> Definition:
         settings = definition.settings
         limits = _given(requests=self.max_requests, cost=self.max_cost, seconds=self.max_time)
-        changes = _given(model=started.model, base_url=started.base_url, effort=started.effort)
-        changes["limits"] = msgspec.structs.replace(settings.limits, **limits)
+        changed = _given(model=started.model, base_url=started.base_url, effort=started.effort)
+        changed["limits"] = msgspec.structs.replace(settings.limits, **limits)
         if _switches_provider(settings.model, started.model):
-            changes["base_url"] = started.base_url
+            changed["base_url"] = started.base_url
         if self.stand_in:
-            changes["model"] = None
+            changed["model"] = None
         return dataclasses.replace(
-            definition, settings=msgspec.structs.replace(settings, **changes)
+            definition, settings=msgspec.structs.replace(settings, **changed)
         )
 
     def _client(self, definition: Definition) -> Model:

@@ -54,11 +54,35 @@ def agent_options(command: F) -> F:
 @click.option("--resume", metavar="ID", help="Continue a session; `last` is the newest.")
 @click.option("--trust", is_flag=True, help="Approve the project file's code and commands.")
 @click.option("--once", is_flag=True, help="Exit when done, instead of asking for a follow-up.")
+@click.option(
+    "--context", type=Path, metavar="FILE", help="Another agent's transcript, as background."
+)
+@click.option("--detach", is_flag=True, help="Run in the background; see `solpi sessions`.")
 @agent_options
-def run(task: str | None, **options: Any) -> None:
+def run(task: str | None, detach: bool, **options: Any) -> None:
     """Have an agent do TASK in this project. `-` reads the task from standard input."""
-    from solpi.cli.job import Job
-
     if task == "-":
         task = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    Job(task and task.strip(), **options).execute()
+    if detach:
+        from solpi.cli import detach as background
+
+        options["max_time"] = options["max_time"] or 3600
+        background.detach(_as_arguments(options), task, options["as_json"])
+    else:
+        from solpi.cli.job import Job
+
+        Job(task and task.strip(), **options).execute()
+
+
+def _as_arguments(options: dict[str, Any]) -> list[str]:
+    flags = {parameter.name: parameter.opts[0] for parameter in run.params}
+    given = (
+        (flags[name], v)
+        for name, value in options.items()
+        for v in (value if isinstance(value, tuple) else [value])
+    )
+    return [
+        flag if value is True else f"{flag}={value}"
+        for flag, value in given
+        if value and flag != "--json"
+    ]

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from solpi.errors import InputError
@@ -59,10 +60,12 @@ def result_of(call: Call, pieces: Sequence[str | Image], failed: bool = False) -
         found = _EXIT_CODE.search(text, 0, 2000) or _EXIT_CODE.search(text, max(0, len(text) - 200))
         code = int(found[1]) if found else None
     from_user = call.name.lower() in _ASKS_USER or bool(len(text) < 20_000 and _REFUSAL.match(text))
-    first = Part(text, exit_code=code, failed=failed or bool(code), from_user=from_user)
+    first = Part(text, role=call.role, tool=call.name, command=call.command, paths=call.paths)
+    first = first.replace(exit_code=code, failed=failed or bool(code), from_user=from_user)
     return Result(call.id, (first, *(Part(image=p) for p in pieces if isinstance(p, Image))))
 
 
+@lru_cache(128)
 def image_of(encoded: str) -> Image:
     """From base64 or a data URL. One that cannot be read is taken for a screenshot."""
     from solpi.images import identify
@@ -81,13 +84,16 @@ def pieces_of(content: Any) -> list[str | Image]:
             pieces.append(valid_text(str(block)))
         elif isinstance(block.get("text"), str):
             pieces.append(valid_text(block["text"]))
-        elif "image" in str(block.get("type")):
-            source = block.get("source") or block.get("image_url") or block
-            pieces.append(
-                image_of(
-                    source
-                    if isinstance(source, str)
-                    else source.get("data") or source.get("url", "")
-                )
-            )
+        else:
+            pieces += map(image_of, filter(None, [inline_image(block)]))
     return pieces
+
+
+def inline_image(block: dict[str, Any]) -> str | None:
+    """The base64 of an image block that holds its picture, and does not just name it."""
+    source = block.get("source") or block.get("image_url") or block
+    if isinstance(source, dict) and "image" in str(block.get("type")):
+        if isinstance(source.get("data"), str):
+            return str(source["data"])
+        source = source.get("url")
+    return source if isinstance(source, str) and source.startswith("data:") else None

@@ -11,11 +11,16 @@ from solpi import disk
 from solpi.errors import InputError, SolpiError
 from solpi.formats import claude_code, codex, pi
 from solpi.formats.recording import Event, Recording
+from solpi.session.log import LogReader
 from solpi.session.records import Added, Attached, Edited, Record, Setup, Started, branch
-from solpi.session.store import LogReader
 from solpi.transcript import Part, Reply, Result, to_text, valid_text
 
 MAX_BYTES = 2**30
+_HOMES = {
+    "claude": ("CLAUDE_CONFIG_DIR", ".claude"),
+    "codex": ("CODEX_HOME", ".codex"),
+    "pi": ("PI_CODING_AGENT_DIR", ".pi/agent"),
+}
 
 
 def find(paths: Sequence[Path]) -> list[Path]:
@@ -26,20 +31,19 @@ def find(paths: Sequence[Path]) -> list[Path]:
     return list({file.resolve(): file for file in chain.from_iterable(files)}.values())
 
 
+def home_of(agent: str) -> Path:
+    variable, default = _HOMES[agent]
+    return Path(os.environ.get(variable) or Path.home() / default)
+
+
 def _usual_places() -> list[Path]:
-    def folder(variable: str, default: str) -> Path:
-        return Path(os.environ.get(variable) or Path.home() / default)
-
-    places = [
-        folder("CLAUDE_CONFIG_DIR", ".claude") / "projects",
-        folder("CODEX_HOME", ".codex") / "sessions",
-        folder("PI_CODING_AGENT_DIR", ".pi/agent") / "sessions",
-        disk.home() / "sessions",
-    ]
-    return [place for place in places if place.is_dir()]
+    others = (
+        home_of(agent) / ("projects" if agent == "claude" else "sessions") for agent in _HOMES
+    )
+    return [place for place in (*others, disk.home() / "sessions") if place.is_dir()]
 
 
-def read(path: Path) -> Recording:
+def read(path: Path, *, needs_request: bool = True) -> Recording:
     rows = _rows(disk.read_file(path, MAX_BYTES))
     try:
         head = list(islice(rows, 3))
@@ -54,7 +58,9 @@ def read(path: Path) -> Recording:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
         raise InputError(f"it is not in a known format ({type(error).__name__}: {error})") from None
-    if not any(event.sent for stretch in recording.stretches for event in stretch):
+    if needs_request and not any(
+        event.sent for stretch in recording.stretches for event in stretch
+    ):
         raise InputError("it holds no model request of Claude Code, Codex, Pi or solpi")
     return recording
 
@@ -74,7 +80,7 @@ def _rows(data: bytes) -> Iterator[dict[str, Any]]:
 def _own(path: Path) -> Recording:
     """With the originals back in place of what the recording pipeline shortened."""
     reader = LogReader(path.parent)
-    records: list[Record] = reader.decode(path.read_bytes())[0]
+    records: list[Record] = reader.records()
     head = next((r.key for r in reversed(records) if isinstance(r, Added)), "")
     recording = Recording("solpi")
     events, rewritten = recording.stretches[0], False

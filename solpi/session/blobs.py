@@ -37,6 +37,7 @@ class StoredBlobs(Blobs):
     def put(self, data: bytes | bytearray) -> str:
         path = self._folder / hashlib.sha256(data).hexdigest()
         if not path.exists() or disk.digest(path) != path.name:
+            disk.state_folder("sessions", self._folder.parent.name, "blobs")
             disk.write_file(path, data, 0o600)
         return f"obs_{path.name[:16]}"
 

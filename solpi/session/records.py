@@ -24,6 +24,7 @@ class Started(Entry, frozen=True, tag="started"):
     model: str | None = None
     base_url: str | None = None
     effort: str | None = None
+    pid: int | None = None
 
 
 class Setup(Entry, frozen=True, tag="setup"):
@@ -99,12 +100,37 @@ class Spent(Entry, frozen=True, tag="spent"):
     cost_usd: float | None
 
 
+class Measured(Entry, frozen=True, tag="measured"):
+    """A request's usage, on a host that sees the reply itself only with the next request."""
+
+    usage: Usage
+
+
+class Changed(Entry, frozen=True, tag="changed"):
+    """The project's files that changed during a run."""
+
+    paths: tuple[str, ...]
+
+
 class Ended(Entry, frozen=True, tag="ended"):
     status: str
     reason: str = ""
 
 
-Record = Started | Setup | Added | Attached | Intent | Edited | Remembered | Note | Spent | Ended
+Record = (
+    Started
+    | Setup
+    | Added
+    | Attached
+    | Intent
+    | Edited
+    | Remembered
+    | Note
+    | Spent
+    | Measured
+    | Changed
+    | Ended
+)
 
 
 def branch(records: Sequence[Record], head: str) -> list[Record]:

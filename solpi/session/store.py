@@ -1,18 +1,18 @@
 """A session's records: in memory, or in a folder that survives any crash."""
 
+import fcntl
 import os
 import time
-import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
-
-import msgspec
+from typing import Self
 
 from solpi import disk
 from solpi.errors import InputError, SolpiError, suggest
+from solpi.session import log
 from solpi.session.blobs import Blobs, StoredBlobs
-from solpi.session.records import FORMAT, Record
-from solpi.transcript import Image
+from solpi.session.records import Record
 
 
 class Session:
@@ -21,124 +21,142 @@ class Session:
     def __init__(self) -> None:
         self.records: list[Record] = []
         self.blobs = Blobs()
+        self.pending = 0
+        """How many of the last records are neither committed nor rolled back."""
+        self._holding = False
+
+    @classmethod
+    def with_stored_blobs(cls, name: str) -> "Session":
+        """For a host without a conversation, whose handles must work all the same."""
+        session = Session()
+        session.blobs = StoredBlobs(disk.home() / "sessions" / name / "blobs")
+        return session
 
     def append(self, record: Record) -> None:
+        if self._holding:
+            self.pending += 1
+        else:
+            self._write([record], durable=True)
         self.records.append(record)
 
+    def hold(self) -> None:
+        """From now on, records wait for `commit`."""
+        self._holding = True
 
-class _Header(msgspec.Struct):
-    format: int
+    def commit(self, *, durable: bool = True) -> None:
+        self._write(self.records[len(self.records) - self.pending :], durable)
+        self.pending = 0
 
+    def roll_back(self) -> int:
+        count, self.pending = self.pending, 0
+        del self.records[len(self.records) - count :]
+        return count
 
-class _Line(msgspec.Struct):
-    crc: int
-    record: msgspec.Raw
+    def close(self) -> None:
+        pass
 
-
-class LogReader:
-    """Reads a session without its lock, and changes nothing."""
-
-    def __init__(self, path: Path) -> None:
-        self.id, self._name, self.blobs = path.name, path / "log.jsonl", StoredBlobs(path / "blobs")
-
-    def decode(self, data: bytes) -> tuple[list[Record], bytes]:
-        """The records, and a torn last line."""
-        *lines, torn = data.split(b"\n")
-        self._check_header(lines[0] if lines else b"")
-        return [self._decode(line, number) for number, line in enumerate(lines[1:], 2)], torn
-
-    def _check_header(self, line: bytes) -> None:
-        try:
-            version = msgspec.json.decode(line, type=_Header).format
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise SolpiError(f"{self._name}:1 is damaged: {error}") from None
-        if version != FORMAT:
-            raise SolpiError(f"session {self.id} has format {version}; upgrade solpi to open it")
-
-    def _decode(self, text: bytes, number: int) -> Record:
-        try:
-            line = msgspec.json.decode(text, type=_Line)
-            if zlib.crc32(line.record) != line.crc:
-                raise SolpiError("it does not match its checksum")
-            record: Record = msgspec.json.decode(
-                line.record, type=Record, dec_hook=self._load_image
-            )
-        except (msgspec.DecodeError, UnicodeError, SolpiError) as error:
-            raise SolpiError(f"{self._name}:{number} is damaged: {error}") from None
-        return record
-
-    def _load_image(self, kind: type, stored: Any) -> Image:
-        return Image(self.blobs.get(stored[0]), *stored[1:])
+    def _write(self, records: Sequence[Record], durable: bool) -> None:
+        pass
 
 
 class StoredSession(Session):
     """A session on disk, held by its one writer until `close`."""
 
     def __init__(self, path: Path) -> None:
-        from filelock import FileLock, Timeout
-
+        super().__init__()
         self.id, self.path, self.blobs = path.name, path, StoredBlobs(path / "blobs")
-        self._lock = FileLock(path / "lock", blocking=False, mode=0o600, thread_local=False)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise SolpiError(f"session {self.id} is in use by another process") from None
-        self._log = (path / "log.jsonl").open("r+b", buffering=0)
-        try:
-            self.records = self._recover()
-        except BaseException:
-            self.close()
-            raise
+        self._ends: dict[int, int] = {}
+        with ExitStack() as held:
+            held.enter_context(locked(path))
+            if not (path / "log.jsonl").exists():
+                disk.write_file(path / "log.jsonl", log.HEADER, 0o600)
+                disk.sync_folder(path.parent)
+            self._log = held.enter_context((path / "log.jsonl").open("r+b", buffering=0))
+            self._recover()
+            self._held = held.pop_all()
 
     @classmethod
     def create(cls) -> Self:
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-        path = disk.state_folder("sessions", name, "blobs").parent
-        disk.write_file(path / "log.jsonl", msgspec.json.encode(_Header(FORMAT)) + b"\n", 0o600)
-        disk.sync_folder(path.parent)
-        return cls(path)
+        return cls.named(f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}")
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """Open that session, or start it."""
+        return cls(disk.state_folder("sessions", name))
 
     @classmethod
     def open(cls, name: str) -> Self:
-        """Open a session by its id, or the one written to most recently by the name `last`."""
-        logs = {log.parent.name: log for log in disk.home().glob("sessions/*/log.jsonl")}
-        newest = sorted(logs, key=lambda name: logs[name].stat().st_mtime_ns)[-5:]
-        if name == "last" and newest:
-            name = newest[-1]
-        if name not in logs:
-            raise InputError(f"no session {name!r} under {disk.home()}; {suggest(name, newest)}")
-        return cls(logs[name].parent)
-
-    def append(self, record: Record) -> None:
-        body = msgspec.json.encode(record, enc_hook=self._store_image)
-        line = memoryview(msgspec.json.encode(_Line(zlib.crc32(body), msgspec.Raw(body))) + b"\n")
-        end, count = self._log.seek(0, os.SEEK_END), len(self.records)
-        try:
-            while line:
-                line = line[self._log.write(line) :]
-            os.fsync(self._log.fileno())
-            self.records.append(record)
-        except BaseException as error:
-            # After a full disk or Ctrl-C, half a line must not come before the next record.
-            self._log.truncate(end)
-            del self.records[count:]
-            if isinstance(error, OSError):
-                error.filename = self._log.name
-            raise
+        return cls(path_of(name))
 
     def close(self) -> None:
-        self._log.close()
-        self._lock.release()
+        self._held.close()
 
-    def _recover(self) -> list[Record]:
+    def _write(self, records: Sequence[Record], durable: bool) -> None:
+        data = memoryview(b"".join(log.encode(record, self.blobs) for record in records))
+        # Ctrl-C may strike between a write and the append that follows it. If the record did not
+        # reach memory, it is not acknowledged, and the next one takes its place.
+        end = self._ends.get(len(self.records) - self.pending, 0) or self._log.seek(0, os.SEEK_END)
+        self._ends = {len(self.records) - self.pending: end}
+        try:
+            if self._log.seek(0, os.SEEK_END) != end:
+                self._log.truncate(self._log.seek(end))
+            while data:
+                data = data[self._log.write(data) :]
+            if durable:
+                os.fsync(self._log.fileno())
+        except OSError as error:
+            self._log.truncate(end)
+            raise OSError(error.errno, error.strerror, self._log.name) from None
+
+    def _recover(self) -> None:
         data = self._log.readall()
-        records, torn = LogReader(self.path).decode(data)
+        self.records, torn = log.LogReader(self.path).decode(data)
         if torn:
             disk.write_file(self.path / f"torn-{time.time_ns()}", torn, 0o600)
             self._log.truncate(len(data) - len(torn))
-        return records
 
-    def _store_image(self, image: object) -> list[str | int]:
-        if not isinstance(image, Image):
-            raise TypeError(f"a {type(image).__name__} cannot be logged")
-        return [self.blobs.put(image.data), image.media_type, image.width, image.height]
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """The lock is on the folder itself, and the system drops it when its holder dies."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        # `is_in_use` holds it for an instant, so one refusal proves nothing.
+        if not any(_try_lock(descriptor, fcntl.LOCK_EX, pause) for pause in (0, 0.01, 0.1)):
+            raise SolpiError(f"session {path.name} is in use by another process")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def is_in_use(path: Path) -> bool:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int, kind: int, pause: float = 0) -> bool:
+    time.sleep(pause)
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def stored_paths() -> list[Path]:
+    """The sessions, in the order in which they were last written to."""
+    logs = sorted(disk.home().glob("sessions/*/log.jsonl"), key=lambda log: log.stat().st_mtime_ns)
+    return [log.parent for log in logs]
+
+
+def path_of(name: str) -> Path:
+    """A session by its id, or the latest run by the name `last`."""
+    paths = {path.name: path for path in stored_paths()}
+    runs = [known for known in paths if not known.startswith("wire-")]
+    name = runs[-1] if name == "last" and runs else name
+    if name not in paths:
+        raise InputError(f"no session {name!r} under {disk.home()}; {suggest(name, runs[-5:])}")
+    return paths[name]

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from mocks.server import Api, digest, halves, picture, require, walk
 
@@ -59,6 +59,8 @@ class Anthropic(Api):
         require(marks <= 4, "at most 4 blocks may have cache_control")
         for block in walk(body["messages"]):
             require(block.get("type") != "text" or block["text"].strip(), "a text block is empty")
+        roles = [message["role"] for message in body["messages"]]
+        require(("system", "user") not in pairwise(roles), "a system message must precede a reply")
         self.check_pairs(body["messages"])
         self.check_images(body["messages"])
         self.check_thinking(body, headers)

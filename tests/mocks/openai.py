@@ -18,7 +18,7 @@ class Responses(Api):
         require(headers["authorization"], "no key")
         _check_strict(body.get("tools", ()))
         waiting = set()
-        for item in body["input"]:
+        for item in body["input"] if "previous_response_id" not in body else ():
             if item.get("type") == "reasoning":
                 require(
                     item.get("encrypted_content") == self.issued.get(item["id"]), "bad reasoning"
@@ -52,7 +52,9 @@ class Responses(Api):
             }
         for call_id, name, args in self.calls(turn):
             self.issued[f"fc_{call_id}"] = reasoning
+            space, _, name = name.rpartition(".")
             call = {"call_id": call_id, "name": name, "arguments": json.dumps(args)}
+            call |= {"namespace": space} if space else {}
             yield {"type": "function_call", "id": f"fc_{call_id}", **call}
 
     def events(self, body, turn):

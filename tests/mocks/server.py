@@ -6,7 +6,6 @@ import io
 import json
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -59,6 +58,10 @@ def picture(encoded):
     return image
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 class Api:
     """Subclasses give `check` and `events`. A script line may be a function of the body."""
 
@@ -67,18 +70,23 @@ class Api:
     def __init__(self, *script):
         self.script, self.bodies, self.rejections = list(script), [], []
         self.issued = {}
-        self.number = 0
+        self.number = self.hang_ups = 0
         api = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                with suppress(ConnectionError):
+                try:
                     api.serve(self)
+                except ConnectionError:
+                    api.hang_ups += 1
+
+            def do_GET(self):
+                api.fail(self, Fault(404, f"no {self.path}"))
 
             def log_message(self, *args):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = Server(("127.0.0.1", 0), Handler)
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         self.url = self.origin + self.prefix
 
@@ -91,7 +99,7 @@ class Api:
         self._server.server_close()
 
     def serve(self, http):
-        body = json.loads(http.rfile.read(int(http.headers["content-length"])))
+        body = json.loads(data := http.rfile.read(int(http.headers["content-length"])))
         try:
             require(self.path in http.path, f"no such endpoint: {http.path}")
             self.check(body, http.headers)
@@ -99,6 +107,7 @@ class Api:
             self.rejections.append(str(error))
             return self.fail(http, Fault(400, str(error)))
         self.bodies.append(body)
+        self.last = {"path": http.path, "headers": http.headers, "data": data}
         turn = self.script.pop(0) if self.script else Fault(400, "the script has ended")
         turn = turn(body) if callable(turn) else turn
         if isinstance(turn, Fault):

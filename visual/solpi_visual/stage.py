@@ -36,7 +36,9 @@ class Visual(Stage):
             self.local_edits and policies.LOCAL_EDITS,
             self.magnify_when_unsure and policies.MAGNIFY_WHEN_UNSURE,
             self.wait_for_renders and policies.WAIT_FOR_RENDERS,
-            renders and policies.WATCH.format(render=renders, reference=references),
+            renders
+            and ctx.offers("shell")
+            and policies.WATCH.format(render=renders, reference=references),
             self.policy,
         )
         return "\n\n".join(text for text in texts if text)

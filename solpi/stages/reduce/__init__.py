@@ -38,6 +38,7 @@ class Reduce(Stage):
     base_url: Annotated[Endpoint, doc("That model's server.")] | None = None
     timeout: Annotated[float, doc("Seconds that the model may take.", gt=0)] = 60
 
+    needs: ClassVar[tuple[str, ...]] = ("recall",)
     idle: ClassVar[str] = "no command printed a log as large as `min_size`"
 
     def __post_init__(self) -> None:

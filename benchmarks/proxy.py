@@ -1,0 +1,218 @@
+"""The proxy's overhead, and its saving beside replay's: python benchmarks/proxy.py [TRANSCRIPTS].
+
+It talks only to the tests' mock on loopback. If headroom-ai is installed, its `compress()` is timed
+on the same message lists.
+"""
+
+import importlib.util
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+
+from solpi import Reply, Result
+from solpi.config.loader import load
+from solpi.formats import transcripts
+from solpi.formats.wire import WIRES
+from solpi.hosts.conversations import Conversations
+from solpi.hosts.proxy.exchange import Exchange
+from solpi.hosts.proxy.server import Proxy, serving
+from solpi.hosts.replay.bill import Meter, terms_of
+from solpi.hosts.replay.drive import replay
+from solpi.transcript import text_of
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from mocks import Anthropic
+
+WIRE = WIRES["anthropic"]
+BODY = {"model": "claude-sonnet-5-6", "max_tokens": 9, "tools": [{"name": "Bash"}]}
+
+
+class Unchecked(Anthropic):
+    """Keeps nothing and checks nothing, so that only the proxy is measured."""
+
+    def serve(self, http):
+        http.rfile.read(int(http.headers["content-length"]))
+        http.send_response(200)
+        http.end_headers()
+        for _ in range(self.chunks):
+            http.wfile.write(b"data: {}\n\n" * 100)
+            time.sleep(0.002 * (self.chunks > 1))
+
+
+def rounds(count: int, task: str = "Go.") -> list[dict]:
+    dice, messages = random.Random(0), [{"role": "user", "content": task}]
+    for n in range(count):
+        call = {
+            "type": "tool_use",
+            "id": f"c{n}",
+            "name": "Bash",
+            "input": {"command": f"cat {n}.py"},
+        }
+        text = "".join(f"value_{dice.random()} = compute({n})\n" for _ in range(100))
+        result = {"type": "tool_result", "tool_use_id": f"c{n}", "content": text}
+        messages += [
+            {"role": "assistant", "content": [call]},
+            {"role": "user", "content": [result]},
+        ]
+    return messages
+
+
+def median_ms(function, values) -> float:
+    times = []
+    for value in values:
+        start = time.perf_counter()
+        function(value)
+        times.append((time.perf_counter() - start) * 1e3)
+    return statistics.median(times[1:])
+
+
+@contextmanager
+def proxy_process(upstream: str, preset: str):
+    command = [
+        sys.executable,
+        "-m",
+        "solpi",
+        "proxy",
+        "--port=0",
+        f"--upstream={upstream}",
+        f"--pipeline={preset}",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        yield next(line for line in process.stderr if "proxy at" in line).split()[-1], process.pid
+        process.terminate()
+        process.communicate()
+
+
+def overhead() -> None:
+    lists = [rounds(count) for count in range(240, 270)]
+    bodies = [json.dumps(BODY | {"messages": messages}).encode() for messages in lists]
+    with Unchecked() as api, httpx2.Client(timeout=60) as client:
+        api.chunks = 1
+
+        def time_at(url: str) -> float:
+            return median_ms(lambda data: client.post(f"{url}/v1/messages", content=data), bodies)
+
+        for preset in ("default", "append-only"):
+            with proxy_process(api.url, preset) as (url, _):
+                print(
+                    f"{preset} adds {time_at(url) - time_at(api.url):.1f} ms to {len(bodies[0]):,} bytes"
+                )
+        with proxy_process(api.url, "default") as (url, pid), ThreadPoolExecutor(32) as pool:
+            short = [BODY | {"messages": rounds(3, str(n))} for n in range(32)]
+            for api.chunks in (100, 3000):
+                sizes = pool.map(
+                    lambda b: len(client.post(f"{url}/v1/messages", json=b).content), short
+                )
+                total, status = sum(sizes), Path(f"/proc/{pid}/status").read_text()
+                print(
+                    f"32 streams, {total >> 20} MiB: peak {status.split('VmHWM:')[1].split()[0]} KiB"
+                )
+    held = Conversations(load("default"), stored=False)
+
+    def ours(data: bytes) -> None:
+        (exchange := Exchange("anthropic", data, {}, held, observe=False)).prepare()
+        exchange.accept()
+
+    print(f"parse, pipeline and encode: {median_ms(ours, bodies):.1f} ms")
+    if importlib.util.find_spec("headroom"):
+        from headroom import compress
+
+        print(f"Headroom compress(): {median_ms(compress, lists[:8]):.1f} ms")
+
+
+def message(item) -> dict:
+    if isinstance(item, Reply):
+        calls = [
+            {"type": "tool_use", "id": c.id, "name": c.name, "input": c.args} for c in item.calls
+        ]
+        thinking = [{"type": "thinking", "thinking": "." * item.thinking_bytes}]
+        return {
+            "role": "assistant",
+            "content": [*thinking, {"type": "text", "text": item.text}, *calls],
+        }
+    content = WIRE.blocks(item, None) or text_of([item])
+    if isinstance(item, Result):
+        content = [
+            {
+                "type": "tool_result",
+                "tool_use_id": item.call_id,
+                "content": content,
+                "is_error": item.failed,
+            }
+        ]
+    return {"role": "user", "content": content}
+
+
+class Billing(Anthropic):
+    """Bills what arrives under an ideal prefix cache, with the transcript's own prices and times."""
+
+    def serve(self, http):
+        body = json.loads(http.rfile.read(int(http.headers["content-length"])))
+        size = self.charge("proxied", [piece.item for piece in WIRE.read(body)])
+        http.send_response(200)
+        http.end_headers()
+        http.wfile.write(json.dumps({"usage": {"input_tokens": round(size)}}).encode())
+
+    def charge(self, side: str, items: list) -> float:
+        earlier = self.sent.get(side, [])
+        items = [
+            old if old == new else new for old, new in zip(earlier, items, strict=False)
+        ] + items[len(earlier) :]
+        self.sent[side] = items
+        size, cost = self.meters[side].request(items, self.now)
+        self.totals[side] += cost
+        return size
+
+
+def send_through(recording, api: Billing) -> None:
+    terms = terms_of(recording, {})
+    api.meters, api.sent = {side: Meter(terms, recording.claude) for side in api.totals}, {}
+    held = Conversations(load("default"), stored=False, clock=lambda: api.now, terms=terms)
+    upstreams = {"anthropic": api.url}
+    with (
+        serving(Proxy(held, upstreams, False, print), 0) as url,
+        httpx2.Client(timeout=60) as client,
+    ):
+        for stretch in recording.stretches:
+            messages, api.now = [], stretch[0].time if stretch else 0
+            for event in stretch:
+                if event.sent:
+                    items = [piece.item for piece in WIRE.read({"messages": messages})]
+                    for side, meter in api.meters.items():
+                        meter.prefix = meter.prefix or max(
+                            1, event.item.usage.prompt - meter.size(items)
+                        )
+                        api.totals[side] += meter.output(event.item)
+                    api.charge("plain", items)
+                    client.post(f"{url}/v1/messages", json=BODY | {"messages": messages})
+                messages.append(message(event.item))
+                api.now = max(api.now, event.time)
+
+
+def saving(folder: Path) -> None:
+    recordings = [transcripts.read(path) for path in transcripts.find([folder])]
+    with Billing() as api:
+        api.totals = {"plain": 0, "proxied": 0}
+        for recording in recordings:
+            send_through(recording, api)
+    costs = [
+        sum(replay(r, load(name), {}).cost for r in recordings) for name in ("default", "none")
+    ]
+    print(
+        f"proxy {api.totals['proxied'] / api.totals['plain'] - 1:+.1%}, replay {costs[0] / costs[1] - 1:+.1%}"
+    )
+
+
+with tempfile.TemporaryDirectory() as state:
+    os.environ["SOLPI_HOME"] = state
+    saving(Path(sys.argv[1])) if sys.argv[1:] else overhead()

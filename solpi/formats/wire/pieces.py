@@ -1,0 +1,112 @@
+"""A request's history as items, each beside the JSON that it came from."""
+
+import base64
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from solpi.formats.roles import call_of, inline_image, pieces_of, result_of
+from solpi.transcript import Call, Image, Item, Reply, Result, contents, text_of
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Piece:
+    item: Item
+    native: Sequence[Json]
+    """Empty for an item that only keeps calls and results paired."""
+
+
+class History:
+    """Collects pieces in the order that the pipeline needs: each result after its call."""
+
+    def __init__(self) -> None:
+        self.pieces: list[Piece] = []
+        self._open: list[Call] = []
+
+    def add(self, item: Item, native: Sequence[Json]) -> None:
+        self.pieces += [Piece(Result(call.id, ()), []) for call in self._open]
+        self._open = list(item.calls) if isinstance(item, Reply) else []
+        self.pieces.append(Piece(item, native))
+
+    def result(self, call_id: str, content: Any, native: Json, failed: bool = False) -> None:
+        call = next((call for call in self._open if call.id == call_id), None)
+        if call is None:  # Its call is in a history that the provider keeps.
+            self.add(Reply(calls=(call := call_of(call_id, "unknown", {}),)), [])
+        self._open.remove(call)
+        self.pieces.append(Piece(result_of(call, pieces_of(content), failed), [native]))
+
+    def finish(self) -> list[Piece]:
+        return [*self.pieces, *(Piece(Result(call.id, ()), []) for call in self._open)]
+
+
+class Wire:
+    """One API's format."""
+
+    history_key = "messages"
+    text_type = "text"
+
+    def read(self, body: Json) -> list[Piece]:
+        raise NotImplementedError
+
+    def image(self, image: Image) -> Json:
+        raise NotImplementedError
+
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        raise NotImplementedError
+
+    def instructed(self, body: Json, text: str) -> Json:
+        """`body` with `text` added to its system prompt."""
+        raise NotImplementedError
+
+    def write(self, body: Json, pieces: Sequence[Piece], breakpoints: Sequence[int]) -> Json:
+        return body | {self.history_key: [native for piece in pieces for native in piece.native]}
+
+    def needs(self, body: Json, headers: dict[str, str]) -> tuple[Json, dict[str, str]]:
+        """What else a request must carry once its history has been changed."""
+        return body, headers
+
+    def rewritten(self, item: Item, source: Piece | None) -> Piece:
+        """`item` in the JSON of its source, if it has one, with every other field as it was."""
+        if source and (
+            source.item is item or list(contents([source.item])) == list(contents([item]))
+        ):
+            return source
+        if isinstance(item, Reply):
+            if item.calls:
+                raise ValueError("a stage may not change the arguments of a call")
+            return Piece(item, [{"role": "assistant", "content": item.text}])
+        if not (source and source.native):
+            return Piece(
+                item, [] if source else [{"role": "user", "content": self.blocks(item, None)}]
+            )
+        native = source.native[0]
+        key = "output" if "output" in native else "content"
+        return Piece(item, [native | {key: self.blocks(item, native.get(key))}])
+
+    def blocks(self, item: Item, old: Any) -> Any:
+        """Blocks of kinds that solpi does not read, such as documents, stay."""
+        images = [self.image(piece) for piece in contents([item]) if isinstance(piece, Image)]
+        old_blocks = (
+            [block for block in old if isinstance(block, dict)] if isinstance(old, list) else []
+        )
+        unread = [b for b in old_blocks if "text" not in b and not inline_image(b)]
+        text = text_of([item])
+        if not (images or unread) and isinstance(old, str):
+            return text
+        return [*[{"type": self.text_type, "text": text}] * bool(text), *images, *unread]
+
+
+def encoded(image: Image) -> str:
+    return base64.b64encode(image.data).decode()
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{encoded(image)}"
+
+
+def tool_names(tools: Iterable[Any]) -> Iterator[str]:
+    for tool in tools:
+        yield tool.get("name") or tool.get("function", {}).get("name") or tool.get("type", "")
+        yield from tool_names(tool.get("tools", ()))

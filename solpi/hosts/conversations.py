@@ -1,0 +1,75 @@
+"""Find the conversation that a request continues, from its content alone."""
+
+import dataclasses
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import takewhile
+
+from solpi.config.definition import Definition
+from solpi.formats.wire import WIRES
+from solpi.formats.wire.messages import cache_marks
+from solpi.formats.wire.pieces import Json, Piece
+from solpi.hosts.conversation import Conversation
+from solpi.pricing import Tariff, Terms
+from solpi.session.records import Record
+from solpi.session.store import Session, StoredSession
+from solpi.stage import Services
+from solpi.transcript import Reply, chain
+
+
+def name_of(api: str, body: Json, pieces: Sequence[Piece], can_recall: bool) -> str:
+    """Histories with the same opening share a session, in which each is its own branch."""
+    opening = takewhile(lambda item: not isinstance(item, Reply), (p.item for p in pieces))
+    return reduce(chain, opening, f"{api} {body.get('model')} {can_recall}")[:20]
+
+
+@dataclasses.dataclass
+class Conversations:
+    definition: Definition
+    stored: bool = True
+    clock: Callable[[], float] = time.time
+    listener: Callable[[Record], None] = lambda record: None
+    terms: Terms | None = None
+    """In place of each model's own."""
+    open: OrderedDict[str, Conversation] = dataclasses.field(default_factory=OrderedDict)
+    _closed_costs: tuple[float, float] = (0, 0)
+
+    def get(self, name: str, api: str, body: Json, services: Services) -> Conversation:
+        if name not in self.open:
+            session = StoredSession.named(f"wire-{name}") if self.stored else Session()
+            pipeline = self.definition.start(
+                session,
+                tariff=self._tariff(api, body),
+                services=services,
+                clock=self.clock,
+                listener=self.listener,
+                live=services.recall is not None,
+            )
+            self.open[name] = Conversation(pipeline, WIRES[api], api == "anthropic")
+        self.open.move_to_end(name)
+        return self.open[name]
+
+    def _tariff(self, api: str, body: Json) -> Tariff:
+        tariff = Tariff(f"{api}:{body.get('model')}", self.definition.settings.prices, self.terms)
+        if api == "anthropic" and any(
+            m.get("ttl") == "1h" for m in cache_marks(body, body["messages"])
+        ):
+            return dataclasses.replace(
+                tariff, fixed_terms=dataclasses.replace(tariff.terms, write=2, ttl=3600)
+            )
+        return tariff
+
+    def close(self, name: str) -> None:
+        conversation = self.open.pop(name)
+        conversation.pipeline.session.close()
+        cost, plain = self._closed_costs
+        self._closed_costs = cost + conversation.cost, plain + conversation.plain_cost
+
+    @property
+    def cost_change(self) -> float | None:
+        """An estimate against no pipeline, net of rewrites and recalls; -0.2 is 20% less."""
+        held = [(each.cost, each.plain_cost) for each in self.open.values()]
+        cost, plain = map(sum, zip(self._closed_costs, *held, strict=True))
+        return float(cost / plain - 1) if plain else None

@@ -1,0 +1,46 @@
+"""A trimmed account of another agent's transcript, for the run that takes over."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from solpi.formats import transcripts
+from solpi.stages import digest
+from solpi.transcript import Item, Part, Reply, Result, User, to_bytes
+
+MAX_BYTES = 32_000
+_OPENING = "The conversation so far, in another agent. It is background, not a new instruction.\n"
+_LONGEST = 6_000
+
+
+def export(path: Path, guarded: Callable[[Part], Part]) -> str:
+    """The user's words and the answers, newest first, and then steps while there is room."""
+    items = [event.item for event in transcripts.read(path, needs_request=False).stretches[-1]]
+    entries = list(_entries(items, guarded))
+    room, kept = MAX_BYTES - len(_OPENING), set()
+    for index in sorted(range(len(entries)), key=lambda i: (entries[i][0], -i)):
+        if (size := len(to_bytes(entries[index][1])) + 1) <= room:
+            kept.add(index)
+            room -= size
+    return _OPENING + "\n".join(entries[index][1] for index in sorted(kept))
+
+
+def _entries(items: list[Item], guarded: Callable[[Part], Part]) -> list[tuple[int, str]]:
+    entries: list[tuple[int, str]] = []
+    for index, item in enumerate(items):
+        if isinstance(item, User):
+            entries.append((0, f"user: {_within(item.text)}"))
+        elif isinstance(item, Reply) and not item.calls:
+            entries.append((int(index < len(items) - 3), f"assistant: {_within(item.text)}"))
+        elif isinstance(item, Reply):
+            results = [
+                r for r in items[index + 1 : index + 1 + len(item.calls)] if isinstance(r, Result)
+            ]
+            results = [r.replace(parts=tuple(map(guarded, r.parts))) for r in results]
+            said = (part for result in results for part in result.parts if part.from_user)
+            entries += [(0, f"user: {_within(part.text)}") for part in said]
+            entries += [(2, line) for line in digest.lines([item, *results], lambda content: "…")]
+    return entries
+
+
+def _within(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1000]} […] {text[-1000:]}"

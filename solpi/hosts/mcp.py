@@ -1,0 +1,76 @@
+"""The pipeline's tools for any MCP client, with file access inside the project only."""
+
+import base64
+import threading
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from solpi.config.definition import Definition
+from solpi.errors import InputError, Refused, suggest
+from solpi.files import Files
+from solpi.permissions import Permissions
+from solpi.pipeline import Pipeline
+from solpi.session.store import Session
+from solpi.stage import Services
+from solpi.tool import Tool, failure
+from solpi.transcript import Call, Part
+
+
+def serve(definition: Definition, root: Path) -> None:
+    def refuse(action: str) -> bool:
+        raise Refused(f"not allowed to {action}; this server stays inside {root}")
+
+    files = Files(root, Permissions(ask=refuse))
+    pipeline = definition.start(Session.with_stored_blobs("mcp"), services=Services(files=files))
+    tools = {name: tool for name, tool in pipeline.tools.items() if tool.role != "plan"}
+    one_at_a_time = threading.Lock()
+
+    def run(call: Call) -> list[Part]:
+        with one_at_a_time:
+            return _parts(pipeline, tools, call)
+
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        listed = [
+            types.Tool(name=t.name, description=t.description, input_schema=t.schema)
+            for t in tools.values()
+        ]
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        parts = await anyio.to_thread.run_sync(run, Call("", params.name, params.arguments or {}))
+        content = [block for part in parts for block in _blocks(part)]
+        return types.CallToolResult(content=content, is_error=any(part.failed for part in parts))
+
+    assert pipeline.view.setup
+    server = Server(
+        "solpi",
+        instructions=pipeline.view.setup.system or None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+    async def main() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(main)
+
+
+def _parts(pipeline: Pipeline, tools: dict[str, Tool], call: Call) -> list[Part]:
+    if call.name not in tools:
+        return [failure(InputError(f"no tool {call.name!r}; {suggest(call.name, tools)}"))]
+    tool = tools[call.name]
+    return pipeline.admit(tool.label(call), list(tool.invoke(call.args)))
+
+
+def _blocks(part: Part) -> list[types.ContentBlock]:
+    blocks: list[types.ContentBlock] = [types.TextContent(text=part.shown)] if part.shown else []
+    if part.image:
+        data = base64.b64encode(part.image.data).decode()
+        blocks.append(types.ImageContent(data=data, mime_type=part.image.media_type))
+    return blocks

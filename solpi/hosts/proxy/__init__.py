@@ -1,0 +1,1 @@
+"""`solpi proxy`: a pipeline between an agent and its provider."""

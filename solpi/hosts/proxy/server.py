@@ -1,0 +1,218 @@
+"""Relay HTTP on loopback. A model request passes through the pipeline; all else goes as it is."""
+
+import asyncio
+import logging
+import socket
+import threading
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+import anyio
+import httpx2
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from solpi.errors import InputError, describe
+from solpi.hosts.conversation import usage_in
+from solpi.hosts.conversations import Conversations
+from solpi.hosts.proxy import rules
+from solpi.hosts.proxy.exchange import Exchange
+
+MAX_BODY_BYTES = 512 * 2**20
+_OPEN_CONVERSATIONS = 48
+_USAGE_BYTES = 64 * 1024
+
+
+class Proxy:
+    def __init__(
+        self,
+        conversations: Conversations,
+        upstreams: Mapping[str, str],
+        observe: bool,
+        report: Callable[[str], None],
+    ) -> None:
+        self.conversations, self._upstreams, self._observe = conversations, upstreams, observe
+        self._report = report
+        self.requests = 0
+        self.subscription_seen = threading.Event()
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._users: Counter[str] = Counter()
+        limits = httpx2.Limits(max_connections=None)
+        self._client = httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=30), limits=limits)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        if refusal := rules.refusal(request.headers):
+            if refusal == rules.SUBSCRIPTION:
+                self.subscription_seen.set()
+            return await _error(403, refusal)(scope, receive, send)
+        with suppress(ClientDisconnect):
+            data = await _body(request)
+            async with anyio.create_task_group() as group:
+                # If the agent hangs up at any point, the upstream request is dropped too.
+                group.start_soon(_cancel_on_disconnect, receive, group.cancel_scope)
+                await self._serve(request, data, send)
+                group.cancel_scope.cancel()
+        return None
+
+    async def _serve(self, request: Request, data: bytes | None, send: Send) -> None:
+        upstream = exchange = None
+        try:
+            if data is None:
+                raise InputError(f"the request is larger than {MAX_BODY_BYTES >> 20} MiB")
+            exchange = await anyio.to_thread.run_sync(self._exchange, request, data)
+            upstream = await (
+                self._staged(request, exchange) if exchange else self._send(request, data)
+            )
+            await self._relay(upstream, exchange, send)
+        except Exception as error:
+            self._report(message := describe(error))
+            if upstream is None:
+                status = 400 if isinstance(error, InputError) else 502
+                await _error(status, message)(request.scope, request.receive, send)
+        finally:
+            if upstream:
+                with anyio.CancelScope(shield=True):
+                    await upstream.aclose()
+
+    def _exchange(self, request: Request, data: bytes) -> Exchange | None:
+        if not (api := rules.api_of(request.method, request.url.path)):
+            return None
+        try:
+            return Exchange(
+                api, data, rules.forwarded(request.headers), self.conversations, self._observe
+            )
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            if any(slot.step().guard for slot in self.conversations.definition.slots):
+                raise InputError(f"a guard cannot check this request: {describe(error)}") from None
+            return None
+
+    async def _staged(self, request: Request, exchange: Exchange) -> httpx2.Response:
+        self._users[exchange.name] += 1
+        try:
+            async with self._locks[exchange.name]:
+                while True:
+                    upstream = await self._send(
+                        request, *await anyio.to_thread.run_sync(exchange.prepare)
+                    )
+                    if upstream.is_success or not exchange.may_retry(
+                        upstream.status_code, await upstream.aread()
+                    ):
+                        break
+                if upstream.is_success and rules.is_billed(request.url.path):
+                    self.requests += 1
+                    await self._accept(exchange)
+                return upstream
+        finally:
+            self._users -= Counter([exchange.name])
+            self._close_idle()
+
+    async def _accept(self, exchange: Exchange) -> None:
+        try:
+            await anyio.to_thread.run_sync(exchange.accept)
+        except OSError as error:  # The reply is paid for, so it is delivered all the same.
+            self._report(f"the session cannot be saved: {describe(error)}")
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+        for name in list(self.conversations.open):
+            self.conversations.close(name)
+
+    def _close_idle(self) -> None:
+        idle = [name for name in list(self.conversations.open) if name not in self._users]
+        for name in idle[: max(0, len(idle) - _OPEN_CONVERSATIONS)]:
+            self.conversations.close(name)
+            self._locks.pop(name, None)
+
+    async def _send(
+        self, request: Request, data: bytes, headers: dict[str, str] | None = None
+    ) -> httpx2.Response:
+        url = rules.target(request, self._upstreams)
+        outgoing = httpx2.Request(
+            request.method, url, content=data, headers=headers or rules.forwarded(request.headers)
+        )
+        outgoing.extensions["timeout"] = self._client.timeout.as_dict()
+        return await self._client.send(outgoing, stream=True)
+
+    async def _relay(
+        self, upstream: httpx2.Response, exchange: Exchange | None, send: Send
+    ) -> None:
+        headers = rules.returned(upstream.headers.raw, decoded=upstream.is_stream_consumed)
+        await send(
+            {"type": "http.response.start", "status": upstream.status_code, "headers": headers}
+        )
+        head, tail = b"", b""
+        async for chunk in _chunks(upstream):
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            head, tail = head + chunk[: max(0, 4096 - len(head))], (tail + chunk)[-_USAGE_BYTES:]
+        if exchange and upstream.is_success and exchange.name not in self._users:
+            with suppress(OSError):
+                exchange.measure(usage_in(head + b" " + tail))
+        await send({"type": "http.response.body", "body": b""})
+
+
+async def _chunks(upstream: httpx2.Response) -> AsyncIterator[bytes]:
+    if upstream.is_stream_consumed:
+        yield upstream.content
+    else:
+        async for chunk in upstream.aiter_raw():
+            yield chunk
+
+
+async def _body(request: Request) -> bytes | None:
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > MAX_BODY_BYTES:
+            return None
+    return b"".join(chunks)
+
+
+async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    scope.cancel()
+
+
+def _error(status: int, message: str) -> Response:
+    error = {"type": "solpi_proxy_error", "message": f"solpi proxy: {message}"}
+    return JSONResponse({"type": "error", "error": error}, status)
+
+
+@contextmanager
+def serving(proxy: Proxy, port: int) -> Iterator[str]:
+    """Serve in a thread, and give the URL."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(f"cannot listen on port {port}: {error.strerror}") from None
+    # Without this, a small event would wait for the acknowledgement of the one before.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        proxy,
+        lifespan="off",
+        ws="none",
+        log_level=logging.CRITICAL,
+        server_header=False,
+        date_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=2,
+        timeout_keep_alive=75,
+    )
+    server = uvicorn.Server(config)
+
+    async def run() -> None:
+        await server.serve([listener])
+        await proxy.aclose()
+
+    thread = threading.Thread(target=lambda: asyncio.run(run()), daemon=True)
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()
+        listener.close()

@@ -1,0 +1,66 @@
+"""What a stored session came to, read without disturbing its writer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from solpi.session.log import LogReader
+from solpi.session.records import Added, Changed, Ended, Spent, Started
+from solpi.session.store import is_in_use
+from solpi.transcript import Reply, User
+
+
+@dataclass(frozen=True)
+class Summary:
+    session: str
+    path: Path
+    status: str
+    reason: str
+    task: str
+    final: str
+    requests: int
+    cost_usd: float | None
+    changed: tuple[str, ...]
+    pid: int | None
+
+    def __str__(self) -> str:
+        cost = "unpriced" if self.cost_usd is None else f"${self.cost_usd:.4f}"
+        head = f"{self.session}: {self.status}{f' ({self.reason})' * bool(self.reason)}"
+        files = f"changed: {', '.join(self.changed[:200]) or 'nothing'}" + " …" * (
+            len(self.changed) > 200
+        )
+        return "\n".join(
+            filter(None, [f"{head}, {self.requests} requests, {cost}", files, self.final])
+        )
+
+
+def summarise(path: Path) -> Summary:
+    running = is_in_use(
+        path
+    )  # Before the log is read, or a run that ends just now would look lost.
+    records = LogReader(path).records()
+    items = [record.item for record in records if isinstance(record, Added)]
+    replies = [item for item in items if isinstance(item, Reply)]
+    starts = [record for record in records if isinstance(record, Started)]
+    last = next((r for r in reversed(records) if isinstance(r, Started | Added | Ended)), None)
+    ended = last if isinstance(last, Ended) and not running else None
+    # A proxy's session has no end of its own.
+    unended = "idle" if path.name[:5] == "wire-" else "lost"
+    costs = [bill.cost_usd for bill in (*replies, *records) if isinstance(bill, Reply | Spent)]
+    noted = [name for record in records if isinstance(record, Changed) for name in record.paths]
+    edited = (
+        p for reply in replies for c in reply.calls if c.role in ("edit", "write") for p in c.paths
+    )
+    return Summary(
+        session=path.name,
+        path=path,
+        status="running" if running else ended.status if ended else unended,
+        reason=ended.reason if ended else "",
+        task=next((item.text for item in items if isinstance(item, User)), ""),
+        final=items[-1].text if ended and items and isinstance(items[-1], Reply) else "",
+        requests=len(replies),
+        cost_usd=sum(filter(None, costs)) if any(cost is not None for cost in costs) else None,
+        changed=tuple(
+            dict.fromkeys(noted if any(isinstance(r, Changed) for r in records) else edited)
+        ),
+        pid=starts[-1].pid if starts else None,
+    )

@@ -1,0 +1,202 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+
+from helpers import COMMAND, ROOT, eventually, handle_in, stored_bytes
+from mocks import Anthropic, Chat, Fault, Responses, Turn
+from mocks.server import KEY, walk
+from solpi.config.loader import load
+from solpi.hosts.conversations import Conversations
+from solpi.hosts.proxy.server import Proxy, serving
+
+HEADERS = {"x-api-key": KEY, "authorization": f"Bearer {KEY}"}
+GUARDED = ROOT / "examples" / "redact"
+every_api = pytest.mark.parametrize("Api", [Anthropic, Responses, Chat])
+
+
+@contextmanager
+def proxied(api, pipeline="default", observe=False):
+    upstreams = dict.fromkeys(["anthropic", "openai"], api.url)
+    proxy = Proxy(Conversations(load(pipeline), stored=not observe), upstreams, observe, print)
+    with (
+        serving(proxy, 0) as url,
+        httpx2.Client(base_url=url, headers=HEADERS, timeout=60) as client,
+    ):
+        client.proxy, client.ask = proxy, lambda body: client.post(api.path, json=body)
+        yield client
+
+
+def history(api, outputs, tool="bash", task="Go."):
+    """A request after one call for each of `outputs`."""
+    items = [{"role": "user", "content": task}]
+    for n, output in enumerate(outputs):
+        id, args = f"c{n}", {"command": f"./show {n}"}
+        function = {"name": tool, "arguments": json.dumps(args)}
+        items += {
+            Anthropic: [
+                {
+                    "role": "assistant",
+                    "content": [{"type": "tool_use", "id": id, "name": tool, "input": args}],
+                },
+                {
+                    "role": "user",
+                    "content": [
+                        {"type": "tool_result", "tool_use_id": id, "content": output, "novel": n}
+                    ],
+                },
+            ],
+            Responses: [
+                {"type": "function_call", "call_id": id, **function},
+                {"type": "function_call_output", "call_id": id, "output": output, "novel": n},
+            ],
+            Chat: [
+                {
+                    "role": "assistant",
+                    "tool_calls": [{"id": id, "type": "function", "function": function}],
+                },
+                {"role": "tool", "tool_call_id": id, "content": output, "novel": n},
+            ],
+        }[type(api)]
+    body = {"model": api.model.partition(":")[2], "max_tokens": 9, "reasoning_effort": "none"}
+    body |= {
+        "tools": [{"name": tool, "function": {"name": tool}}],
+        "cache_control": {"type": "ephemeral"},
+    }
+    return body | {"input" if isinstance(api, Responses) else "messages": items}
+
+
+def outputs(count, label="out"):
+    return [f"{label} {n} of the work\n" * 300 for n in range(count)]
+
+
+def talk(client, api, start, stop, label="out"):
+    for count in range(start, stop):
+        assert client.ask(history(api, outputs(count, label))).status_code == 200
+
+
+@every_api
+def test_a_long_session_is_folded_the_same_across_a_restart(Api, solpi, state, monkeypatch):
+    with Api(*["ok"] * 200) as api:
+        with proxied(api) as client:
+            talk(client, api, 0, 70)
+        straight, change = api.bodies[:], client.proxy.conversations.cost_change
+        monkeypatch.setenv("SOLPI_HOME", str(state / "again"))
+        for start, stop in ((0, 25), (25, 60), (60, 70)):
+            api.cached = set() if start == 0 else api.cached
+            with proxied(api) as client:
+                talk(client, api, start, stop)
+    assert (api.rejections, api.bodies[70:] == straight, change < 0) == ([], True, True)
+    last = straight[-1]
+    assert last["tools"] == history(api, [])["tools"]
+    assert [block["novel"] for block in walk(last) if "novel" in block][-1] == 68
+    assert "solpi recall obs_" in str(last)
+    assert "out 0 of the work" in solpi("recall", handle_in(str(last))).out
+    assert KEY.encode() not in stored_bytes(state)
+
+
+@every_api
+def test_what_needs_no_change_goes_byte_for_byte(Api):
+    with Api("ok") as api, proxied(api) as client:
+        data = json.dumps(history(api, ["é"]) | {"unknown": [1.50]}, indent=3).encode()
+        client.post(f"{api.path}?beta=true", content=data, headers={"x-novel": "1"})
+        assert client.get("/v1/models").json()["error"]["message"] == "no /v1/models"
+    assert (api.last["data"], api.last["headers"]["x-novel"]) == (data, "1")
+    assert api.last["path"].endswith("?beta=true")
+
+
+@pytest.mark.parametrize("status", [429, 529])
+def test_errors_come_through_and_commit_nothing(status, state):
+    with Anthropic(Fault(status, "busy")) as api, proxied(api) as client:
+        response = client.ask(history(api, outputs(80)))
+    assert (response.status_code, response.headers["retry-after"]) == (status, "0")
+    assert response.json()["error"]["message"] == "busy"
+    assert b"edited" not in next(state.rglob("log.jsonl")).read_bytes()
+
+
+def test_a_reply_is_relayed_as_it_comes_and_a_hang_up_cancels_it():
+    with Anthropic(Turn("Slow.", [("t", {})] * 99, pause=0.2)) as api, proxied(api) as client:
+        with client.stream("POST", api.path, json=history(api, [])) as response:
+            assert b"message_start" in next(response.iter_raw())
+        eventually(lambda: api.hang_ups, 20)
+
+
+def test_a_rejected_rewrite_falls_back_to_the_committed_view_with_its_guards():
+    texts = [f"PASSWORD=hunter2 {text}" for text in outputs(80)]
+    with Anthropic(Fault(400, "odd"), "ok", "ok", "ok") as api, proxied(api, GUARDED) as client:
+        assert client.ask(history(api, texts)).status_code == 200
+        client.post(f"{api.path}/count_tokens", json=history(api, texts[:2]))
+        assert client.post(api.path, json={"messages": [{"odd": "hunter2"}]}).status_code == 400
+    assert ["steps folded" in str(body) for body in api.bodies] == [True, False, False]
+    assert "hunter2" not in str(api.bodies)
+
+
+def test_a_guard_sees_results_whose_calls_are_on_the_server():
+    with Responses("ok") as api, proxied(api, GUARDED) as client:
+        body = history(api, ["PASSWORD=hunter2"])
+        client.ask(body | {"input": body["input"][2:], "previous_response_id": "r"})
+    assert [item["output"] for item in api.bodies[0]["input"]] == ["PASSWORD=[redacted]"]
+
+
+def test_it_keeps_a_history_inside_a_window_that_it_did_not_know():
+    with Anthropic("ok") as api, proxied(api, "append-only") as client:
+        api.window = 30_000
+        assert client.ask(history(api, outputs(60))).status_code == 200
+    assert len(api.rejections) == 1
+    assert "drop_block" in str(api.bodies[0]["thinking"])
+
+
+def test_without_a_shell_or_when_observing_nothing_is_changed():
+    with Chat("ok", "ok") as api:
+        with proxied(api) as client:
+            client.ask(no_shell := history(api, outputs(80), tool="look"))
+        with proxied(api, observe=True) as client:
+            client.ask(observed := history(api, outputs(80)))
+    assert api.bodies == [no_shell, observed]
+    assert client.proxy.conversations.cost_change < 0
+
+
+def test_rewinds_and_sub_agents_are_each_their_own_history():
+    with Anthropic(*["ok"] * 99) as api, proxied(api) as client:
+        talk(client, api, 70, 72)
+        folded = api.bodies[-1]
+        with ThreadPoolExecutor(8) as pool:
+            others = [
+                history(api, outputs(3, str(n)), task=["Go.", "Other."][n % 2]) for n in range(32)
+            ]
+            assert {r.status_code for r in pool.map(client.ask, others)} == {200}
+        talk(client, api, 71, 72)
+    assert all(body in api.bodies for body in others)
+    assert "steps folded" in str(folded)
+    assert api.bodies[-1] == folded
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://example.com"},
+        {"host": "example.com"},
+        {"authorization": "Bearer sk-ant-oat01-x"},
+        {"chatgpt-account-id": "1"},
+    ],
+)
+def test_browsers_foreign_hosts_and_subscriptions_are_refused(headers):
+    with Anthropic("ok") as api, proxied(api) as client:
+        assert client.post(api.path, json=history(api, []), headers=headers).status_code == 403
+    assert not api.bodies
+
+
+def test_the_command_starts_an_agent_and_reports_the_saving(write):
+    agent = "import httpx2, os; url = os.environ['OPENAI_BASE_URL'] + '/chat/completions'\n"
+    agent += "httpx2.post(url, content=open('b').read()); exit(3)"
+    with Chat("ok") as api:
+        write("b", json.dumps(history(api, outputs(80))))
+        command = [*COMMAND, "proxy", "--upstream", api.url, "--", sys.executable, "-c", agent]
+        ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 3
+    assert "fuse is off" in ran.stderr
+    assert "changed their estimated cost by -" in ran.stderr

@@ -1,0 +1,161 @@
+"""The real agents through the proxy, against strict mocks. Opt in with `tests/real_agents.sh`."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from helpers import COMMAND, eventually, flat, handle_in
+from mocks import Anthropic, Chat, Responses, Turn
+
+AGENTS = os.environ.get("SOLPI_TEST_AGENTS", "").split()
+MODEL = "claude-sonnet-5-6"
+WAYS = {
+    "claude": (
+        Anthropic,
+        ["claude", "-p", "--model", MODEL, "--allowedTools=mcp__solpi"],
+        "Bash",
+        "command",
+        "mcp__solpi__magnify",
+    ),
+    "codex": (
+        Responses,
+        [
+            "codex",
+            "exec",
+            "--skip-git-repo-check",
+            "-c",
+            'mcp_servers.solpi.default_tools_approval_mode="approve"',
+        ],
+        "exec_command",
+        "cmd",
+        "mcp__solpi.magnify",
+    ),
+    "pi": (
+        Anthropic,
+        ["pi", "--model", f"anthropic/{MODEL}", "-p"],
+        "bash",
+        "command",
+        "mcp__solpi__magnify",
+    ),
+}
+pytestmark = pytest.mark.skipif(not AGENTS, reason="opt in with tests/real_agents.sh")
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, project):
+    assert [name for _, name in socket.if_nameindex() if re.match("eth|en|wl", name)] == []
+    Path.home().mkdir()
+    settings = {"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy", "PI_OFFLINE": "1"}
+    for name, value in (settings | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}).items():
+        monkeypatch.setenv(name, value)
+
+
+class Restartable:
+    """The proxy under test. The agent's launcher stands before it with no stages."""
+
+    def __init__(self, upstream):
+        self._command = [
+            *COMMAND,
+            "proxy",
+            "--port",
+            "18788",
+            "--upstream",
+            upstream,
+            "--pipeline",
+            "p.yaml",
+        ]
+        self._start()
+
+    def _start(self):
+        self._process = subprocess.Popen(self._command, stderr=subprocess.PIPE, text=True)
+        assert any("proxy at" in line for line in self._process.stderr)
+
+    def stop(self):
+        self._process.terminate()
+        self._process.communicate()
+
+    def restart(self):
+        self.stop()
+        self._start()
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_forty_requests_with_a_rewrite_a_recall_an_image_and_a_restart(
+    agent, write, solpi, project
+):
+    Api, command, shell, argument, magnify = WAYS[agent]
+    write("a.png", flat().data)
+    write("p.yaml", "extends: default\nprices: {input: 1, output: 5, read: 0.3}\n")
+    for n in range(38):
+        write(f"f{n}.txt", f"the text of file {n}, line after line\n" * 150)
+    solpi("connect", agent, "--yes")
+
+    def run(line):
+        return Turn(calls=[(shell, {argument: line})])
+
+    def recall(body):
+        return run(f"solpi recall {handle_in(str(body))} --query 'file 0,'")
+
+    def wait(body):
+        # While this command blocks, no request is under way.
+        return run("cat gate")
+
+    os.mkfifo("gate")
+    reads = [run(f"cat f{n}.txt") for n in range(36)]
+    script = (
+        *reads[:30],
+        wait,
+        *reads[30:],
+        recall,
+        Turn(calls=[(magnify, {"image": "a.png"})]),
+        "Finished.",
+    )
+    with Api(*script) as api:
+        proxy = Restartable(api.url)
+        launcher = [*COMMAND, "proxy", "--observe", "--upstream", "http://127.0.0.1:18788", "--"]
+        with subprocess.Popen(
+            [*launcher, *command, "Go."],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as running:
+            try:
+                eventually(lambda: len(api.bodies) > 30 or running.poll() is not None, 120)
+                assert running.poll() is None, api.rejections
+                time.sleep(0.5)
+                proxy.restart()
+                (project / "gate").write_text("open")
+                printed = running.communicate(timeout=120)[0]
+            finally:
+                running.terminate()
+                proxy.stop()
+    assert (api.rejections, len(api.bodies), "Finished." in printed) == ([], 40, True)
+    assert "steps folded" in str(api.bodies[30])
+    assert handle_in(str(api.bodies[30])) in str(api.bodies[31])
+    assert re.search(r"\d+: the text of file 0,", json.dumps(api.bodies[-1]))
+    assert len(api.images(api.bodies[-1])) == 1
+
+
+@pytest.mark.skipif("claude" not in AGENTS, reason="needs Claude Code")
+def test_a_hand_off_from_claude_code(solpi, write, state, monkeypatch):
+    solpi("connect", "claude", "--yes")
+    writes = Turn(calls=[("write", {"path": "made.txt", "content": "x"})])
+    with (
+        Anthropic("Noted.", "Handed over.", "Reported.") as host,
+        Chat(writes, "It is made.") as worker,
+    ):
+        write(state / "solpi.yaml", f"model: {worker.model}\nbase_url: {worker.url}\n")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", host.url)
+        for more in (["Use tabs."], ["-c", "solpi: make the file"], ["-c", "And?"]):
+            subprocess.run(
+                ["claude", "-p", "--model", MODEL, *more], stdin=subprocess.DEVNULL, check=True
+            )
+            solpi("sessions", "wait", "last")
+    assert "Use tabs." in str(worker.bodies[0])
+    assert all(text in str(host.bodies[-1]) for text in ("It is made.", "changed: made.txt", "$0."))
