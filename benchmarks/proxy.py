@@ -104,9 +104,8 @@ def overhead() -> None:
 
         for preset in ("default", "append-only"):
             with proxy_process(api.url, preset) as (url, _):
-                print(
-                    f"{preset} adds {time_at(url) - time_at(api.url):.1f} ms to {len(bodies[0]):,} bytes"
-                )
+                added = time_at(url) - time_at(api.url)
+                print(f"{preset} adds {added:.1f} ms to {len(bodies[0]):,} bytes")
         with proxy_process(api.url, "default") as (url, pid), ThreadPoolExecutor(32) as pool:
             short = [BODY | {"messages": rounds(3, str(n))} for n in range(32)]
             for api.chunks in (100, 3000):
@@ -114,9 +113,8 @@ def overhead() -> None:
                     lambda b: len(client.post(f"{url}/v1/messages", json=b).content), short
                 )
                 total, status = sum(sizes), Path(f"/proc/{pid}/status").read_text()
-                print(
-                    f"32 streams, {total >> 20} MiB: peak {status.split('VmHWM:')[1].split()[0]} KiB"
-                )
+                peak = status.split("VmHWM:")[1].split()[0]
+                print(f"32 streams, {total >> 20} MiB: peak {peak} KiB")
     held = Conversations(load("default"), stored=False)
 
     def ours(data: bytes) -> None:
@@ -154,11 +152,11 @@ def message(item) -> dict:
 
 
 class Billing(Anthropic):
-    """Bills what arrives under an ideal prefix cache, with the transcript's own prices and times."""
+    """Bills what arrives under an ideal prefix cache, at the transcript's prices and times."""
 
     def serve(self, http):
         body = json.loads(http.rfile.read(int(http.headers["content-length"])))
-        size = self.charge("proxied", [piece.item for piece in WIRE.read(body)])
+        size = self.charge("proxied", [piece.item for piece in WIRE.read(body["messages"])])
         http.send_response(200)
         http.end_headers()
         http.wfile.write(json.dumps({"usage": {"input_tokens": round(size)}}).encode())
@@ -187,7 +185,7 @@ def send_through(recording, api: Billing) -> None:
             messages, api.now = [], stretch[0].time if stretch else 0
             for event in stretch:
                 if event.sent:
-                    items = [piece.item for piece in WIRE.read({"messages": messages})]
+                    items = [piece.item for piece in WIRE.read(messages)]
                     for side, meter in api.meters.items():
                         meter.prefix = meter.prefix or max(
                             1, event.item.usage.prompt - meter.size(items)
@@ -208,9 +206,8 @@ def saving(folder: Path) -> None:
     costs = [
         sum(replay(r, load(name), {}).cost for r in recordings) for name in ("default", "none")
     ]
-    print(
-        f"proxy {api.totals['proxied'] / api.totals['plain'] - 1:+.1%}, replay {costs[0] / costs[1] - 1:+.1%}"
-    )
+    proxied = api.totals["proxied"] / api.totals["plain"]
+    print(f"proxy {proxied - 1:+.1%}, replay {costs[0] / costs[1] - 1:+.1%}")
 
 
 with tempfile.TemporaryDirectory() as state:

@@ -36,14 +36,13 @@ class Saver:
         headers = request.pop("extra_headers", None) or {}
         history = self._wire.history_key
         body = request | {history: _plain(request[history])}
-        pieces = self._wire.read(body)
         name, services = (
-            name_of(self._api, body, pieces, True),
+            name_of(self._api, body, True),
             Services(files=Files(Path.cwd()), model=answer),
         )
         self._current = conversation = self._conversations.get(name, self._api, body, services)
         prepared, self._sent_at = (
-            conversation.prepare(body, pieces, overflowed=overflowed),
+            conversation.prepare(body, overflowed=overflowed),
             time.time(),
         )
         if prepared is not body:

@@ -13,7 +13,6 @@ from solpi.transcript import (
     Part,
     Result,
     User,
-    contents,
     to_bytes,
     to_text,
     tokens_of,
@@ -82,7 +81,7 @@ def fit_image(image: Image, max_side: int, ctx: Context) -> tuple[Image, str]:
 
 def excess_images(view: View, limits: Limits, ctx: Context) -> Iterator[Proposal]:
     """Forced edits that take the oldest images out, pinned ones last, once a limit is passed."""
-    held = [(index, piece) for index, item in enumerate(view.items) for piece in _images(item)]
+    held = [(index, image) for index, images in enumerate(view.images) for image in images]
     count, size = len(held), sum(len(image.data) for _, image in held)
     max_count, max_size = limits.images, size_in_bytes(limits.image_bytes)
     if count <= max_count and size <= max_size:
@@ -97,12 +96,6 @@ def excess_images(view: View, limits: Limits, ctx: Context) -> Iterator[Proposal
         count, size = count - 1, size - len(image.data)
     for index, item in edited.items():
         yield Proposal(index, index + 1, tokens_of([item]), [item].copy, forced=True)
-
-
-def _images(item: Item) -> list[Image]:
-    if not isinstance(item, User | Result):
-        return []
-    return [piece for piece in contents([item]) if isinstance(piece, Image)]
 
 
 def _worth(view: View, index: int, image: Image) -> tuple[bool, bool, bool]:

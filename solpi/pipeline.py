@@ -1,10 +1,11 @@
 """The ordered stages over one session. Every host drives this, and holds no saving logic."""
 
 import math
+import operator
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from solpi import recall
 from solpi.admission import Admission
@@ -14,7 +15,17 @@ from solpi.match import When
 from solpi.offers import Offer
 from solpi.planner import Planner, Policy
 from solpi.pricing import Tariff
-from solpi.session.records import Added, Attached, Edited, Intent, Note, Record, Setup, branch
+from solpi.session.records import (
+    Added,
+    Attached,
+    Edited,
+    Intent,
+    Note,
+    Record,
+    Setup,
+    branch,
+    latest_branch,
+)
 from solpi.session.store import Session
 from solpi.stage import Context, Services, Stage
 from solpi.step import CORE, Step
@@ -57,6 +68,8 @@ class Pipeline:
         self._admission = Admission(self.steps, self.context, result_bytes, limits.image_side, live)
         self._makers: dict[str, str] = {}
         self._prompted: set[str] = set()
+        self._followed: Sequence[Item] = ()
+        self._keys = [""]
         self._admitting: str | None = None
         self.reload()
         page_bytes = min(recall.PAGE_BYTES, result_bytes)
@@ -79,12 +92,10 @@ class Pipeline:
     def reload(self, head: str | None = None) -> None:
         """Rebuild the view at `head`, by default the newest item, without running any stage."""
         records = self.session.records
-        if head is None:
-            head = next((r.key for r in reversed(records) if isinstance(r, Added)), "")
         self.view = View(
             self._keep, min(self._policy.working_set, (self.tariff.window or math.inf) / 6)
         )
-        for record in branch(records, head):
+        for record in latest_branch(records) if head is None else branch(records, head):
             self.view.apply(record)
 
     def follow(self, items: Sequence[Item]) -> int:
@@ -92,7 +103,9 @@ class Pipeline:
 
         Returns how many leading items it shares with the history that was followed before.
         """
-        keys = list(accumulate(items, chain, initial=""))
+        same = sum(1 for _ in takewhile(bool, map(operator.is_, self._followed, items)))
+        self._keys[same:] = accumulate(items[same:], chain, initial=self._keys[same])
+        self._followed, keys = items, self._keys
         shared = count = self.view.length
         if keys[count : count + 1] != [self.view.head]:
             before = {

@@ -59,6 +59,8 @@ class Part(Value, frozen=True):
     """A line above the text, for a part that the call itself does not explain."""
     gist: str = ""
     """A line that stays in the history when the rest is packed, folded or summed up."""
+    details: dict[str, Any] = {}
+    """JSON for programs, such as the report. The model does not see it."""
     ending: str = ""
     """How a command ended, where the exit code does not tell: a signal or a timeout."""
     pinned: bool = False
@@ -180,6 +182,12 @@ def contents(items: Iterable[Item]) -> Iterator[Content]:
         else:
             pieces = [item.text, *(item.images if isinstance(item, User) else ())]
         yield from filter(None, pieces)
+
+
+def images_of(item: Item) -> list[Image]:
+    if isinstance(item, Result):
+        return [part.image for part in item.parts if part.image]
+    return list(item.images) if isinstance(item, User) else []
 
 
 def call_text(call: Call) -> str:

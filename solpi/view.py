@@ -18,7 +18,18 @@ from solpi.session.records import (
     Remembered,
     Setup,
 )
-from solpi.transcript import BYTES_PER_TOKEN, Call, Item, Notice, Part, Reply, Result, tokens_of
+from solpi.transcript import (
+    BYTES_PER_TOKEN,
+    Call,
+    Image,
+    Item,
+    Notice,
+    Part,
+    Reply,
+    Result,
+    images_of,
+    tokens_of,
+)
 
 
 class View:
@@ -31,6 +42,7 @@ class View:
         self._recent_tokens = pins.RECENT_TOKENS * margin
         self.items: list[Item] = []
         self.sizes: list[float] = []
+        self.images: list[list[Image]] = []
         self.born: list[int] = []
         """For each item, how many requests came before it."""
         self.origins: list[int | None] = []
@@ -167,6 +179,7 @@ class View:
         ] * len(items)
         self.origins[start:stop] = _traced(items, self.items[start:stop], self.origins[start:stop])
         self.items[start:stop] = items
+        self.images[start:stop] = map(images_of, items)
         self.sizes[start:stop] = [tokens_of([item]) for item in items]
         self._forget_derived()
 

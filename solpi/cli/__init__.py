@@ -21,6 +21,7 @@ _BUILT_IN = {
     "recall": "solpi.cli.recall:recall",
     "reduce": "solpi.cli.reduce:reduce",
     "replay": "solpi.cli.replay:replay",
+    "report": "solpi.cli.report:report",
     "run": "solpi.cli.run:run",
     "schema": "solpi.cli.check:schema",
 }

@@ -52,7 +52,7 @@ class Job:
     root: Path | None = None
     stand_in: Model | None = None
     """Answers instead of a provider."""
-    verdict: Callable[[], dict[str, Any]] = dict
+    verdict: Callable[[Path], dict[str, Any]] = lambda session: {}
     """Judges the work once the agent is done, for the report. A false `ok` fails the job."""
 
     def __post_init__(self) -> None:
@@ -166,7 +166,7 @@ class Job:
     def _report(
         self, outcome: Outcome, activity: dict[str, list[str]], session: StoredSession
     ) -> dict[str, Any]:
-        verdict = self.verdict()
+        verdict = self.verdict(session.path)
         if self.as_json:
             details = {"session": session.id, "path": session.path, "stages": activity}
             emit_json(msgspec.to_builtins(outcome) | details | verdict)

@@ -12,7 +12,7 @@ from solpi.errors import InputError, SolpiError
 from solpi.formats import claude_code, codex, pi
 from solpi.formats.recording import Event, Recording
 from solpi.session.log import LogReader
-from solpi.session.records import Added, Attached, Edited, Record, Setup, Started, branch
+from solpi.session.records import Added, Attached, Edited, Setup, Started, latest_branch
 from solpi.transcript import Part, Reply, Result, to_text, valid_text
 
 MAX_BYTES = 2**30
@@ -80,8 +80,6 @@ def _rows(data: bytes) -> Iterator[dict[str, Any]]:
 def _own(path: Path) -> Recording:
     """With the originals back in place of what the recording pipeline shortened."""
     reader = LogReader(path.parent)
-    records: list[Record] = reader.records()
-    head = next((r.key for r in reversed(records) if isinstance(r, Added)), "")
     recording = Recording("solpi")
     events, rewritten = recording.stretches[0], False
 
@@ -95,7 +93,7 @@ def _own(path: Path) -> Recording:
             for p in parts
         )
 
-    for record in branch(records, head):
+    for record in latest_branch(reader.records()):
         if isinstance(record, Added):
             item = record.item
             item = item.replace(parts=restored(item.parts)) if isinstance(item, Result) else item

@@ -5,11 +5,12 @@ accepted or rejected; only an accepted one leaves a trace in the session.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from solpi import recall
-from solpi.errors import Overflow, describe
-from solpi.formats.wire.pieces import Json, Piece, Wire
+from solpi.errors import InputError, Overflow, describe
+from solpi.formats.wire.pieces import Json, Piece, Reader, Wire
 from solpi.hosts.replay.bill import Meter
 from solpi.pipeline import Pipeline
 from solpi.session.records import Edited, Measured, Note
@@ -20,6 +21,18 @@ _COUNTS = re.compile(
     rb'"(input_tokens|prompt_tokens|cache_read_input_tokens|cache_creation_input_tokens'
     rb'|output_tokens|completion_tokens)" ?: ?(\d+)'
 )
+
+
+class Unreadable(InputError):
+    """A request's history is not in the form that its API has."""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise Unreadable(describe(error)) from None
 
 
 def usage_in(reply: bytes) -> Usage:
@@ -36,7 +49,8 @@ class Conversation:
     def __init__(self, pipeline: Pipeline, wire: Wire, claude: bool) -> None:
         self.pipeline, self._wire = pipeline, wire
         self._meters = Meter(pipeline.tariff.terms, claude), Meter(pipeline.tariff.terms, claude)
-        self._originals: list[Item] = []
+        self._reader = Reader(wire)
+        self._originals: list[Item | None] = []
         self.cost = self.plain_cost = 0.0
         """Estimates in input tokens: of what was sent, and of the same work with no pipeline."""
         self._first_record = 0
@@ -49,14 +63,15 @@ class Conversation:
             isinstance(r, Edited) for r in self.pipeline.session.records[self._first_record :]
         )
 
-    def prepare(
-        self, body: Json, pieces: Sequence[Piece], *, edit: bool = True, overflowed: bool = False
-    ) -> Json:
+    def prepare(self, body: Json, *, edit: bool = True, overflowed: bool = False) -> Json:
         """The body to send: `body` itself if nothing in it changes."""
+        with reading():
+            pieces = self._reader.read(self._wire.history(body))
         self.reject()
         self._first_record = len(self.pipeline.session.records)
         known = min(self.pipeline.follow([piece.item for piece in pieces]), len(self._originals))
-        self._originals[known:] = [piece.item for piece in pieces[known:]]
+        # Without a pipeline there would have been no recalls, nor requests for their sake.
+        self._originals[known:] = [None if _is_recall(p.item) else p.item for p in pieces[known:]]
         try:
             if edit:
                 self.pipeline.request(overflowed=overflowed)
@@ -66,7 +81,7 @@ class Conversation:
         except Exception as error:
             if not edit:
                 raise
-            body = self.prepare(body, pieces, edit=False)
+            body = self.prepare(body, edit=False)
             self.pipeline.log(Note(CORE, f"edits were left out: {describe(error)}", problem=True))
             return body
 
@@ -102,9 +117,8 @@ class Conversation:
         self.cost += self._meters[0].request(view.items, time)[1]
         if self.has_edits and isinstance(view.items[-1], Result):
             self.cost += terms.lost_thinking * terms.output
-        # Without a pipeline there would have been no recalls, nor requests for their sake.
-        if not _is_recall(self._originals[-1]):
-            items = [item for item in self._originals if not _is_recall(item)]
+        if self._originals[-1]:
+            items = list(filter(None, self._originals))
             self.plain_cost += self._meters[1].request(items, time)[1]
 
 

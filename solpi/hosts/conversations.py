@@ -3,25 +3,27 @@
 import dataclasses
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from itertools import takewhile
 
 from solpi.config.definition import Definition
 from solpi.formats.wire import WIRES
 from solpi.formats.wire.messages import cache_marks
-from solpi.formats.wire.pieces import Json, Piece
-from solpi.hosts.conversation import Conversation
+from solpi.formats.wire.pieces import Json
+from solpi.hosts.conversation import Conversation, reading
 from solpi.pricing import Tariff, Terms
 from solpi.session.records import Record
 from solpi.session.store import Session, StoredSession
 from solpi.stage import Services
-from solpi.transcript import Reply, chain
+from solpi.transcript import chain
 
 
-def name_of(api: str, body: Json, pieces: Sequence[Piece], can_recall: bool) -> str:
+def name_of(api: str, body: Json, can_recall: bool) -> str:
     """Histories with the same opening share a session, in which each is its own branch."""
-    opening = takewhile(lambda item: not isinstance(item, Reply), (p.item for p in pieces))
+    wire = WIRES[api]
+    natives = list(takewhile(lambda native: not wire.from_model(native), wire.history(body)))
+    opening = (piece.item for piece in wire.read(natives))
     return reduce(chain, opening, f"{api} {body.get('model')} {can_recall}")[:20]
 
 
@@ -38,10 +40,11 @@ class Conversations:
 
     def get(self, name: str, api: str, body: Json, services: Services) -> Conversation:
         if name not in self.open:
+            tariff = self._tariff(api, body)
             session = StoredSession.named(f"wire-{name}") if self.stored else Session()
             pipeline = self.definition.start(
                 session,
-                tariff=self._tariff(api, body),
+                tariff=tariff,
                 services=services,
                 clock=self.clock,
                 listener=self.listener,
@@ -53,9 +56,9 @@ class Conversations:
 
     def _tariff(self, api: str, body: Json) -> Tariff:
         tariff = Tariff(f"{api}:{body.get('model')}", self.definition.settings.prices, self.terms)
-        if api == "anthropic" and any(
-            m.get("ttl") == "1h" for m in cache_marks(body, body["messages"])
-        ):
+        with reading():
+            marks = cache_marks(body, body["messages"]) if api == "anthropic" else []
+        if any(mark.get("ttl") == "1h" for mark in marks):
             return dataclasses.replace(
                 tariff, fixed_terms=dataclasses.replace(tariff.terms, write=2, ttl=3600)
             )

@@ -133,6 +133,10 @@ Record = (
 )
 
 
+def latest_branch(records: Sequence[Record]) -> list[Record]:
+    return branch(records, next((r.key for r in reversed(records) if isinstance(r, Added)), ""))
+
+
 def branch(records: Sequence[Record], head: str) -> list[Record]:
     """The records that lead to `head`, without those of branches that were left."""
     path: list[Record] = []

@@ -52,7 +52,20 @@ class Watch(Options, frozen=True):
             image = tools.as_image(
                 found.picture() if found.result.verdict == "unaligned" else picture
             )
-        return Part(str(found.result), image, gist=f"{line}; {_progress(earlier, now)}")
+        details = self._details(found.result, ctx) if image else {}
+        return Part(
+            str(found.result), image, gist=f"{line}; {_progress(earlier, now)}", details=details
+        )
+
+    def _details(self, result: "Comparison", ctx: Context) -> dict[str, Any]:
+        """What a report needs to lay the reference and the regions over the render."""
+        if result.verdict == "unaligned":
+            return {}
+        source = Source.of(tools.readable(self.reference, ctx))
+        if source.key not in ctx.state:
+            ctx.remember({source.key: ctx.archive(tools.as_image(source.picture()))})
+        boxes = [list(region.bbox) for region in result.regions[:8]]
+        return {"reference": ctx.state[source.key], "size": list(result.size), "regions": boxes}
 
 
 def _pass(earlier: dict[str, Any] | None, result: "Comparison") -> dict[str, Any]:

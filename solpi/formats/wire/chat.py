@@ -1,5 +1,7 @@
 """OpenAI's Chat Completions API."""
 
+from collections.abc import Sequence
+
 from solpi.formats.recording import message_of
 from solpi.formats.roles import call_of
 from solpi.formats.wire.pieces import History, Json, Piece, Wire, data_url
@@ -7,9 +9,9 @@ from solpi.transcript import Call, Image, Reply
 
 
 class Chat(Wire):
-    def read(self, body: Json) -> list[Piece]:
+    def read(self, natives: Sequence[Json]) -> list[Piece]:
         history = History()
-        for message in body["messages"]:
+        for message in natives:
             if message["role"] == "assistant":
                 calls = tuple(map(_call, message.get("tool_calls") or ()))
                 history.add(Reply(message_of(message.get("content")).text, calls), [message])

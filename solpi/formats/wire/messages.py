@@ -14,9 +14,9 @@ _BINDS_THINKING = re.compile(r"claude-[a-z]+-([5-9]|\d\d)\b")
 
 
 class Messages(Wire):
-    def read(self, body: Json) -> list[Piece]:
+    def read(self, natives: Sequence[Json]) -> list[Piece]:
         history = History()
-        for message in body["messages"]:
+        for message in natives:
             if message["role"] == "assistant":
                 history.add(extended(Reply(), message["content"]), [message])
                 continue
@@ -43,7 +43,8 @@ class Messages(Wire):
             if message["role"] == "system":
                 waiting.append(message)
             elif message["role"] == "assistant":
-                messages, waiting = [*messages, *waiting, message], []
+                messages += [*waiting, message]
+                waiting = []
             elif messages and messages[-1]["role"] == "user":
                 joined = _blocks(messages[-1]["content"]) + _blocks(message["content"])
                 messages[-1] = messages[-1] | message | {"content": joined}

@@ -47,8 +47,15 @@ class Wire:
     history_key = "messages"
     text_type = "text"
 
-    def read(self, body: Json) -> list[Piece]:
+    def read(self, natives: Sequence[Json]) -> list[Piece]:
         raise NotImplementedError
+
+    def history(self, body: Json) -> list[Json]:
+        given = body[self.history_key]
+        return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+
+    def from_model(self, native: Json) -> bool:
+        return native.get("role") == "assistant"
 
     def image(self, image: Image) -> Json:
         raise NotImplementedError
@@ -70,7 +77,7 @@ class Wire:
     def rewritten(self, item: Item, source: Piece | None) -> Piece:
         """`item` in the JSON of its source, if it has one, with every other field as it was."""
         if source and (
-            source.item is item or list(contents([source.item])) == list(contents([item]))
+            source.item == item or list(contents([source.item])) == list(contents([item]))
         ):
             return source
         if isinstance(item, Reply):
@@ -96,6 +103,34 @@ class Wire:
         if not (images or unread) and isinstance(old, str):
             return text
         return [*[{"type": self.text_type, "text": text}] * bool(text), *images, *unread]
+
+
+class Reader:
+    """Reads one conversation's requests, and of each only what the one before did not have."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._natives: list[Json] = []
+        self._pieces: list[Piece] = []
+
+    def read(self, natives: list[Json]) -> list[Piece]:
+        pairs = enumerate(zip(self._natives, natives, strict=False))
+        same = next(
+            (i for i, (old, new) in pairs if old != new), min(len(self._natives), len(natives))
+        )
+        kept, start = self._last_reply_in(self._natives[:same])
+        self._pieces = self._pieces[:kept] + self._wire.read(natives[start:])
+        self._natives = self._natives[:start] + natives[start:]
+        return self._pieces
+
+    def _last_reply_in(self, natives: list[Json]) -> tuple[int, int]:
+        """Its place among the pieces and in `natives`. Its results must be read again with it."""
+        places = dict(zip(map(id, natives), range(len(natives)), strict=True))
+        for number in reversed(range(len(self._pieces))):
+            piece = self._pieces[number]
+            if isinstance(piece.item, Reply) and piece.native and id(piece.native[0]) in places:
+                return number, places[id(piece.native[0])]
+        return 0, 0
 
 
 def encoded(image: Image) -> str:

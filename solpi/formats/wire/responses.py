@@ -1,5 +1,6 @@
 """OpenAI's Responses API."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from solpi.formats.codex import extended, from_model
@@ -12,15 +13,17 @@ class Responses(Wire):
     history_key = "input"
     text_type = "input_text"
 
-    def read(self, body: Json) -> list[Piece]:
-        history, given = History(), body.get("input") or []
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        for is_reply, run in groupby(items, from_model):
+    def from_model(self, native: Json) -> bool:
+        return from_model(native)
+
+    def read(self, natives: Sequence[Json]) -> list[Piece]:
+        history = History()
+        for is_reply, run in groupby(natives, from_model):
             if is_reply:
                 reply = Reply()
-                for item in (natives := list(run)):
+                for item in (output := list(run)):
                     reply = extended(reply, item)
-                history.add(reply, natives)
+                history.add(reply, output)
                 continue
             for item in run:
                 if str(item.get("type")).endswith("_output") and "output" in item:

@@ -9,6 +9,7 @@ from solpi.agent.helper import answer
 from solpi.formats.roles import call_of
 from solpi.formats.wire import WIRES
 from solpi.formats.wire.pieces import Json, tool_names
+from solpi.hosts.conversation import reading
 from solpi.hosts.conversations import Conversations, name_of
 from solpi.stage import Services
 from solpi.transcript import Usage
@@ -36,24 +37,21 @@ class Exchange:
         # Replies stay readable, so that their usage can be read on the way through.
         self._headers = headers | {"accept-encoding": "identity"}
         self._conversations = conversations
-        self._body: Json = msgspec.json.decode(data)
-        self._pieces = WIRES[api].read(self._body)
-        if not self._pieces:
-            raise ValueError("the request has no history")
-        inline = [
-            native for piece in self._pieces[:4] for native in piece.native if "tools" in native
-        ]
-        names = tool_names([*(self._body.get("tools") or ()), *inline])
-        self._has_shell = any(call_of("", name, {}).role == "shell" for name in names)
-        self.name = name_of(api, self._body, self._pieces, self._has_shell)
         self._retry: dict[str, bool] = {}
+        with reading():
+            self._body: Json = msgspec.json.decode(data)
+            history = WIRES[api].history(self._body)
+            inline = [native for native in (history[0], *history[1:4]) if "tools" in native]
+            names = tool_names([*(self._body.get("tools") or ()), *inline])
+            self._has_shell = any(call_of("", name, {}).role == "shell" for name in names)
+            self.name = name_of(api, self._body, self._has_shell)
 
     def prepare(self) -> tuple[bytes, dict[str, str]]:
         self._time = self._conversations.clock()
         self._conversation = self._conversations.get(
             self.name, self._api, self._body, services(self._has_shell)
         )
-        body = self._conversation.prepare(self._body, self._pieces, **self._retry)
+        body = self._conversation.prepare(self._body, **self._retry)
         self._head = self._conversation.pipeline.view.head
         if body is self._body or self._observe:
             return self._data, self._headers

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from solpi.errors import InputError, describe
-from solpi.hosts.conversation import usage_in
+from solpi.hosts.conversation import Unreadable, usage_in
 from solpi.hosts.conversations import Conversations
 from solpi.hosts.proxy import rules
 from solpi.hosts.proxy.exchange import Exchange
@@ -63,10 +63,7 @@ class Proxy:
         try:
             if data is None:
                 raise InputError(f"the request is larger than {MAX_BODY_BYTES >> 20} MiB")
-            exchange = await anyio.to_thread.run_sync(self._exchange, request, data)
-            upstream = await (
-                self._staged(request, exchange) if exchange else self._send(request, data)
-            )
+            upstream, exchange = await self._forward(request, data)
             await self._relay(upstream, exchange, send)
         except Exception as error:
             self._report(message := describe(error))
@@ -78,17 +75,19 @@ class Proxy:
                 with anyio.CancelScope(shield=True):
                     await upstream.aclose()
 
-    def _exchange(self, request: Request, data: bytes) -> Exchange | None:
-        if not (api := rules.api_of(request.method, request.url.path)):
-            return None
-        try:
-            return Exchange(
-                api, data, rules.forwarded(request.headers), self.conversations, self._observe
-            )
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            if any(slot.step().guard for slot in self.conversations.definition.slots):
-                raise InputError(f"a guard cannot check this request: {describe(error)}") from None
-            return None
+    async def _forward(
+        self, request: Request, data: bytes
+    ) -> tuple[httpx2.Response, Exchange | None]:
+        if api := rules.api_of(request.method, request.url.path):
+            try:
+                exchange = Exchange(
+                    api, data, rules.forwarded(request.headers), self.conversations, self._observe
+                )
+                return await self._staged(request, exchange), exchange
+            except Unreadable as error:
+                if any(slot.step().guard for slot in self.conversations.definition.slots):
+                    raise InputError(f"a guard cannot check this request: {error}") from None
+        return await self._send(request, data), None
 
     async def _staged(self, request: Request, exchange: Exchange) -> httpx2.Response:
         self._users[exchange.name] += 1

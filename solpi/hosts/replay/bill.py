@@ -5,11 +5,12 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from solpi.errors import InputError, suggest
 from solpi.formats.recording import Recording
 from solpi.pricing import Terms
-from solpi.transcript import BYTES_PER_TOKEN, Image, Item, Reply, contents, tokens, tokens_of
+from solpi.transcript import BYTES_PER_TOKEN, Item, Reply, images_of, tokens, tokens_of
 
 _PRICES = ("write", "read", "output", "ttl")
 
@@ -36,6 +37,11 @@ def terms_of(recording: Recording, prices: Mapping[str, float]) -> Terms:
     return dataclasses.replace(terms, **prices)
 
 
+class Point(NamedTuple):
+    tokens: float
+    cost: float
+
+
 @dataclass
 class Tally:
     """The totals of one transcript under one pipeline."""
@@ -52,6 +58,8 @@ class Tally:
     recorded_tokens: float = 0
     estimated_tokens: float = 0
     """For the requests whose usage was recorded."""
+    points: list[Point] = field(default_factory=list)
+    """One for each recorded request, with its recalls."""
     spared: Counter[str] = field(default_factory=Counter)
     """Tokens that each stage kept out of requests."""
     problems: Counter[str] = field(default_factory=Counter)
@@ -68,11 +76,7 @@ class Meter:
         self._totals = [0.0]
 
     def size(self, items: Sequence[Item]) -> float:
-        images = sum(
-            tokens(piece)
-            for piece in contents(i for i in items if not isinstance(i, Reply))
-            if isinstance(piece, Image)
-        )
+        images = sum(tokens(image) for item in items for image in images_of(item))
         return (tokens_of(items) - images) * BYTES_PER_TOKEN / self.bytes_per_token + images
 
     def request(self, items: Sequence[Item], time: float) -> tuple[float, float]:

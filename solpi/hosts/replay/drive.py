@@ -10,13 +10,14 @@ from solpi import recall
 from solpi.config.definition import Definition
 from solpi.files import Files
 from solpi.formats.recording import Event, Recording
-from solpi.hosts.replay.bill import Meter, Tally, terms_of
+from solpi.hosts.replay.bill import Meter, Point, Tally, terms_of
 from solpi.hosts.replay.evidence import Evidence, quoted_lines
 from solpi.permissions import Permissions
 from solpi.pipeline import Pipeline
 from solpi.pricing import Tariff
 from solpi.session.blobs import handle_of
 from solpi.session.records import Added, Edited, Note, Record
+from solpi.session.store import Session
 from solpi.shell import Shell
 from solpi.stage import Services
 from solpi.tool import Tool
@@ -48,34 +49,51 @@ def replay(
     recording: Recording,
     definition: Definition,
     prices: Mapping[str, float],
-    watcher: Watcher | None = None,
+    watcher: Watcher = lambda number, request: None,
+    finished: Callable[[Session], None] = lambda session: None,
 ) -> Tally:
-    return _Run(recording, definition, prices, watcher).tally
+    """`watcher` sees each request, and `finished` each stretch's session."""
+    tally, meter = Tally(), Meter(terms_of(recording, prices), recording.claude)
+    prefix = host_prefix(recording, meter)
+    for events in recording.stretches:
+        finished(_Stretch(definition, meter, prefix, tally, watcher).play(events))
+    return tally
 
 
-class _Run:
+def host_prefix(recording: Recording, meter: Meter) -> float:
+    """Transcripts leave out the prompt and the tools, so the first usage sizes them."""
+    for stretch in recording.stretches:
+        for index, event in enumerate(stretch):
+            if event.sent and isinstance(event.item, Reply) and event.item.usage.prompt:
+                known = meter.size([earlier.item for earlier in stretch[:index]])
+                known += recording.own_setup_bytes / meter.bytes_per_token
+                return max(0, event.item.usage.prompt - known)
+    return 0
+
+
+class _Stretch:
+    """The history between two of the agent's own compactions."""
+
     def __init__(
-        self,
-        recording: Recording,
-        definition: Definition,
-        prices: Mapping[str, float],
-        watcher: Watcher | None,
+        self, definition: Definition, meter: Meter, prefix: float, tally: Tally, watcher: Watcher
     ) -> None:
-        self.tally, self._watcher = Tally(), watcher
-        self._meter = Meter(terms_of(recording, prices), recording.claude)
-        self._time, self._rethought = 0.0, False
-        host_prefix = self._host_prefix(recording)
-        for stretch in recording.stretches:
-            self._evidence, self._unedited = Evidence(), View(margin=1)
-            self._unedited.scale = BYTES_PER_TOKEN / self._meter.bytes_per_token
-            self._removed: Counter[str] = Counter()
-            self._pipeline = self._start(definition)
-            setup = self._pipeline.view.setup
-            assert setup
-            self._meter.prefix = host_prefix + setup.own_bytes / self._meter.bytes_per_token
-            self._previous = Reply()
-            for event in stretch:
-                self._play(event)
+        self.tally, self._meter, self._watcher = tally, meter, watcher
+        self._time, self._rethought, self._previous = 0.0, False, Reply()
+        self._evidence, self._unedited = Evidence(), View(margin=1)
+        self._unedited.scale = BYTES_PER_TOKEN / meter.bytes_per_token
+        self._removed: Counter[str] = Counter()
+        self._pipeline = self._start(definition)
+        assert self._pipeline.view.setup
+        meter.prefix = prefix + self._pipeline.view.setup.own_bytes / meter.bytes_per_token
+
+    def play(self, events: list[Event]) -> Session:
+        for event in events:
+            item, self._rethought = event.item, event.rethought
+            if event.sent and isinstance(item, Reply):
+                item = self._answer(item)
+            self._time = max(self._time, event.time)
+            self._add(item)
+        return self._pipeline.session
 
     def _start(self, definition: Definition) -> Pipeline:
         """Stages get services that can do nothing, so they still pay for their prompt and tools."""
@@ -89,16 +107,6 @@ class _Run:
             clock=lambda: self._time,
             live=False,
         )
-
-    def _host_prefix(self, recording: Recording) -> float:
-        """Transcripts leave out the prompt and the tools, so the first usage sizes them."""
-        for stretch in recording.stretches:
-            for index, event in enumerate(stretch):
-                if event.sent and isinstance(event.item, Reply) and event.item.usage.prompt:
-                    known = self._meter.size([earlier.item for earlier in stretch[:index]])
-                    known += recording.own_setup_bytes / self._meter.bytes_per_token
-                    return max(0, event.item.usage.prompt - known)
-        return 0
 
     def _heard(self, record: Record) -> None:
         if isinstance(record, Added):
@@ -119,13 +127,6 @@ class _Run:
             for stage, removed in record.removed.items():
                 self._removed[stage] += round(removed)
 
-    def _play(self, event: Event) -> None:
-        item, self._rethought = event.item, event.rethought
-        if event.sent and isinstance(item, Reply):
-            item = self._answer(item)
-        self._time = max(self._time, event.time)
-        self._add(item)
-
     def _add(self, item: Item) -> None:
         self._evidence.saw(item)
         before = len(self._pipeline.session.records)
@@ -138,10 +139,10 @@ class _Run:
 
     def _answer(self, reply: Reply) -> Reply:
         """Price the request that `reply` answered, and a recall for each miss in it."""
-        tally, size = self.tally, self._send()
+        tally, spent = self.tally, self.tally.cost
+        size = self._send()
         tally.requests += 1
-        if self._watcher:
-            self._watcher(tally.requests, self._request)
+        self._watcher(tally.requests, self._request)
         if reply.usage.prompt:
             tally.recorded_tokens += reply.usage.prompt
             tally.estimated_tokens += size
@@ -160,6 +161,7 @@ class _Run:
                     tally.misses += 1
                     size = self._recall(*missed, size)
         tally.cost += self._meter.output(reply)
+        tally.points.append(Point(size, tally.cost - spent))
         self._previous = reply
         return reply.replace(usage=Usage(round(size)))
 

@@ -8,6 +8,7 @@ from solpi.cli.job import Job
 from solpi.cli.output import say
 from solpi.errors import InputError
 from solpi.images import decode
+from solpi.report.sources import of_session
 from solpi_visual import svg
 from solpi_visual.demo.scene import MARK, scenes
 from solpi_visual.demo.stand_in import RENDER, StandIn
@@ -36,7 +37,13 @@ def run_demo(folder: Path | None, seed: int, options: dict[str, Any]) -> None:
     if not options["model"]:
         # The stand-in runs only solpi's own commands, which need no one's permission.
         options |= {"stand_in": StandIn(), "yes": True}
-    job = Job(TASK, root=folder, once=True, verdict=lambda: _judge(folder, reference), **options)
+    job = Job(
+        TASK,
+        root=folder,
+        once=True,
+        verdict=lambda session: _judge(folder, reference, session),
+        **options,
+    )
     reference = _write_project(folder, seed)
     if job.stand_in:
         label = "No --model given: a small rule-based agent, not an LLM, stands in for the model."
@@ -52,7 +59,11 @@ def _write_project(folder: Path, seed: int) -> bytes:
         "render.png": svg.render(faulty),
         "solpi.yaml": PIPELINE.encode(),
     }
-    held = {name: (folder / name).read_bytes() for name in files if (folder / name).exists()}
+    held = {
+        name: (folder / name).read_bytes()
+        for name in (*files, "report.html")
+        if (folder / name).exists()
+    }
     untouched_demo = (
         MARK.encode() in held.get("scene.svg", b"")
         and held.get("solpi.yaml") == files["solpi.yaml"]
@@ -65,7 +76,7 @@ def _write_project(folder: Path, seed: int) -> bytes:
     return files["reference.png"]
 
 
-def _judge(folder: Path, reference: bytes) -> dict[str, Any]:
+def _judge(folder: Path, reference: bytes, session: Path) -> dict[str, Any]:
     """From a fresh render and the reference as it was made, whatever the agent did or said."""
     from PIL import ImageChops, ImageStat
 
@@ -79,7 +90,9 @@ def _judge(folder: Path, reference: bytes) -> dict[str, Any]:
         worst = 255
     ok = worst <= 8
     outcome = "matches" if ok else "does not match"
-    return {
-        "ok": ok,
-        "message": f"Checked pixel by pixel: the scene {outcome} the reference. See {folder}",
-    }
+    report = folder / "report.html"
+    report.write_text(of_session(session), encoding="utf-8")
+    message = (
+        f"Checked pixel by pixel: the scene {outcome} the reference.\nEach pass is in {report}"
+    )
+    return {"ok": ok, "message": message, "report": report}

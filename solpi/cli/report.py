@@ -1,0 +1,34 @@
+"""`solpi report`."""
+
+from pathlib import Path
+
+import click
+
+from solpi.cli.output import emit_json, json_option, say
+
+
+@click.command()
+@click.argument("subject", metavar="ID_OR_TRANSCRIPT")
+@click.option("-o", "--output", type=Path, metavar="FILE", help="By default, NAME.html here.")
+@click.option("--pipeline", metavar="P", help="For a transcript: the pipeline to replay it under.")
+@json_option
+def report(subject: str, output: Path | None, pipeline: str | None, as_json: bool) -> None:
+    """Write one HTML page on a session, or on the replay of a transcript."""
+    from solpi import disk
+    from solpi.cli.choose import choose_pipeline
+    from solpi.config.locate import project_root
+    from solpi.report import sources
+    from solpi.session.store import path_of
+
+    if (path := Path(subject)).is_file():
+        page = sources.of_replay(path, choose_pipeline(project_root(Path.cwd()), pipeline, False))
+    else:
+        page = sources.of_session(path := path_of(subject))
+    output = output or Path(f"{path.stem}.html")
+    if output.resolve() == path.resolve():
+        raise click.UsageError(f"{output} is the transcript itself; name another file")
+    disk.write_file(output, page.encode(errors="replace"), 0o600)
+    if as_json:
+        emit_json({"ok": True, "path": output.absolute()})
+    else:
+        say(str(output))
