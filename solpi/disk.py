@@ -47,6 +47,8 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{str(path)!r} cannot be a file's name") from None
 
 
 def require_file(path: Path, limit: float = math.inf) -> os.stat_result:

@@ -36,7 +36,9 @@ def _opened(data: bytes, name: str) -> Iterator[Pillow.Image]:
         raise NotAnImage(f"{name} is not an image ({', '.join(FORMATS)})") from None
     except Pillow.DecompressionBombError:
         raise too_large from None
-    except (OSError, SyntaxError, EOFError) as error:
+    except InputError:
+        raise
+    except (OSError, SyntaxError, EOFError, ValueError, TypeError) as error:
         raise InputError(f"{name} is damaged or still being written: {error}") from None
 
 

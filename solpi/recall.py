@@ -37,7 +37,7 @@ def select(data: bytes, query: str | None = None, lines: str | None = None) -> b
     """The exact bytes of `lines`, or with a `query`, the numbered lines that hold it."""
     if not query and not lines:
         return data
-    rows = re.findall(rb"[^\n]*\n|[^\n]+", data)
+    rows = re.findall(rb"[^\n]*\n|[^\n]+" if b"\n" in data else rb"[^\r]*\r|[^\r]+", data)
     first, last = _line_range(lines, len(rows)) if lines else (1, len(rows))
     rows = rows[first - 1 : last]
     if not query:

@@ -1,5 +1,6 @@
 """Which file is the pipeline."""
 
+import os
 from pathlib import Path
 
 import solpi_presets
@@ -17,13 +18,13 @@ def locate(reference: str, folder: Path) -> Path:
     """The file that a preset's name or a path stands for."""
     if preset := presets().get(reference):
         return preset
-    path = folder / Path(reference).expanduser()
+    path = folder / os.path.expanduser(reference)  # noqa: PTH111 - it takes ~nobody as a name
     if path.is_dir():
         path /= FILE_NAME
     if path.exists():
         return path
     if "/" in reference or path.suffix:
-        near = [str(Path(reference).with_name(other.name)) for other in path.parent.glob("*.y*ml")]
+        near = [str(Path(reference).parent / other.name) for other in path.parent.glob("*.y*ml")]
         raise InputError(
             f"no file {reference!r}" + (f"; {suggest(reference, near)}" if near else "")
         )

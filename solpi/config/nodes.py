@@ -87,6 +87,11 @@ def _scalar(text: str) -> Any:
     return text
 
 
+def _text(raw: yaml.Node) -> str:
+    """JSON spells an emoji as two escapes, which PyYAML leaves apart."""
+    return str(raw.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def parse(path: Path, name: str) -> tuple[Node, list[Problem]]:
     """The file's tree and its lesser problems. One that leaves no tree raises InvalidPipeline."""
     data = disk.read_file(path, MAX_BYTES)
@@ -136,7 +141,7 @@ class _Reader:
             raise InvalidPipeline([Problem(place, f"the file has more than {limit}")])
         if isinstance(raw, yaml.ScalarNode):
             return Node(
-                raw.value if raw.style else _scalar(raw.value), place, quoted=bool(raw.style)
+                _text(raw) if raw.style else _scalar(raw.value), place, quoted=bool(raw.style)
             )
         if isinstance(raw, yaml.SequenceNode):
             return Node([self.node(item, depth + 1) for item in raw.value], place)
@@ -148,11 +153,11 @@ class _Reader:
             place = self.place(key.start_mark)
             if not isinstance(key, yaml.ScalarNode):
                 self.problems.append(Problem(place, "a key must be text; put this in quotes"))
-            elif (first := own.get(key.value)) and first.key_place:
+            elif (first := own.get(_text(key))) and first.key_place:
                 message = f"duplicate key {key.value!r}; it is also on line {first.key_place.line}"
                 self.problems.append(Problem(place, message))
             else:
-                own[key.value] = dataclasses.replace(self.node(value, depth), key_place=place)
+                own[_text(key)] = dataclasses.replace(self.node(value, depth), key_place=place)
         if "<<" in own and isinstance(own["<<"].value, dict):
             return dict(own.pop("<<").value) | own
         return own

@@ -1,6 +1,7 @@
 """Find stage classes by name."""
 
 import hashlib
+import os
 import sys
 import traceback
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ class LocalStage:
         file, _, name = use.rpartition(":")
         if not file or not name.isidentifier():
             raise InputError(f"{use!r} must name a file and a class, as in ./stages/mine.py:Mine")
-        path = folder / Path(file).expanduser()
+        path = folder / os.path.expanduser(file)  # noqa: PTH111 - it takes ~nobody as a name
         return cls(path, name, disk.read_file(path))
 
     @property

@@ -77,6 +77,12 @@ def test_colours_progress_bars_and_timestamps_do_not_get_in_the_way():
     assert "\n2: fatal: disk gone\n" in shown(f"start\r\n2026-01-02T03:04:05.678Z {bar}\r\nend")
 
 
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_carriage_returns_hide_no_fault(ending):
+    receipt = shown(f"{CHATTER}error: one\n{CHATTER}error: two\nend".replace("\n", "\r") + ending)
+    assert ("error: one" in receipt, "error: two" in receipt) == (True, True)
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -163,7 +169,7 @@ WORDS = [
 
 @given(st.lists(st.sampled_from(WORDS) | st.binary(max_size=9), max_size=80), st.booleans())
 def test_every_quote_is_in_its_line_of_the_log(pieces, failed):
-    data = b"".join(pieces)
+    data = b"".join(pieces) + b"\n"
     lines = clean(data).decode(errors="replace").split("\n")
     for number, quote in draw_up(Log(data), signs_with(()), failed, 9999).quotes.items():
         assert all(piece in lines[number - 1] for piece in quote.split(GAP))

@@ -4,7 +4,7 @@ import re
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from solpi.stages.reduce.log import Log
+from solpi.stages.reduce.log import GAP, Log
 from solpi.stages.reduce.signs import Signs
 
 FAULTS = ("failure", "error", "diagnostic")
@@ -91,12 +91,12 @@ def scan(log: Log, signs: Signs) -> Findings:
 
 def judged(line: bytes, signs: Signs) -> tuple[str, bytes]:
     """A line's kind, and what to quote of it. Of a progress bar that is the last state, unless
-    a fault was printed in between."""
+    faults were printed in between."""
     if b"\r" not in line:
         return signs.kind(line) if line else "blank", line
     states = [state.rstrip() for state in line.split(b"\r")]
     if signs.has_leads(b"\n".join(states)):
-        for state in states:
-            if (kind := signs.kind(state)) in FAULTS:
-                return kind, state
+        kinds = {state: signs.kind(state) for state in dict.fromkeys(states)}
+        if faults := [state for state, kind in kinds.items() if kind in FAULTS]:
+            return kinds[faults[0]], GAP.encode().join(faults)
     return judged(states[-1], signs)

@@ -29,6 +29,8 @@ class Log:
     """Only a few pieces are held cleaned at a time, so a large log is not in memory twice."""
 
     def __init__(self, data: bytes | bytearray) -> None:
+        if b"\n" not in data:  # Then carriage returns are all the line breaks that it has.
+            data = data.replace(b"\r", b"\n")
         self._data, self.size = data, len(data)
         self._offsets, self._firsts = [0], [1]
         self._held: dict[int, list[bytes]] = {}
