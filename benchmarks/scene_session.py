@@ -27,7 +27,7 @@ BY_HAND = [
 
 
 def edits():
-    lines = [line.strip() for line in FAULTY.splitlines()[3:-1]]
+    lines = [line.strip() for line in FAULTY.splitlines()[2:-1]]
     for number in range(60):
         old = lines[number % len(lines)]
         new = re.sub(r'x="(\d+)"', lambda found: f'x="{int(found[1]) + 1}"', old, count=1)

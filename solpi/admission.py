@@ -20,7 +20,6 @@ class Admission:
     result_bytes: int
     image_side: int
     live: bool
-    """False for what another host has already sent, which no limit of ours may change."""
 
     def user(self, user: User) -> User:
         fitted = (
@@ -49,6 +48,7 @@ class Admission:
 
     def guarded(self, part: Part) -> Part:
         """`part` as the guards alone leave it."""
+        part = part.replace(text=mask_keys(part.text))
         for step in self.steps:
             if step.guard and step.when.matches(part):
                 part = self._guarded(step, part)[0]

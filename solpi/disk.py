@@ -5,8 +5,6 @@ import math
 import os
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from solpi.errors import InputError
@@ -41,20 +39,16 @@ def state_folder(*names: str) -> Path:
     return folder
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except ValueError:
-        raise InputError(f"{str(path)!r} cannot be a file's name") from None
+def _unreadable(path: Path | str, error: Exception) -> InputError:
+    return InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}")
 
 
-def require_file(path: Path, limit: float = math.inf) -> os.stat_result:
+def require_file(path: Path | str, limit: float = math.inf) -> os.stat_result:
     """Pipes and devices are refused: they may never end."""
-    with _reading(path):
-        info = path.stat()
+    try:
+        info = os.stat(path)  # noqa: PTH116 - a Path costs more than the call, over many files
+    except (OSError, ValueError) as error:
+        raise _unreadable(path, error) from None
     if not stat.S_ISREG(info.st_mode):
         kind = "a folder" if stat.S_ISDIR(info.st_mode) else "a pipe or device"
         raise InputError(f"{path} is {kind}, not a file")
@@ -65,11 +59,13 @@ def require_file(path: Path, limit: float = math.inf) -> os.stat_result:
 
 def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     require_file(path, limit)
-    with _reading(path):
+    try:
         return path.read_bytes()
+    except OSError as error:
+        raise _unreadable(path, error) from None
 
 
-def digest(path: Path, limit: float = math.inf) -> str:
+def digest(path: Path | str, limit: float = math.inf) -> str:
     """A file's SHA-256, which is computed again only if the file may have changed."""
     info = require_file(path, limit)
     inode, stamp = (info.st_dev, info.st_ino), (info.st_size, info.st_mtime_ns, info.st_ctime_ns)
@@ -78,8 +74,11 @@ def digest(path: Path, limit: float = math.inf) -> str:
     # Within a tick of the file system's clock, a file can change again and keep its stamp.
     tick = 2 * 10**9 if info.st_ctime_ns % 10**7 == 0 else 5 * 10**7
     settled = time.time_ns() - info.st_ctime_ns > tick
-    with _reading(path), path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
+    try:
+        with Path(path).open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise _unreadable(path, error) from None
     if settled:
         _digests[inode] = stamp, found
     return found
@@ -87,6 +86,8 @@ def digest(path: Path, limit: float = math.inf) -> str:
 
 def write_file(path: Path, data: bytes | bytearray, mode: int | None = None) -> None:
     """Replace `path` durably and in one step. Without `mode`, the umask decides."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a file")
     draft = path.with_name(f".solpi-{os.urandom(6).hex()}")
     try:
         with draft.open("xb") as file:

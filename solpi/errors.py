@@ -19,6 +19,10 @@ class Overflow(SolpiError):
     """A request is larger than the model's window."""
 
 
+class InUse(SolpiError):
+    """Another process is writing to the session."""
+
+
 class Refused(SolpiError):
     """The user did not allow an action. The message counts as the user's words."""
 

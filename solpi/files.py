@@ -4,8 +4,7 @@ import hashlib
 import os
 import stat
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from solpi import disk, globs
@@ -16,8 +15,11 @@ _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages")
 
 
 class Files:
-    def __init__(self, root: Path, permissions: Permissions | None = None) -> None:
-        self.root = root.resolve()
+    def __init__(
+        self, root: Path, permissions: Permissions | None = None, settings: Collection[Path] = ()
+    ) -> None:
+        """`settings` are pipeline files: whoever can change them can take out a guard."""
+        self.root, self._settings = root.resolve(), {path.resolve() for path in settings}
         self._permissions = permissions or Permissions()
         self._writing = threading.RLock()
         self._readable: set[Path] = set()
@@ -25,6 +27,14 @@ class Files:
     def resolve(self, path: str) -> Path:
         """The real path, after links. It checks no permission."""
         return (self.root / Path(path).expanduser()).resolve()
+
+    def name(self, path: str) -> str:
+        """The real path, relative to the project if it is inside."""
+        try:
+            real = self.resolve(path)
+        except (ValueError, RuntimeError, OSError):
+            return path
+        return str(real.relative_to(self.root) if real.is_relative_to(self.root) else real)
 
     def readable(self, path: str) -> Path:
         """The real path of a file that may be read. The user is asked once for each."""
@@ -51,10 +61,12 @@ class Files:
         if not real.is_relative_to(self.root):
             self._permissions.require(f"write outside the project: {real}")
         elif self._grants_commands(real):
-            self._permissions.require(f"write settings that can run commands: {real}")
+            self._permissions.require(f"change settings that control what runs: {real}")
         return real
 
     def _grants_commands(self, real: Path) -> bool:
+        if real.name == "solpi.yaml" or real in self._settings:
+            return True
         ours = (disk.home().resolve(), disk.config_home().resolve())
         inside = [folder for folder in ours if folder.is_relative_to(self.root)]
         return ".git" in real.relative_to(self.root).parts or any(map(real.is_relative_to, inside))
@@ -71,8 +83,10 @@ class Files:
         """A hash of the names and contents of the project's files that match."""
         total = hashlib.sha256()
         for name in sorted(self.matching(patterns)):
-            with suppress(InputError):  # Such as a dangling link, or a file that was just removed.
-                total.update(os.fsencode(name + disk.digest(self.root / name)))
+            try:
+                total.update(os.fsencode(name + disk.digest(f"{self.root}/{name}")))
+            except InputError:  # Such as a dangling link, or a file that was just removed.
+                continue
         return total.hexdigest()[:32]
 
     def matching(self, patterns: tuple[str, ...]) -> Iterator[str]:

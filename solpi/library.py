@@ -14,7 +14,7 @@ from solpi.formats.wire import WIRES
 from solpi.hosts.conversation import Conversation, usage_in
 from solpi.hosts.conversations import Conversations, name_of
 from solpi.stage import Services
-from solpi.transcript import Result, text_of
+from solpi.transcript import Result, images_of, text_of
 
 
 class Saver:
@@ -33,6 +33,10 @@ class Saver:
 
         If the provider refused the last request as too long, pass `overflowed`.
         """
+        unset = ("NoneType", "Omit", "NotGiven")
+        request = {
+            key: value for key, value in request.items() if type(value).__name__ not in unset
+        }
         headers = request.pop("extra_headers", None) or {}
         history = self._wire.history_key
         body = request | {history: _plain(request[history])}
@@ -74,7 +78,9 @@ class Saver:
         call, pipeline = call_of("", tool, arguments), self._conversation().pipeline
         parts = [part.replace(text=part.shown) for part in pipeline.tools[tool].invoke(call.args)]
         result = Result("", tuple(parts))
-        return text_of([result]) if self._api == "openai-chat" else self._wire.blocks(result, "")
+        if self._api == "openai-chat" and images_of(result):
+            return f"{text_of([result])}\n[an image, which a Chat Completions result cannot hold]"
+        return self._wire.blocks(result, "")
 
     @property
     def cost_change(self) -> float | None:

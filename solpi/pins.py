@@ -36,6 +36,7 @@ def lasting(
         *[i for i, reply in replies if not reply.calls][-ANSWERS:],
         *(plans[text] for text in plan.open.values() if text in plans),
         *chosen.values(),
+        *(i for i, reply in replies if reply.pinned),
         *(i for when in keep for i, part in parts if when.matches(part)),
         *_instruction_reads(parts, sizes),
     }

@@ -1,14 +1,12 @@
 """The ordered stages over one session. Every host drives this, and holds no saving logic."""
 
 import math
-import operator
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, takewhile
+from collections.abc import Callable, Iterator, Sequence
 
 from solpi import recall
 from solpi.admission import Admission
+from solpi.equipment import staged_setup, staged_tools
 from solpi.errors import InputError, Overflow, suggest
 from solpi.limits import Limits, excess_images
 from solpi.match import When
@@ -28,16 +26,30 @@ from solpi.session.records import (
 )
 from solpi.session.store import Session
 from solpi.stage import Context, Services, Stage
-from solpi.step import CORE, Step
-from solpi.tool import Tool, failure
-from solpi.transcript import Call, Item, Part, Reply, Request, Result, User, chain
+from solpi.step import CORE, Step, activity
+from solpi.tool import Tool, failure, parts_of
+from solpi.transcript import (
+    Call,
+    Item,
+    Notice,
+    Part,
+    Reply,
+    Request,
+    Result,
+    User,
+    chain,
+    valid_text,
+)
 from solpi.view import View
 
 _ON_OVERFLOW = "start a new session, or resume with a larger model or the `compact` stage"
 
 
 class Pipeline:
-    """A host calls `add` for each new item, and `request` for what to send."""
+    """A host calls `add` for each new item, and `request` for what to send.
+
+    It is not `live` if another host has already sent the items, which no limit may then change.
+    """
 
     def __init__(
         self,
@@ -66,21 +78,14 @@ class Pipeline:
         self._contexts: dict[str, Context] = {}
         result_bytes = limits.result_bytes(tariff.window)
         self._admission = Admission(self.steps, self.context, result_bytes, limits.image_side, live)
-        self._makers: dict[str, str] = {}
-        self._prompted: set[str] = set()
-        self._followed: Sequence[Item] = ()
-        self._keys = [""]
         self._admitting: str | None = None
         self.reload()
-        page_bytes = min(recall.PAGE_BYTES, result_bytes)
         recalls = services.recall == recall.TOOL_NAME and (live or self.steps)
-        own = [recall.recall_tool(self.session.blobs, page_bytes)] if recalls else []
-        self.tools = self._staged_tools([*tools, *own])
+        own = [recall.recall_tool(self.session.blobs, result_bytes)] if recalls else []
+        self.tools = staged_tools([*tools, *own], self.steps, self.context)
         if self.view.setup is None:
-            specs = tuple(tool.spec for tool in self.tools.values())
-            setup = Setup("\n\n".join(filter(None, [system, *self._prompts()])), specs)
             hosts = Setup(system, tuple(tool.spec for tool in tools))
-            self.log(setup.replace(own_bytes=setup.size - hosts.size))
+            self.log(staged_setup(hosts, self.tools, self.steps, self.context))
 
     def log(self, record: Record) -> None:
         """The one way in which a session changes: first on disk, then in the view."""
@@ -97,27 +102,6 @@ class Pipeline:
         )
         for record in latest_branch(records) if head is None else branch(records, head):
             self.view.apply(record)
-
-    def follow(self, items: Sequence[Item]) -> int:
-        """Take a whole history: continue its longest known prefix, and add the rest.
-
-        Returns how many leading items it shares with the history that was followed before.
-        """
-        same = sum(1 for _ in takewhile(bool, map(operator.is_, self._followed, items)))
-        self._keys[same:] = accumulate(items[same:], chain, initial=self._keys[same])
-        self._followed, keys = items, self._keys
-        shared = count = self.view.length
-        if keys[count : count + 1] != [self.view.head]:
-            before = {
-                r.key for r in branch(self.session.records, self.view.head) if isinstance(r, Added)
-            }
-            known = {"", *(r.key for r in self.session.records if isinstance(r, Added))}
-            shared = sum(key in before for key in keys)
-            count = max(index for index, key in enumerate(keys) if key in known)
-            self.reload(keys[count])
-        for item in items[count:]:
-            self.add(item)
-        return shared
 
     def add(self, item: Item) -> None:
         """Store a new item, as the guards, the stages and the limits leave it."""
@@ -141,11 +125,18 @@ class Pipeline:
                 for c in item.calls
             )
             return item.replace(calls=tuple(calls))
-        return item
+        return Notice(valid_text(self.guarded(Part(item.text)).text))
 
     def admit(self, call: Call, parts: Sequence[Part]) -> list[Part]:
         """What a model is shown of a call's output."""
-        return [shown for part in parts for shown in self._admission.part(_labelled(part, call))]
+        labelled = (self._with_real_paths(_labelled(part, call)) for part in parts)
+        return [shown for part in labelled for shown in self._admission.part(part)]
+
+    def _with_real_paths(self, part: Part) -> Part:
+        """A `when` on a path must hold however the model spelled it, and through links."""
+        if not (self._live and part.paths and (files := self._services.files)):
+            return part
+        return part.replace(paths=tuple(dict.fromkeys([*part.paths, *map(files.name, part.paths)])))
 
     def invoke(self, call: Call) -> Iterator[Part]:
         """Run a call. Its intent is logged first, so that no crash can make it run twice."""
@@ -153,8 +144,8 @@ class Pipeline:
         if call.name not in self.tools:
             yield failure(InputError(f"no tool {call.name!r}; {suggest(call.name, self.tools)}"))
             return
-        if maker := self._makers.get(call.name):
-            self.log(Note(maker, f"the model called {call.name}"))
+        for maker in (step for step in self.steps if call.name in step.tools):
+            self.log(Note(maker.id, f"the model called {call.name}"))
         yield from self.tools[call.name].invoke(call.args)
 
     def after_calls(self) -> None:
@@ -162,7 +153,7 @@ class Pipeline:
         for step in self.steps:
             ctx = self.context(step.id)
             with step.isolated("after_calls", ctx):
-                for part in step.stage.after_calls(ctx):
+                for part in parts_of(step.stage.after_calls(ctx) or ()):
                     self.attach(part.replace(tool=part.tool or step.id))
 
     def attach(self, part: Part) -> None:
@@ -200,7 +191,8 @@ class Pipeline:
 
     def _rewrite(self) -> bool:
         planner = self._planner()
-        return self._commit(planner.plan(list(self._offers(planner.is_listening()))))
+        patient_too = any(step.stage.patient for step in self.steps) and planner.is_listening()
+        return self._commit(planner.plan(list(self._offers(patient_too))))
 
     def guarded(self, part: Part) -> Part:
         return self._admission.guarded(part)
@@ -214,50 +206,19 @@ class Pipeline:
 
     def activity(self, since: int = 0) -> dict[str, list[str]]:
         """For each stage, what it did from record `since` on, or why it did nothing."""
-        done: dict[str, Counter[str]] = {step.id: Counter() for step in self.steps}
-        for record in self.session.records[since:]:
-            if isinstance(record, Note):
-                done.setdefault(record.stage, Counter())[record.text] += 1
-            elif isinstance(record, Edited):
-                for stage in record.removed:
-                    done.setdefault(stage, Counter())[f"rewrote old history: {record.reason}"] += 1
-        idle = {step.id: [f"never fired: {step.why_idle}"] for step in self.steps}
-        for stage in self._prompted:
-            idle[stage].insert(0, "added to the prompt")
-        return {
-            stage: [f"{text} (x{n})" if n > 1 else text for text, n in counts.items()]
-            or idle[stage]
-            for stage, counts in done.items()
-        } | {stage: [f"off: {reason}"] for stage, reason in self.off.items()}
+        off = {stage: [f"off: {reason}"] for stage, reason in self.off.items()}
+        return activity(self.steps, self.session.records[since:]) | off
 
     def _commit(self, batch: Edited | None) -> bool:
         if batch:
             self.log(batch)
         return bool(batch)
 
-    def _staged_tools(self, tools: list[Tool]) -> dict[str, Tool]:
-        named = {tool.name: tool for tool in tools}
-        for step in self.steps:
-            ctx = self.context(step.id)
-            with step.isolated("tools", ctx):
-                staged = {tool.name: tool for tool in step.stage.tools(list(named.values()), ctx)}
-                self._makers |= dict.fromkeys(staged.keys() - named.keys(), step.id)
-                named = staged
-        return named
-
-    def _prompts(self) -> Iterable[str]:
-        for step in self.steps:
-            ctx = self.context(step.id)
-            with step.isolated("prompt", ctx):
-                if text := (step.stage.prompt(ctx) or "").strip():
-                    self._prompted.add(step.id)
-                    yield text
-
     def _offers(self, patient_too: bool) -> Iterator[Offer]:
         for step in (step for step in self.steps if patient_too or not step.stage.patient):
             ctx = self.context(step.id)
             with step.isolated("propose", ctx):
-                for proposal in step.stage.propose(self.view, ctx):
+                for proposal in step.stage.propose(self.view, ctx) or ():
                     if not 0 <= proposal.start < proposal.stop <= len(self.view.items):
                         raise InputError("a proposal's span is not in the view")
                     yield Offer(proposal, step, ctx)

@@ -13,6 +13,7 @@ from solpi.transcript import Image, Part, to_bytes, to_text
 
 TOOL_NAME = "obs_recall"
 COMMAND = "solpi recall"
+_RECALLS = re.compile(rf"(bash -l?c .)?\S*{COMMAND} obs_")
 PAGE_BYTES = 12_000
 _AROUND_MATCH = 200
 
@@ -30,7 +31,7 @@ def pointer(what: str, handle: str, how: str) -> str:
 
 
 def is_recall(tool: str, command: str | None) -> bool:
-    return tool.endswith(TOOL_NAME) or COMMAND in (command or "")
+    return tool.endswith(TOOL_NAME) or bool(command and _RECALLS.match(command))
 
 
 def select(data: bytes, query: str | None = None, lines: str | None = None) -> bytes:
@@ -93,7 +94,7 @@ def as_image(data: bytes) -> Image | None:
         return None
 
 
-def recall_tool(blobs: Blobs, page_bytes: int) -> Tool:
+def recall_tool(blobs: Blobs, limit: int) -> Tool:
     def obs_recall(
         handle: str,
         query: Annotated[str, doc("Only lines that contain this text.")] | None = None,
@@ -104,7 +105,7 @@ def recall_tool(blobs: Blobs, page_bytes: int) -> Tool:
         data = blobs.get(handle)
         if image := as_image(data):
             return Part(image=image)
-        shown = paginate(select(data, query, lines), page, page_bytes)
+        shown = paginate(select(data, query, lines), page, min(PAGE_BYTES, limit))
         heading = f"[page {shown.number} of {shown.count}]" if shown.count > 1 else ""
         return Part(to_text(shown.data), heading=heading)
 

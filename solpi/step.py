@@ -1,12 +1,14 @@
 """A stage in its place in a pipeline, where its failure cannot stop the session."""
 
 import traceback
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from solpi.errors import SolpiError, describe
 from solpi.match import When
+from solpi.session.records import Edited, Note, Record
 from solpi.stage import Context, Services, Stage
 
 CORE = "solpi"
@@ -21,6 +23,9 @@ class Step:
     guard: bool = False
     matched: int = 0
     """How many parts `when` let through."""
+    tools: Collection[str] = ()
+    """The names of those that it added."""
+    prompted: bool = False
 
     def lacks(self, services: Services) -> str:
         """The services that the stage needs and the host does not offer."""
@@ -46,8 +51,23 @@ class Step:
         ]
         return lines[-1] if lines else ""
 
-    @property
-    def why_idle(self) -> str:
-        if self.when != When() and not self.matched:
-            return "no result matched its `when`"
-        return self.stage.idle
+
+def activity(steps: Sequence[Step], records: Sequence[Record]) -> dict[str, list[str]]:
+    """For each stage, what it did, or why it did nothing."""
+    done: dict[str, Counter[str]] = {step.id: Counter() for step in steps}
+    for record in records:
+        if isinstance(record, Note):
+            done.setdefault(record.stage, Counter())[record.text] += 1
+        for stage in record.removed if isinstance(record, Edited) else ():
+            done.setdefault(stage, Counter())["rewrote old history"] += 1
+    told = {
+        stage: [f"{text} (x{count})" if count > 1 else text for text, count in counts.items()]
+        for stage, counts in done.items()
+    }
+    return told | {step.id: _why_idle(step) for step in steps if not told[step.id]}
+
+
+def _why_idle(step: Step) -> list[str]:
+    unmatched = step.when != When() and not step.matched
+    reason = "no result matched its `when`" if unmatched else step.stage.idle
+    return [*["added to the prompt"] * step.prompted, f"never fired: {reason}"]

@@ -2,10 +2,12 @@
 
 import hashlib
 import math
+import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Literal, Self
 
 import msgspec
@@ -113,6 +115,8 @@ class Reply(Value, frozen=True, tag="reply"):
     usage: Usage = Usage()
     cost_usd: float | None = None
     cut_off: bool = False
+    pinned: bool = False
+    """Set if it holds blocks that solpi does not read, and so could not give back."""
     thinking_bytes: int = 0
     """The size of the reasoning that goes back with it."""
     native: Any = None
@@ -224,6 +228,11 @@ def strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     elif isinstance(value, list):
         for inner in value:
             yield from strings(inner, key)
+
+
+def shared_prefix(one: Sequence[Item], other: Sequence[Item]) -> int:
+    """How many leading items are the very same objects."""
+    return sum(takewhile(bool, map(operator.is_, one, other)))
 
 
 def chain(parent: str, item: Item) -> str:

@@ -77,7 +77,7 @@ def _sources(items: Sequence[Item]) -> Iterator[Source]:
 @lru_cache(4096)
 def _names(paths: tuple[str, ...]) -> tuple[str, ...]:
     """The same file is named by absolute and relative paths."""
-    return tuple(path.rpartition("/")[2] for path in paths)
+    return tuple(dict.fromkeys(path.rpartition("/")[2] for path in paths))
 
 
 def _written(call: Call) -> str:

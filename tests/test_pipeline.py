@@ -6,6 +6,7 @@ import pytest
 
 from helpers import exchange, flat, handle_in, pipeline_of, stored_bytes
 from solpi import Call, Image, Part, Reply, Result, SolpiError, Stage, User
+from solpi.following import Follower
 from solpi.limits import Limits
 from solpi.match import When
 from solpi.pricing import Prices, Tariff
@@ -140,8 +141,8 @@ def test_a_history_continues_its_longest_known_prefix():
         rounds = [(Reply(calls=(Call("c", "t"),)), Result("c", (Part(text),))) for text in texts]
         return [User("Do the task."), *(item for pair in rounds for item in pair)]
 
-    pipeline = pipeline_of(Counts())
+    follower = Follower(pipeline := pipeline_of(Counts()))
     for texts in ("abc", "ax", "abcd"):
-        pipeline.follow(history(*texts))
+        follower.follow(history(*texts))
         assert list(contents(pipeline.request().items)) == list(contents(history(*texts)))
         assert pipeline.view.states["counts"]["seen"] == list(texts)

@@ -8,7 +8,7 @@ class Redact(Stage):
 
     guard = True
     patterns: tuple[Regex, ...] = (r"ghp_\w{20,}",)
-    mask: str = "[redacted]"
+    mask: str = "[solpi: secret withheld]"
 
     def on_result(self, part: Part, ctx: Context) -> str:
         return re.sub("|".join(self.patterns), self.mask, part.text)

@@ -8,4 +8,4 @@ stages:
 tests:
   - name: a password never reaches the model
     given: {command: env, output: DB_PASSWORD=hunter2}
-    expect: {contains: "DB_PASSWORD=[redacted]", not_contains: hunter2}
+    expect: {contains: "DB_PASSWORD=[solpi: secret withheld]", not_contains: hunter2}

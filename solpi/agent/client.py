@@ -18,7 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from solpi.agent.messages import from_response, to_messages
 from solpi.errors import InputError, Overflow, SolpiError
 from solpi.keys import mask_keys
-from solpi.transcript import Reply, Request
+from solpi.transcript import Reply, Request, Usage
 
 ATTEMPTS = 6
 _KEY_NAMES = {
@@ -50,6 +50,8 @@ class Client:
     on_text: Callable[[str], None] = lambda text: None
     on_retry: Callable[[str], None] = lambda reason: None
     cache: bool = True
+    unusable: list[Usage] = field(default_factory=list)
+    """The usage of replies that were billed but thrown away, for the caller to count."""
     _key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -107,7 +109,11 @@ class Client:
                     event.delta, ai.TextPartDelta
                 ):
                     self.on_text(event.delta.content_delta)
-            return _checked(stream.response)
+            reply = from_response(response := stream.response)
+        if error := _fault(reply, response.finish_reason):
+            self.unusable.append(reply.usage)
+            raise error
+        return reply
 
     def _settings(self, deadline: float, marks: int) -> Any:
         # The framing text would appear mid-session, and so change the cached prefix.
@@ -167,15 +173,12 @@ class Client:
         return mask_keys(f"{self.name}{where}{status}: {message}")[:600]
 
 
-def _checked(response: ai.ModelResponse) -> Reply:
-    reply = from_response(response)
-    if response.finish_reason == "content_filter":
-        raise SolpiError("the provider's content filter stopped the reply")
-    if response.finish_reason == "error" or not (reply.text.strip() or reply.calls):
-        raise _Incomplete("the reply was empty or malformed")
-    if response.finish_reason is None:
-        raise _Incomplete("the stream ended early")
-    return reply
+def _fault(reply: Reply, finish_reason: str | None) -> SolpiError | None:
+    if finish_reason == "content_filter":
+        return SolpiError("the provider's content filter stopped the reply")
+    if finish_reason == "error" or not (reply.text.strip() or reply.calls or reply.cut_off):
+        return _Incomplete("the reply was empty or malformed")
+    return None if finish_reason else _Incomplete("the stream ended early")
 
 
 def _error(state: tenacity.RetryCallState) -> BaseException | None:

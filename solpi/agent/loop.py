@@ -11,6 +11,7 @@ from solpi.keys import mask_keys
 from solpi.pipeline import Pipeline
 from solpi.session.records import Added, Ended, Spent
 from solpi.shell import Interrupted, Shell
+from solpi.step import CORE
 from solpi.transcript import (
     Call,
     Image,
@@ -71,7 +72,7 @@ class Agent:
         try:
             self._settle(resume=not message)
             if self.background:
-                self.pipeline.add(Notice(valid_text(mask_keys(self.background))))
+                self.pipeline.add(Notice(self.background))
                 self.background = ""
             if message:
                 self.pipeline.add(User(message, tuple(images)))
@@ -108,6 +109,12 @@ class Agent:
             return self._model.reply(request, self._shell.deadline)
         except Overflow:
             return self._model.reply(self.pipeline.request(overflowed=True), self._shell.deadline)
+        finally:
+            unusable: list[Usage] = getattr(self._model, "unusable", [])
+            while unusable:
+                self.pipeline.log(
+                    Spent(CORE, used := unusable.pop(), self.pipeline.tariff.cost(used))
+                )
 
     def _settle(self, resume: bool) -> None:
         """Answer every open call. After a new message, those not yet started are dropped."""

@@ -3,6 +3,7 @@
 import platform
 from pathlib import Path
 
+from solpi.errors import Refused
 from solpi.files import Files
 
 _ROLE = """\
@@ -17,6 +18,9 @@ def system_prompt(files: Files) -> str:
     if Path.cwd().is_relative_to(files.root) and Path.cwd() != files.root:
         sections[-1] += f" The user is in its folder {Path.cwd().relative_to(files.root)}."
     if (files.root / "AGENTS.md").is_file():
-        rules = files.read("AGENTS.md").decode("utf-8-sig", "replace").strip()
+        try:
+            rules = files.read("AGENTS.md").decode("utf-8-sig", "replace").strip()
+        except Refused as refusal:
+            raise Refused(f"AGENTS.md is a link that leaves the project: {refusal}") from None
         sections.append(f"The project's instructions, from AGENTS.md:\n\n{rules}")
     return "\n\n".join(sections)

@@ -31,7 +31,7 @@ def start_agent(
 ) -> Agent:
     """An agent in `root`. Without `yes` or `ask`, it is refused all that needs permission."""
     permissions = Permissions(yes, definition.commands, ask)
-    files, shell = Files(root, permissions), Shell(root, permissions)
+    files, shell = Files(root, permissions, definition.files), Shell(root, permissions)
     settings = definition.settings
 
     def helper(question: Question) -> Reply:

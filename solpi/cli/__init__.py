@@ -2,12 +2,13 @@
 
 import pkgutil
 import sys
+from contextlib import nullcontext
 from itertools import takewhile
 from typing import Any
 
 import click
 
-from solpi.cli.output import emit_json, say
+from solpi.cli.output import emit_json, say, stdout_kept_for_json
 from solpi.errors import SolpiError, describe, suggest
 
 _BUILT_IN = {
@@ -52,8 +53,10 @@ def solpi() -> None:
 
 def main(args: list[str] | None = None) -> Any:
     args = sys.argv[1:] if args is None else args
+    as_json = "--json" in takewhile("--".__ne__, args) and args[0] != "mcp"
     try:
-        sys.exit(solpi.main(args, "solpi", standalone_mode=False))
+        with stdout_kept_for_json() if as_json else nullcontext():
+            sys.exit(solpi.main(args, "solpi", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(2)
@@ -63,7 +66,7 @@ def main(args: list[str] | None = None) -> Any:
         message, code = "interrupted", 130
     except (SolpiError, OSError) as error:
         message, code = describe(error), getattr(error, "exit_code", 1)
-    if "--json" in takewhile("--".__ne__, args):
+    if as_json:
         emit_json({"ok": False, "error": message})
     say(f"solpi: {message}", err=True)
     sys.exit(code)

@@ -1,7 +1,5 @@
 """`solpi check` and `solpi schema`."""
 
-import json
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,6 @@ from typing import Any
 import click
 
 from solpi.cli.output import emit_json, json_option, say
-from solpi.config.locate import discover, locate, presets, project_root
 
 
 @click.command()
@@ -23,6 +20,7 @@ def check(
 ) -> None:
     """Find every problem in a pipeline file, and run its tests."""
     from solpi.config import checks, loader
+    from solpi.config.locate import discover, locate, name_of, project_root
     from solpi.config.problems import InvalidPipeline
 
     named, here = pipeline or file, Path.cwd()
@@ -50,12 +48,8 @@ def check(
             say(f"{problem}\n")
         if "pipeline" in report:
             say(checks.as_yaml(report["pipeline"]))
-        say(f"{'# ' * explain}{_name(path)}: {_verdict(errors, report)}")
+        say(f"{'# ' * explain}{name_of(path)}: {_verdict(errors, report)}")
     sys.exit(1 if errors else 0)
-
-
-def _name(path: Path) -> str:
-    return f"preset {path.stem}" if path in presets().values() else os.path.relpath(path)
 
 
 def _verdict(errors: int, report: dict[str, Any]) -> str:
@@ -76,4 +70,4 @@ def schema(as_json: bool) -> None:
     """Print the JSON Schema of pipeline files, for editors."""
     from solpi.config.registry import editor_schema
 
-    click.echo(json.dumps(editor_schema(), indent=2))
+    emit_json(editor_schema(), indent=2)

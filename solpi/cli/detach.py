@@ -15,12 +15,16 @@ HANDED_OFF = "SOLPI_HANDED_OFF"
 _READY = "SOLPI_READY_FD"
 
 
+def is_detached() -> bool:
+    return bool(os.environ.get(HANDED_OFF))
+
+
 def detach(arguments: Sequence[str], task: str | None, as_json: bool) -> None:
     """The child loads and checks everything itself, so its errors are the usual ones."""
     from solpi.session.store import path_of
     from solpi.session.summary import summarise
 
-    if os.environ.get(HANDED_OFF):
+    if is_detached():
         raise InputError("this is already a hand-off, and one cannot start another")
     ours, theirs = os.pipe()
     with (

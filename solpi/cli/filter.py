@@ -87,4 +87,5 @@ def capture(command: Sequence[str]) -> tuple[bytes | bytearray, Part]:
     output = Output(process, process.kill)
     with passed_on(process):
         process.wait()
-    return output.finish(shlex.join(command))
+    data, run = output.finish(shlex.join(command))
+    return data, run.replace(tool="bash")

@@ -4,9 +4,7 @@ from pathlib import Path
 
 import click
 
-from solpi import disk
 from solpi.cli.output import emit_json, json_option, say
-from solpi.config.locate import FILE_NAME, presets
 from solpi.errors import InputError, suggest
 
 _TEMPLATE = """\
@@ -41,6 +39,9 @@ def init(
     preset: str, source: Path | None, scene: Path | None, reference: str | None, as_json: bool
 ) -> None:
     """Write a solpi.yaml for this project."""
+    from solpi import disk
+    from solpi.config.locate import FILE_NAME, presets
+
     if preset not in presets():
         raise InputError(f"no preset {preset!r}; {suggest(preset, presets())}")
     files = {FILE_NAME: _TEMPLATE.format(preset=preset)}

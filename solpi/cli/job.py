@@ -1,11 +1,11 @@
 """One run of the agent from the command line, from its options to its exit code."""
 
-import dataclasses
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -16,20 +16,20 @@ from solpi import disk
 from solpi.agent.loop import Agent, Model, Outcome
 from solpi.agent.start import start_agent
 from solpi.cli.choose import choose_pipeline
-from solpi.cli.detach import announce
+from solpi.cli.detach import announce, is_detached
 from solpi.cli.display import Display
 from solpi.cli.output import emit_json, has_terminal, say
+from solpi.cli.overrides import applied, inherited
 from solpi.config.definition import Definition
-from solpi.config.locate import presets, project_root
+from solpi.config.locate import name_of, presets, project_root
 from solpi.errors import InputError
-from solpi.files import Files
 from solpi.hosts.handoff import changes
 from solpi.hosts.handoff.export import export
 from solpi.images import decode, identify
 from solpi.schema import check_endpoint, check_model
-from solpi.session.records import Changed, Started
+from solpi.session.records import Added, Started
 from solpi.session.store import StoredSession
-from solpi.transcript import Image, valid_text
+from solpi.transcript import Image
 
 
 @dataclass
@@ -76,61 +76,47 @@ class Job:
         images = [_image(path) for path in self.images]
         with ExitStack() as stack:
             agent, session = self._start(stack)
-            files = Files(self._project)
-            before = changes.snapshot(files)
             if self.context:
                 agent.background = export(self.context, agent.pipeline.guarded)
-            announce(session.id)
-            outcome = self._converse(agent, images)
-            paths = changes.changed(before, changes.snapshot(files))
-            agent.pipeline.log(Changed(tuple(map(valid_text, paths))))
+            with (
+                changes.recorded(self._project, agent.pipeline) if is_detached() else nullcontext()
+            ):
+                announce(session.id)
+                outcome = self._converse(agent, images)
         report = self._report(outcome, agent.activity(), session)
         sys.exit(0 if outcome.status == "done" and report.get("ok", True) else 1)
 
     def _start(self, stack: ExitStack) -> tuple[Agent, StoredSession]:
-        session = (
-            stack.enter_context(closing(StoredSession.open(self.resume))) if self.resume else None
+        session = StoredSession.open(self.resume) if self.resume else StoredSession.create()
+        stack.enter_context(closing(session))
+        stack.callback(_discard_if_unused, session)
+        definition, started = self._choices(session)
+        self._project = Path(started.root)
+        agent = start_agent(
+            definition,
+            self.stand_in or self._client(definition),
+            self._project,
+            session,
+            yes=self.yes,
+            ask=self._display.ask if has_terminal() else None,
+            listener=self._display.record,
         )
-        started = self._inherit(session)
-        self._project = root = Path(started.root)
-        definition = self._override(
-            choose_pipeline(root, self.pipeline, self.trust, started.pipeline), started
+        agent.pipeline.log(started.replace(pid=os.getpid()))
+        self._display.line(f"session {session.id}, pipeline {name_of(definition.path)}")
+        return stack.enter_context(agent), session
+
+    def _choices(self, session: StoredSession) -> tuple[Definition, Started]:
+        earlier = [record for record in session.records if isinstance(record, Started)]
+        last = earlier[-1] if earlier else Started(str(self.root or project_root(Path.cwd())))
+        started = inherited(last, model=self.model, base_url=self.base_url, effort=self.effort)
+        definition = choose_pipeline(
+            Path(started.root), self.pipeline, self.trust, started.pipeline
         )
-        model = self.stand_in or self._client(definition)
-        session = session or stack.enter_context(closing(StoredSession.create()))
         if self.pipeline:
             named = self.pipeline if self.pipeline in presets() else str(definition.path)
             started = started.replace(pipeline=named)
-        ask = self._display.ask if has_terminal() else None
-        agent = start_agent(
-            definition, model, root, session, yes=self.yes, ask=ask, listener=self._display.record
-        )
-        agent.pipeline.log(started.replace(pid=os.getpid()))
-        self._display.line(f"session {session.id}")
-        return stack.enter_context(agent), session
-
-    def _inherit(self, session: StoredSession | None) -> Started:
-        """The choices that the session was last run with, under those given now."""
-        earlier = [r for r in session.records if isinstance(r, Started)] if session else []
-        last = earlier[-1] if earlier else Started(str(self.root or project_root(Path.cwd())))
-        if not Path(last.root).is_dir():
-            raise InputError(f"the session's project, {last.root}, no longer exists")
-        if _switches_provider(last.model, self.model):
-            last = last.replace(base_url=None)
-        return last.replace(**_given(model=self.model, base_url=self.base_url, effort=self.effort))
-
-    def _override(self, definition: Definition, started: Started) -> Definition:
-        settings = definition.settings
-        limits = _given(requests=self.max_requests, cost=self.max_cost, seconds=self.max_time)
-        changed = _given(model=started.model, base_url=started.base_url, effort=started.effort)
-        changed["limits"] = msgspec.structs.replace(settings.limits, **limits)
-        if _switches_provider(settings.model, started.model):
-            changed["base_url"] = started.base_url
-        if self.stand_in:
-            changed["model"] = None
-        return dataclasses.replace(
-            definition, settings=msgspec.structs.replace(settings, **changed)
-        )
+        limits = {"requests": self.max_requests, "cost": self.max_cost, "seconds": self.max_time}
+        return applied(definition, started, **limits), started
 
     def _client(self, definition: Definition) -> Model:
         settings = definition.settings
@@ -152,16 +138,17 @@ class Job:
                 outcome = agent.run(message, images)
             if outcome.reason:
                 say(f"solpi: {outcome.reason}", err=True)
-            try:
-                message, images = (
-                    (self._converses and self._display.prompt("\nfollow-up (Enter to finish) > "))
-                    or "",
-                    [],
-                )
-            except KeyboardInterrupt:
-                return outcome
+            message, images = self._follow_up(), []
             if not message:
                 return outcome
+
+    def _follow_up(self) -> str:
+        try:
+            return (
+                self._display.prompt("\nfollow-up (Enter to finish) > ") if self._converses else ""
+            )
+        except KeyboardInterrupt:
+            return ""
 
     def _report(
         self, outcome: Outcome, activity: dict[str, list[str]], session: StoredSession
@@ -177,13 +164,10 @@ class Job:
         return verdict
 
 
-def _switches_provider(old: str | None, new: str | None) -> bool:
-    """If so, the old server is dropped: one provider's key must not go to another's."""
-    return bool(old and new and old.partition(":")[0] != new.partition(":")[0])
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def _discard_if_unused(session: StoredSession) -> None:
+    """A run that failed to start must not pass for the last session."""
+    if not any(isinstance(record, Added) for record in session.records):
+        shutil.rmtree(session.path)
 
 
 def _image(path: Path) -> Image:

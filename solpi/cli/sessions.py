@@ -10,7 +10,6 @@ from pathlib import Path
 
 import click
 
-from solpi import disk
 from solpi.cli.output import emit_json, json_option, say
 from solpi.errors import SolpiError
 
@@ -117,6 +116,7 @@ def stop(path: Path, as_json: bool) -> None:
 @json_option
 def verify(name: str | None, as_json: bool) -> None:
     """Check every line and blob of one session, or of all."""
+    from solpi import disk
     from solpi.session.store import path_of
     from solpi.session.upkeep import damage
 

@@ -12,13 +12,15 @@ from solpi import disk
 from solpi.config.definition import Definition
 from solpi.config.language import Expect, Given, PipelineFile, Test
 from solpi.config.problems import Problem
-from solpi.errors import SolpiError
+from solpi.errors import SolpiError, Unavailable
 from solpi.files import Files
+from solpi.permissions import Permissions
 from solpi.pipeline import Pipeline
 from solpi.pricing import Tariff
 from solpi.schema import KeyPath, Schema, listed, schema_of, size_in_bytes
 from solpi.session.records import Note
-from solpi.stage import Services
+from solpi.shell import Shell
+from solpi.stage import Question, Services
 from solpi.transcript import (
     Call,
     Item,
@@ -32,13 +34,34 @@ from solpi.transcript import (
     valid_text,
 )
 
+_NO_MODEL = "tests call no model"
+
 
 def run_tests(definition: Definition) -> Iterator[Problem]:
     """The failures. No command is run and no model is called."""
+    yield from _start_up(definition)
     for index, test in enumerate(definition.settings.tests):
         node = definition.tree.at(("tests", index))
         for path, message in _run(test, definition):
             yield Problem(node.at(path).place, f"test {test.name!r} failed: {message}")
+
+
+def _start(definition: Definition) -> Pipeline:
+    files, tariff = Files(definition.path.parent), Tariff(overrides=definition.settings.prices)
+    shell = Shell(files.root, Permissions())
+    return definition.start(services=Services(shell, files, _no_model), tariff=tariff)
+
+
+def _no_model(question: Question) -> Reply:
+    raise Unavailable(_NO_MODEL)
+
+
+def _start_up(definition: Definition) -> Iterator[Problem]:
+    """What the stages themselves report as a session begins, such as a missing file."""
+    places = {entry.data["id"]: entry.place for entry in definition.tree.at(("stages",)).value}
+    for note in _start(definition).session.records:
+        if isinstance(note, Note) and note.problem:
+            yield Problem(places[note.stage], f"{note.stage}: {note.text}", "warning")
 
 
 def _run(test: Test, definition: Definition) -> Iterator[tuple[KeyPath, str]]:
@@ -46,13 +69,14 @@ def _run(test: Test, definition: Definition) -> Iterator[tuple[KeyPath, str]]:
     try:
         steps = test.given if isinstance(test.given, tuple) else (test.given,)
         items = [item for given in steps for item in _items(given, folder)]
-        tariff = Tariff(overrides=definition.settings.prices)
-        pipeline = definition.start(services=Services(files=Files(folder)), tariff=tariff)
+        pipeline = _start(definition)
+        start = len(pipeline.session.records)
         seen = _play(items, pipeline)
     except SolpiError as error:
         yield ("given",), str(error)
         return
-    notes = [record for record in pipeline.session.records if isinstance(record, Note)]
+    records = pipeline.session.records[start:]
+    notes = [r for r in records if isinstance(r, Note) and _NO_MODEL not in r.text]
     yield from ((("name",), f"{note.stage}: {note.text}") for note in notes if note.problem)
     activity = "; ".join(f"{stage}: {', '.join(did)}" for stage, did in pipeline.activity().items())
     for key, message in _unmet(test.expect, _shown(seen), valid_text(_shown(items))):

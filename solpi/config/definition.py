@@ -1,5 +1,6 @@
 """A resolved and valid pipeline file, from which each session gets a fresh pipeline."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,15 @@ class Definition:
     warnings: tuple[Problem, ...] = ()
     complete: bool = True
     """False if parts were left out for want of approval. Only `check` gets such a definition."""
+
+    files: tuple[Path, ...] = ()
+    """This file and those that it extends."""
+
+    @property
+    def digest(self) -> str:
+        """It changes with the file and with local code, whose module is named by its hash."""
+        described = self.tree.data, [slot.kind.__module__ for slot in self.slots]
+        return hashlib.sha256(msgspec.json.encode(described)).hexdigest()
 
     def start(
         self, session: Session | None = None, model: str | None = None, **host: Any

@@ -10,14 +10,15 @@ from solpi.config.problems import Problem
 from solpi.errors import InputError, suggest
 
 
-def read(path: Path, problems: list[Problem], children: tuple[Path, ...] = ()) -> Node:
-    """One tree, in which each stage is a mapping with an `id`."""
+def read(path: Path, problems: list[Problem], chain: list[Path]) -> Node:
+    """One tree, in which each stage is a mapping with an `id`. Each file read joins `chain`."""
+    chain.append(path)
     relative = os.path.relpath(path)
     tree, found = parse(path, str(path) if relative.startswith("../..") else relative)
     problems += found
     if not isinstance(tree.value, dict):
         return tree
-    parent = _parent(tree, (*children, path), problems)
+    parent = _parent(tree, chain, problems)
     merged = parent.merged(tree)
     own = tree.get("stages") or tree.with_value([])
     if isinstance(own.value, list):
@@ -25,7 +26,7 @@ def read(path: Path, problems: list[Problem], children: tuple[Path, ...] = ()) -
     return merged
 
 
-def _parent(tree: Node, chain: tuple[Path, ...], problems: list[Problem]) -> Node:
+def _parent(tree: Node, chain: list[Path], problems: list[Problem]) -> Node:
     extends = tree.get("extends")
     if not extends or not isinstance(extends.value, str):
         return tree.with_value({})

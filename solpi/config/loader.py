@@ -40,7 +40,8 @@ class _Loader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.problems: list[Problem] = []
-        self.tree = layers.read(path, self.problems)
+        self.files: list[Path] = []
+        self.tree = layers.read(path, self.problems, self.files)
         stages = self.tree.get("stages")
         self.entries: list[Node] = []
         if stages and isinstance(stages.value, list):
@@ -51,6 +52,9 @@ class _Loader:
 
     def load(self, consent: Consent, partly: bool) -> Definition:
         powers = list(self._powers())
+        if not powers and trust.had_powers(self.path):
+            # It may have been a guard that went.
+            powers = [Power(self.tree.place, trust.NONE_LEFT)]
         self.approved = self._approval(powers, consent)
         for power in () if self.approved else powers:
             outcome = "left unchecked" if partly else "refused"
@@ -72,7 +76,9 @@ class _Loader:
         complete = settings is not None and len(ready) == len(slots)
         warnings = tuple(sorted(set(self.problems)))
         settings = settings or PipelineFile()
-        return Definition(self.path, settings, ready, commands, self.tree, warnings, complete)
+        return Definition(
+            self.path, settings, ready, commands, self.tree, warnings, complete, tuple(self.files)
+        )
 
     def _approval(self, powers: list[Power], consent: Consent) -> bool:
         users_own = (disk.config_home() / FILE_NAME, *presets().values())
@@ -164,6 +170,11 @@ def _is_active(entry: Node) -> bool:
 
 
 def _named_powers(node: Node, kind: type) -> Iterator[Power]:
+    verbs = {"command": "run the command", "endpoint": "send requests to"}
+    # The run's own model is the user's to see; a stage's would spend their key unseen.
+    verbs |= {} if kind is PipelineFile else {"model": "send text to the model"}
     for path, form, value in formatted(node.data, schema_of(kind)):
-        if verb := {"command": "run the command", "endpoint": "send requests to"}.get(form):
-            yield Power(node.at(path).place, f"{verb} {value}")
+        if form in verbs:
+            # An endpoint is approved for one provider's key.
+            provider = str(node.data.get("model")).partition(":")[0] if form == "endpoint" else None
+            yield Power(node.at(path).place, f"{verbs[form]} {value}", provider)

@@ -41,3 +41,7 @@ def project_root(folder: Path) -> Path:
 def discover(root: Path) -> Path:
     files = (root / FILE_NAME, disk.config_home() / FILE_NAME)
     return next((file for file in files if file.exists()), presets()["default"])
+
+
+def name_of(path: Path) -> str:
+    return f"preset {path.stem}" if path in presets().values() else os.path.relpath(path)

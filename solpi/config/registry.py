@@ -1,10 +1,14 @@
 """Find stage classes by name."""
 
+import dataclasses
 import hashlib
+import inspect
 import os
 import sys
 import traceback
+from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -14,7 +18,7 @@ from solpi import disk
 from solpi.config.language import PipelineFile
 from solpi.errors import InputError, describe, suggest
 from solpi.schema import Schema, schema_of
-from solpi.stage import Stage
+from solpi.stage import Services, Stage
 
 
 @cache
@@ -91,7 +95,29 @@ def _as_stage(found: type[Stage], name: str) -> type[Stage]:
         schema_of(found)
     except (TypeError, NameError, RecursionError) as error:
         raise InputError(f"an option of {name} has a type that YAML cannot give: {error}") from None
+    for fault in _faults(found):
+        raise InputError(f"{name}: {fault}")
     return found
+
+
+def _faults(kind: type[Stage]) -> Iterator[str]:
+    """Slips that would otherwise leave a stage, or a guard, silently doing nothing."""
+    hooks = [name for name, value in vars(Stage).items() if inspect.isfunction(value)]
+    for name, value in vars(kind).items():
+        if name in hooks:
+            wanted = list(inspect.signature(getattr(Stage, name)).parameters)
+            try:
+                inspect.signature(value).bind(*wanted)
+            except TypeError:
+                yield f"its hook must be `def {name}({', '.join(wanted)})`"
+        elif inspect.isfunction(value) and name[0] != "_":
+            yield from (
+                f"{name} is no hook; did you mean {h!r}?"
+                for h in get_close_matches(name, hooks, 1, 0.85)
+            )
+    services = [field.name for field in dataclasses.fields(Services)]
+    if isinstance(kind.needs, str) or not set(kind.needs) <= set(services):
+        yield f"`needs` must be a tuple of {', '.join(services)}"
 
 
 def editor_schema() -> Schema:

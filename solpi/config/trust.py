@@ -10,6 +10,8 @@ from pathlib import Path
 from solpi import disk
 from solpi.config.problems import Place
 
+NONE_LEFT = "go on without the code and commands that you approved before"
+
 
 @dataclass(frozen=True)
 class Power:
@@ -24,6 +26,11 @@ class Power:
 def is_approved(file: Path, powers: Sequence[Power]) -> bool:
     record = disk.home() / "trust" / _name(file)
     return record.exists() and record.read_bytes() == _digest(powers)
+
+
+def had_powers(file: Path) -> bool:
+    record = disk.home() / "trust" / _name(file)
+    return record.exists() and not is_approved(file, [Power(Place(""), NONE_LEFT)])
 
 
 def approve(file: Path, powers: Sequence[Power]) -> None:

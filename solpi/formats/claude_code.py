@@ -1,7 +1,7 @@
 """Claude Code's transcripts."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from solpi.formats.recording import Recorder, Recording, message_of, seconds
@@ -18,7 +18,7 @@ _SHOWN = {
 
 def read(rows: Iterable[dict[str, Any]]) -> Recording:
     recorder, reply_id, long_cache = Recorder("claude-code"), None, False
-    for row in (row for row in rows if not row.get("isSidechain")):
+    for row in _not_rewound([row for row in rows if not row.get("isSidechain")]):
         kind, message = row.get("type"), row.get("message") or {}
         recorder.time = seconds(row.get("timestamp")) or recorder.time
         if kind == "assistant" and message.get("model") != "<synthetic>":
@@ -38,6 +38,27 @@ def read(rows: Iterable[dict[str, Any]]) -> Recording:
         elif row.get("subtype") == "compact_boundary":
             recorder.reset()
     return recorder.finish(claude=True, long_cache=long_cache)
+
+
+def _not_rewound(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A prompt is given up, with all that followed it, when a later one takes its place."""
+    prompts = [row for row in rows if row.get("type") == "user" and _is_prompt(row["message"])]
+    latest = {row.get("parentUuid"): row for row in prompts}
+    gone = {
+        row.get("uuid")
+        for row in prompts
+        if row.get("parentUuid") and latest[row["parentUuid"]] is not row
+    }
+    for row in rows:
+        if row.get("uuid") and (row["uuid"] in gone or row.get("parentUuid") in gone):
+            gone.add(row["uuid"])
+        else:
+            yield row
+
+
+def _is_prompt(message: dict[str, Any]) -> bool:
+    content = message["content"]
+    return isinstance(content, str) or all("tool_use_id" not in block for block in content)
 
 
 def usage_of(usage: dict[str, Any]) -> Usage:
@@ -62,6 +83,8 @@ def extended(reply: Reply, content: Any) -> Reply:
         elif block["type"] in ("tool_use", "toolCall"):
             call = call_of(block["id"], block["name"], block.get("input", block.get("arguments")))
             reply = reply.replace(calls=(*reply.calls, call))
+        elif block["type"] != "redacted_thinking":
+            reply = reply.replace(pinned=True)
     return reply
 
 

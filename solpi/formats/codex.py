@@ -7,8 +7,6 @@ from solpi.formats.recording import Recorder, Recording, message_of, seconds
 from solpi.formats.roles import call_of
 from solpi.transcript import BYTES_PER_TOKEN, Reply, Usage
 
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-
 
 def read(rows: Iterable[dict[str, Any]]) -> Recording:
     recorder, replying, counted = Recorder("codex"), False, None
@@ -37,9 +35,11 @@ def from_model(item: dict[str, Any]) -> bool:
 
 def extended(reply: Reply, item: dict[str, Any]) -> Reply:
     """`reply` with one more output item."""
-    if item.get("type") in _CALLS:
+    if item.get("call_id"):
         args = item.get("arguments") or item.get("input") or item.get("action") or {}
-        call = call_of(item["call_id"], item.get("name", "local_shell"), args)
+        call = call_of(
+            item["call_id"], item.get("name") or item["type"].removesuffix("_call"), args
+        )
         return reply.replace(calls=(*reply.calls, call))
     text = message_of(item.get("content")).text if item.get("role") else ""
     return reply.replace(text="\n".join(filter(None, [reply.text, text])))

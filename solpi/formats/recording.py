@@ -40,7 +40,8 @@ def message_of(content: Any) -> User | Notice:
     pieces = pieces_of(content)
     text = "\n".join(piece for piece in pieces if isinstance(piece, str))
     images = tuple(piece for piece in pieces if isinstance(piece, Image))
-    return Notice(text) if _REPORT.match(text) and not images else User(text, images)
+    reports = pieces and all(isinstance(p, str) and _REPORT.match(p) for p in pieces)
+    return Notice(text) if reports else User(text, images)
 
 
 def seconds(stamp: Any) -> float:
@@ -66,7 +67,7 @@ class Recorder:
     def result(self, call_id: str, content: Any, failed: bool = False) -> None:
         calls = self.reply.calls if self.reply else ()
         if call := next((call for call in calls if call.id == call_id), None):
-            self._results[call_id] = Event(self.time, result_of(call, pieces_of(content), failed))
+            self._results[call_id] = Event(self.time, result_of(call, content, failed))
         else:
             self.say(Notice(message_of(content).text))
 

@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import shlex
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +28,10 @@ _REFUSAL = re.compile(
 _EXIT_CODE = re.compile(
     r'(?m)(?:^Exit code:? |^(?:Process|Command) exited with code |"exit_code":)(\d+)'
 )
+_EDIT_FAILED = re.compile(
+    r'(?i)apply_patch .*failed|error\b|failed\b|exit code: [1-9]|.*"exit_code":[1-9]'
+)
+_USER_CUTS_IN = "<system-reminder>\nThe user sent a"
 _PATCHED = re.compile(r"(?m)^\*\*\* (?:Update|Add|Delete) File: (.+)")
 
 
@@ -52,17 +55,35 @@ def _parsed(text: str) -> Any:
         return text
 
 
-def result_of(call: Call, pieces: Sequence[str | Image], failed: bool = False) -> Result:
+def result_of(call: Call, content: Any, failed: bool = False) -> Result:
     """A result as a host reports it, with the exit code somewhere in its text."""
-    text = valid_text("\n".join(piece for piece in pieces if isinstance(piece, str)))
+    pieces = pieces_of(content)
+    text = "\n".join(piece for piece in pieces if isinstance(piece, str))
     code = None
     if call.role == "shell":
         found = _EXIT_CODE.search(text, 0, 2000) or _EXIT_CODE.search(text, max(0, len(text) - 200))
         code = int(found[1]) if found else None
-    from_user = call.name.lower() in _ASKS_USER or bool(len(text) < 20_000 and _REFUSAL.match(text))
-    first = Part(text, role=call.role, tool=call.name, command=call.command, paths=call.paths)
-    first = first.replace(exit_code=code, failed=failed or bool(code), from_user=from_user)
+    refused = len(text) < 20_000 and _REFUSAL.match(text)
+    first = Part(
+        text,
+        role=call.role,
+        tool=call.name,
+        command=call.command,
+        paths=call.paths,
+        exit_code=code,
+        # OpenAI's formats have no flag for a failure.
+        failed=failed
+        or bool(code or (call.role in ("edit", "write") and _EDIT_FAILED.match(text))),
+        pinned=has_unread(content),
+        from_user=bool(call.name.lower() in _ASKS_USER or refused or _USER_CUTS_IN in text),
+    )
     return Result(call.id, (first, *(Part(image=p) for p in pieces if isinstance(p, Image))))
+
+
+def has_unread(content: Any) -> bool:
+    """Whether it holds blocks, such as documents, that solpi could not store or give back."""
+    blocks = content if isinstance(content, list) else [content]
+    return any(isinstance(b, dict) and "text" not in b and not inline_image(b) for b in blocks)
 
 
 @lru_cache(128)
@@ -92,7 +113,9 @@ def pieces_of(content: Any) -> list[str | Image]:
 def inline_image(block: dict[str, Any]) -> str | None:
     """The base64 of an image block that holds its picture, and does not just name it."""
     source = block.get("source") or block.get("image_url") or block
-    if isinstance(source, dict) and "image" in str(block.get("type")):
+    if "image" not in str(block.get("type")):
+        return None
+    if isinstance(source, dict):
         if isinstance(source.get("data"), str):
             return str(source["data"])
         source = source.get("url")

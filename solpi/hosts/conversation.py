@@ -7,15 +7,17 @@ accepted or rejected; only an accepted one leaves a trace in the session.
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from solpi import recall
 from solpi.errors import InputError, Overflow, describe
+from solpi.following import Follower
 from solpi.formats.wire.pieces import Json, Piece, Reader, Wire
 from solpi.hosts.replay.bill import Meter
 from solpi.pipeline import Pipeline
 from solpi.session.records import Edited, Measured, Note
 from solpi.step import CORE
-from solpi.transcript import Item, Reply, Result, Usage
+from solpi.transcript import Item, Part, Reply, Result, Usage
 
 _COUNTS = re.compile(
     rb'"(input_tokens|prompt_tokens|cache_read_input_tokens|cache_creation_input_tokens'
@@ -49,7 +51,7 @@ class Conversation:
     def __init__(self, pipeline: Pipeline, wire: Wire, claude: bool) -> None:
         self.pipeline, self._wire = pipeline, wire
         self._meters = Meter(pipeline.tariff.terms, claude), Meter(pipeline.tariff.terms, claude)
-        self._reader = Reader(wire)
+        self._reader, self._follower = Reader(wire), Follower(pipeline)
         self._originals: list[Item | None] = []
         self.cost = self.plain_cost = 0.0
         """Estimates in input tokens: of what was sent, and of the same work with no pipeline."""
@@ -69,7 +71,7 @@ class Conversation:
             pieces = self._reader.read(self._wire.history(body))
         self.reject()
         self._first_record = len(self.pipeline.session.records)
-        known = min(self.pipeline.follow([piece.item for piece in pieces]), len(self._originals))
+        known = min(self._follower.follow([piece.item for piece in pieces]), len(self._originals))
         # Without a pipeline there would have been no recalls, nor requests for their sake.
         self._originals[known:] = [None if _is_recall(p.item) else p.item for p in pieces[known:]]
         try:
@@ -89,9 +91,27 @@ class Conversation:
         view = self.pipeline.view
         sources = (None if origin is None else pieces[origin] for origin in view.origins)
         sent = list(map(self._wire.rewritten, view.items, sources))
+        for index, item in enumerate(view.items):
+            if isinstance(item, Result) and item.parts and item.parts[0].pinned:
+                guarded = self._guarded(list(sent[index].native), item.parts[0])
+                sent[index] = sent[index] if guarded == sent[index].native else Piece(item, guarded)
         if len(sent) == len(pieces) and all(a is b for a, b in zip(sent, pieces, strict=True)):
             return body
         return self._wire.write(body, sent, view.breakpoints)
+
+    def _guarded(self, value: Any, part: Part, key: str = "") -> Any:
+        """Guards also get the text inside blocks that solpi does not otherwise read."""
+        if isinstance(value, list):
+            return [self._guarded(inner, part, key) for inner in value]
+        if isinstance(value, dict):
+            plain = value.get("type") == "text"
+            return {
+                k: self._guarded(v, part, "text" if plain and k == "data" else k)
+                for k, v in value.items()
+            }
+        if isinstance(value, str) and key in ("text", "stdout", "stderr", "content"):
+            return self.pipeline.guarded(part.replace(text=value)).text
+        return value
 
     def accept(self, time: float) -> None:
         self._account(time)

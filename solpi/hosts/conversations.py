@@ -4,10 +4,12 @@ import dataclasses
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from itertools import takewhile
 
 from solpi.config.definition import Definition
+from solpi.errors import InUse
 from solpi.formats.wire import WIRES
 from solpi.formats.wire.messages import cache_marks
 from solpi.formats.wire.pieces import Json
@@ -41,7 +43,7 @@ class Conversations:
     def get(self, name: str, api: str, body: Json, services: Services) -> Conversation:
         if name not in self.open:
             tariff = self._tariff(api, body)
-            session = StoredSession.named(f"wire-{name}") if self.stored else Session()
+            session = self._stored(name) if self.stored else Session()
             pipeline = self.definition.start(
                 session,
                 tariff=tariff,
@@ -53,6 +55,14 @@ class Conversations:
             self.open[name] = Conversation(pipeline, WIRES[api], api == "anthropic")
         self.open.move_to_end(name)
         return self.open[name]
+
+    def _stored(self, name: str) -> Session:
+        """Another pipeline starts afresh, and so does a second process with the same opening."""
+        stem = f"wire-{name[:14]}{self.definition.digest[:6]}"
+        for number in range(1, 100):
+            with suppress(InUse):
+                return StoredSession.named(f"{stem}-{number}" if number > 1 else stem)
+        raise InUse(f"session {stem} is in use by too many processes")
 
     def _tariff(self, api: str, body: Json) -> Tariff:
         tariff = Tariff(f"{api}:{body.get('model')}", self.definition.settings.prices, self.terms)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from solpi import disk
-from solpi.errors import InputError, SolpiError, suggest
+from solpi.errors import InputError, InUse, suggest
 from solpi.session import log
 from solpi.session.blobs import Blobs, StoredBlobs
 from solpi.session.records import Record
@@ -123,7 +123,7 @@ def locked(path: Path) -> Iterator[None]:
     try:
         # `is_in_use` holds it for an instant, so one refusal proves nothing.
         if not any(_try_lock(descriptor, fcntl.LOCK_EX, pause) for pause in (0, 0.01, 0.1)):
-            raise SolpiError(f"session {path.name} is in use by another process")
+            raise InUse(f"session {path.name} is in use by another process")
         yield
     finally:
         os.close(descriptor)

@@ -6,7 +6,7 @@ from pathlib import Path
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Changed, Ended, Spent, Started
 from solpi.session.store import is_in_use
-from solpi.transcript import Reply, User
+from solpi.transcript import Reply, Result, User
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,9 @@ def summarise(path: Path) -> Summary:
     unended = "idle" if path.name[:5] == "wire-" else "lost"
     costs = [bill.cost_usd for bill in (*replies, *records) if isinstance(bill, Reply | Spent)]
     noted = [name for record in records if isinstance(record, Changed) for name in record.paths]
+    parts = (part for item in items if isinstance(item, Result) for part in item.parts)
     edited = (
-        p for reply in replies for c in reply.calls if c.role in ("edit", "write") for p in c.paths
+        p.paths[-1] for p in parts if p.role in ("edit", "write") and p.paths and not p.failed
     )
     return Summary(
         session=path.name,
@@ -59,8 +60,6 @@ def summarise(path: Path) -> Summary:
         final=items[-1].text if ended and items and isinstance(items[-1], Reply) else "",
         requests=len(replies),
         cost_usd=sum(filter(None, costs)) if any(cost is not None for cost in costs) else None,
-        changed=tuple(
-            dict.fromkeys(noted if any(isinstance(r, Changed) for r in records) else edited)
-        ),
+        changed=tuple(sorted({*noted, *edited})),
         pid=starts[-1].pid if starts else None,
     )

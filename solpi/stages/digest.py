@@ -65,16 +65,17 @@ def _joinable(line: str) -> str:
 
 
 def _steps(items: Sequence[Item], archive: Archive) -> Iterator[str]:
-    calls: Iterator[Call] = iter(())
+    calls: list[Call] = []
     for item in items:
         if isinstance(item, Reply):
-            calls = iter(item.calls)
+            calls = list(item.calls)
             if not item.calls:
                 yield f"answered: {_long(item.text, archive)}"
             elif len(item.text) > _ANNOUNCEMENT:
                 yield f"said: {clip(item.text, 140)}"
         elif isinstance(item, Result):
-            yield from _call_lines(next(calls), item, archive)
+            call = calls.pop([call.id for call in calls].index(item.call_id))
+            yield from _call_lines(call, item, archive)
         else:
             yield f"notice: {_long(item.text, archive)}"
 

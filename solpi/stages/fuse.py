@@ -71,7 +71,8 @@ class Fuse(Stage):
 
     def _then_run(self, then: ThenRun, ctx: Context) -> Part:
         rules = [rule for rule in self.after if rule.run == then.command]
-        part = _run("then_run", then.command, then.timeout, ctx)
+        timeout = max([then.timeout, *(rule.timeout for rule in rules)])
+        part = _run("then_run", then.command, timeout, ctx)
         for rule in rules:  # The model did the rule's work, so it need not be done again.
             _mark_current(rule, ctx)
         return part

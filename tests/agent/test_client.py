@@ -175,3 +175,10 @@ def test_bad_usage_names_the_mend_and_leaves_no_session(solpi, state, args, mess
     assert ran.code == 2
     assert message in ran.json["error"]
     assert not list(state.glob("sessions/*"))
+
+
+def test_unusable_replies_are_paid_for_and_a_cut_off_one_is_not_retried(run):
+    with Anthropic("", "Done.", Turn(cut_off=True)) as api:
+        retried, cut_off = run(api, "Go.").json, run(api, "Other.").json
+    assert retried["usage"]["prompt"] == 2 * (api.usages[0]["cache_creation_input_tokens"])
+    assert (cut_off["status"], len(api.bodies)) == ("limit", 3)

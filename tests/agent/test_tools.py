@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import flat, handle_in
+from helpers import ROOT, flat, handle_in
 from mocks.server import walk
 from solpi.agent.edits import Replacement, apply
+from solpi.agent.start import start_agent
+from solpi.config.loader import load
 from solpi.testing import ScriptedModel, call
 
 
@@ -107,3 +109,20 @@ def test_tool_schemas_suit_small_servers(project):
     schemas = list(walk([tool.schema for tool in model.requests[0].tools]))
     assert len(schemas) > 20
     assert not [s for s in schemas if {"maxLength", "$ref", "anyOf"} & s.keys()]
+
+
+def test_a_guarded_file_is_guarded_by_any_name_and_its_mask_cannot_be_saved(project, write):
+    secret = write(".env", "ghp_" + "a" * 30)
+    (project / "link").symlink_to(".env")
+    guard = f"{{use: '{ROOT}/examples/redact/redact.py:Redact', when: {{path: ./.env}}}}"
+    definition = load(write("p.yaml", f"stages: [{guard}]"))
+    model = ScriptedModel(
+        [call("read", path=str(secret)), call("read", path="link")],
+        lambda request: call("write", path=".env", content=request.items[-1].parts[0].text),
+        call("write", path="p.yaml", content=""),
+        "Done.",
+    )
+    start_agent(definition, model, project).run("Go.")
+    assert "ghp_" not in str(model.results)
+    assert "not allowed to change settings" in model.results[-1]
+    assert secret.read_text().startswith("ghp_")

@@ -76,3 +76,36 @@ def test_a_stage_that_cannot_load_is_an_error(solpi, write, code, message):
     write("mine.py", code)
     write("solpi.yaml", POWERS[0])
     assert message in solpi("check", "--trust").out
+
+
+@pytest.mark.parametrize(
+    ("approved", "then"),
+    [
+        (POWERS[0], "extends: default"),
+        (f"model: openai-chat:m\n{POWERS[3]}", f"model: anthropic:m\n{POWERS[3]}"),
+        ("stages: [reduce]", "stages: [{use: reduce, with: {model: 'openai:m'}}]"),
+    ],
+    ids=["a guard goes", "another provider's key", "a stage's model"],
+)
+def test_these_changes_ask_again(solpi, write, approved, then):
+    write("solpi.yaml", approved)
+    solpi("check", "--trust")
+    write("solpi.yaml", then)
+    assert "not approved" in solpi("check").out
+    solpi("check", "--trust")
+    assert "not approved" not in solpi("check").out
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("def on_results(self, part, ctx): pass", "did you mean 'on_result'?"),
+        ("def on_result(self, part): pass", "def on_result(self, part, ctx)"),
+        ("needs = 'shell'", "`needs` must be a tuple"),
+        ("def prompt(self, ctx): return print('noise') or 1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_a_stage_that_could_not_work_is_reported(solpi, write, body, message):
+    write("mine.py", f"from solpi import Stage\nclass Mine(Stage):\n    {body}")
+    write("solpi.yaml", POWERS[0])
+    assert message in solpi("check", "--trust", "--json").json["problems"][0]["message"]

@@ -1,3 +1,5 @@
+import base64
+import itertools
 import json
 import subprocess
 import sys
@@ -7,11 +9,12 @@ from contextlib import contextmanager
 import httpx2
 import pytest
 
-from helpers import COMMAND, ROOT, eventually, handle_in, stored_bytes
+from helpers import COMMAND, ROOT, eventually, flat, handle_in, stored_bytes
 from mocks import Anthropic, Chat, Fault, Responses, Turn
 from mocks.server import KEY, walk
 from solpi.config.loader import load
 from solpi.hosts.conversations import Conversations
+from solpi.hosts.proxy.exchange import Exchange
 from solpi.hosts.proxy.server import Proxy, serving
 
 HEADERS = {"x-api-key": KEY, "authorization": f"Bearer {KEY}"}
@@ -139,7 +142,9 @@ def test_a_guard_sees_results_whose_calls_are_on_the_server():
     with Responses("ok") as api, proxied(api, GUARDED) as client:
         body = history(api, ["PASSWORD=hunter2"])
         client.ask(body | {"input": body["input"][2:], "previous_response_id": "r"})
-    assert [item["output"] for item in api.bodies[0]["input"]] == ["PASSWORD=[redacted]"]
+    assert [item["output"] for item in api.bodies[0]["input"]] == [
+        "PASSWORD=[solpi: secret withheld]"
+    ]
 
 
 def test_it_keeps_a_history_inside_a_window_that_it_did_not_know():
@@ -200,3 +205,119 @@ def test_the_command_starts_an_agent_and_reports_the_saving(write):
     assert ran.returncode == 3
     assert "fuse is off" in ran.stderr
     assert "changed their estimated cost by -" in ran.stderr
+
+
+def test_a_task_run_again_with_other_ids_or_in_a_second_proxy_goes_through():
+    with Anthropic(*["ok"] * 3) as api, proxied(api) as first, proxied(api) as second:
+        again = json.loads(json.dumps(history(api, ["other"])).replace('"c0"', '"new"'))
+        assert [
+            client.ask(body).status_code
+            for client, body in ((first, history(api, ["one"])), (first, again), (second, again))
+        ] == [200] * 3
+    assert api.bodies[1:] == [again, again]
+
+
+def through(api_name, messages, pipeline="default"):
+    """What is sent for `messages`, once they are old and the cache is cold."""
+    Api = {"anthropic": Anthropic, "openai": Responses}[api_name]
+    body = history(Api.__new__(Api), outputs(14))
+    key = "input" if Api is Responses else "messages"
+    body[key][1:1] = messages
+    clock = itertools.count(0, 99_999).__next__
+    exchange = Exchange(
+        api_name, json.dumps(body).encode(), {}, Conversations(load(pipeline), False, clock), False
+    )
+    sent = json.loads(exchange.prepare()[0])[key]
+    assert "steps folded" in str(sent)
+    return sent
+
+
+def round_of(content, *blocks):
+    call = {"type": "tool_use", "id": "x", "name": "bash", "input": {"command": "./it"}}
+    result = {"type": "tool_result", "tool_use_id": "x", "content": content}
+    return [
+        {"role": "assistant", "content": [*blocks, call]},
+        {"role": "user", "content": [result]},
+    ]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        round_of([{"type": "document", "title": "KEPT"}]),
+        round_of("text " * 999, {"type": "compaction", "content": "KEPT"}),
+        round_of("x" * 999 + "<system-reminder>\nThe user sent a new message: KEPT" + "." * 999),
+        [
+            {
+                "role": "user",
+                "content": [
+                    {"type": "text", "text": t} for t in ("<task-notification>" + "x" * 999, "KEPT")
+                ],
+            }
+        ],
+    ],
+    ids=["document", "compaction", "mid-turn message", "message beside a report"],
+)
+def test_the_users_words_and_unread_blocks_are_never_folded(messages):
+    assert "KEPT" in str(through("anthropic", messages))
+
+
+def test_guards_reach_reports_and_unread_blocks():
+    secret = {"type": "text", "text": "PASSWORD=hunter2"}
+    report = {"role": "user", "content": "<bash-stdout>PASSWORD=hunter2"}
+    shell = [
+        {"type": "shell_call", "call_id": "s"},
+        {"type": "shell_call_output", "call_id": "s", "output": [{"stdout": secret["text"]}]},
+    ]
+    assert "hunter2" not in str(
+        through(
+            "anthropic",
+            [*round_of([{"type": "search_result", "content": [secret]}]), report],
+            GUARDED,
+        )
+    )
+    sent = through("openai", shell, GUARDED)
+    assert ("hunter2" in str(sent), [item.get("type") for item in sent[1:3]]) == (
+        False,
+        ["shell_call", "shell_call_output"],
+    )
+
+
+def test_a_digest_gives_each_outcome_to_its_own_call():
+    calls = [
+        {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(args)}
+        for id, name, args in (
+            ("a", "bash", {"command": "./lint"}),
+            ("b", "apply_patch", {"path": "a.py"}),
+        )
+    ]
+    texts = {"b": "apply_patch verification failed: no such line", "a": "clean"}
+    digest = str(
+        through(
+            "openai",
+            calls
+            + [
+                {"type": "function_call_output", "call_id": k, "output": v}
+                for k, v in texts.items()
+            ],
+            "thrifty",
+        )
+    )
+    assert "bash ./lint -> clean" in digest
+    assert "apply_patch a.py -> FAILED" in digest
+
+
+def test_a_scaled_image_stays_in_its_place_with_every_other_field():
+    source = {
+        "type": "base64",
+        "media_type": "image/png",
+        "data": base64.b64encode(flat(3000, 99).data).decode(),
+    }
+    blocks = [
+        {"type": "text", "text": "before"},
+        {"type": "image", "source": source},
+        {"type": "text", "text": "after", "novel": 1},
+    ]
+    sent = through("anthropic", [{"role": "user", "content": blocks}])[0]["content"]
+    assert (sent[1], sent[2]["source"] != source, sent[3]) == (blocks[0], True, blocks[2])
+    assert "3000x99 image shown" in sent[4]["text"]

@@ -104,6 +104,24 @@ def test_unreadable_files_are_named_and_skipped(solpi, save, write, monkeypatch)
     assert solpi("replay", "absent").code == solpi("replay", "--prices", "reed=1").code == 2
 
 
+def test_a_prompt_that_was_rewound_is_left_out(save):
+    def row(kind, text, parent):
+        return {
+            "type": kind,
+            "uuid": text,
+            "parentUuid": parent,
+            "message": {"id": text, "content": text},
+        }
+
+    rows = [
+        row("assistant", "a", None),
+        row("user", "no", "a"),
+        row("assistant", "b", "no"),
+        row("user", "yes", "a"),
+    ]
+    assert [event.item.text for event in transcripts.read(save(rows)).stretches[0]] == ["a", "yes"]
+
+
 def kinds(recording):
     return [[type(event.item) for event in stretch] for stretch in recording.stretches]
 

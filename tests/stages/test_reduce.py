@@ -209,6 +209,8 @@ def test_no_secret_reaches_the_model():
         '{"api_key": "a hunter2"}',
         "curl -H 'Authorization: Bearer hunter2' --password hunter2",
         "ghp_hunter2hunter2hunter2",
+        "Authorization: Token hunter2\nDB_PASS=hunter2\ncurl -u admin:hunter2\nmysql -phunter2",
+        "postgres://u:a/hunter2@db",
     ]
     _, message = consulted("\n".join([*secrets, "FAILED test_secrets.py::test_a", CHATTER]), "")
     assert "hunter2" not in message
@@ -259,5 +261,5 @@ def test_the_command_passes_on_signals(project):
 def test_the_command_applies_the_pipelines_guards(solpi, state):
     script = "seq 9000; echo error: PASSWORD=hunter2"
     ran = solpi("reduce", "--pipeline", ROOT / "examples" / "redact", "--", "sh", "-c", script)
-    assert "PASSWORD=[redacted]" in ran.out
+    assert "PASSWORD=[solpi: secret withheld]" in ran.out
     assert b"hunter2" not in stored_bytes(state)

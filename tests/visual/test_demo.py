@@ -39,3 +39,11 @@ def test_it_never_overwrites_a_users_scene(solpi, write):
     mine = write("scene.svg", "<svg/>")
     assert solpi("demo", ".").code == 2
     assert mine.read_text() == "<svg/>"
+
+
+def test_the_renderer_stays_in_the_project_and_spares_its_scene(solpi, write):
+    scene = write(
+        "s.svg", '<svg xmlns="http://www.w3.org/2000/svg"><image href="../private.png"/></svg>'
+    )
+    assert "outside the project" in solpi("render-svg", scene, "out.png").err
+    assert "one of the inputs" in solpi("render-svg", scene, scene).err

@@ -2,13 +2,13 @@
 
 import dataclasses
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import solpi_visual
-from solpi import disk
 from solpi.cli.output import emit_json, json_option, say
 from solpi.cli.run import agent_options
 
@@ -86,6 +86,7 @@ def frames(
     as_json: bool,
 ) -> None:
     """Make a contact sheet of a video's distinct sharp frames, or take out one frame."""
+    from solpi import disk
     from solpi_visual.receipts import sha256
     from solpi_visual.sources import seconds
 
@@ -111,11 +112,18 @@ def frames(
 
 
 def _save(picture: Any, output: Path, *inputs: str) -> None:
+    from solpi import disk
     from solpi.images import encode_png
 
-    if output.resolve() in (Path(name).resolve() for name in inputs):
-        raise click.UsageError(f"{output} is one of the inputs; name another file")
+    _protect(inputs, output)
     disk.write_file(output, encode_png(picture))
+
+
+def _protect(inputs: Sequence[str | Path], output: Path) -> None:
+    from solpi_visual.sources import split
+
+    if output.resolve() in (Path(split(name)[0]).resolve() for name in inputs):
+        raise click.UsageError(f"{output} is one of the inputs; name another file")
 
 
 @click.command("render-svg")
@@ -127,6 +135,7 @@ def render_svg(scene: Path, output: Path, width: int | None, as_json: bool) -> N
     """Render an SVG file to a PNG."""
     from solpi_visual.svg import render_file
 
+    _protect([scene], output)
     render_file(scene, output, width)
     if as_json:
         emit_json({"ok": True, "path": output.absolute()})

@@ -46,6 +46,8 @@ class Visual(Stage):
     def tools(self, tools: list[Tool], ctx: Context) -> list[Tool]:
         for watch in (watch for watch in self._watches if watch.key not in ctx.state):
             ctx.remember({watch.key: watch.stamp(ctx)})
+            if not ctx.files.resolve(sources.split(watch.reference)[0]).is_file():
+                ctx.note(f"the reference {watch.reference} does not exist", problem=True)
         return [*tools, *visual_tools(ctx, self.max_side)]
 
     def on_result(self, part: Part, ctx: Context) -> Part | None:

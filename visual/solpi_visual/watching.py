@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from solpi import Call, Context, Image, Options, Part, Reply, disk, doc
@@ -26,7 +27,7 @@ class Watch(Options, frozen=True):
     ignore: Annotated[tuple[tools.Box, ...], doc("Boxes to leave out.")] = ()
 
     def __post_init__(self) -> None:
-        if self.render == self.reference:
+        if Path(self.render) == Path(self.reference):
             raise ValueError("'render' and 'reference' must be different files")
 
     @property

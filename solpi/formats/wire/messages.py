@@ -59,7 +59,14 @@ class Messages(Wire):
             return body, headers
         binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
         betas = dict.fromkeys(
-            filter(None, [*headers.get("anthropic-beta", "").split(","), BINDING_BETA])
+            filter(
+                None,
+                [
+                    *headers.get("anthropic-beta", "").split(","),
+                    *body.get("betas", ()),
+                    BINDING_BETA,
+                ],
+            )
         )
         return body | {"thinking": thinking | binding}, headers | {
             "anthropic-beta": ",".join(betas)
@@ -86,16 +93,16 @@ def _as_message(block: Json) -> Json:
 
 def cache_marks(body: Json, messages: Sequence[Json]) -> list[Json]:
     said = (block for message in messages for block in _blocks(message["content"]))
-    blocks = (*body.get("tools", ()), *_blocks(body.get("system") or []), *said, body)
+    blocks = (*(body.get("tools") or ()), *_blocks(body.get("system") or []), *said, body)
     return [block["cache_control"] for block in blocks if block.get("cache_control")]
 
 
 def _mark(body: Json, natives: list[list[Json]], breakpoints: Sequence[int]) -> None:
     """Use the breakpoints that the agent leaves free, the latest first, with its own lifetime."""
     marks = cache_marks(body, [message for group in natives for message in group])
-    if not marks or any(
-        mark.get("ttl") != marks[-1].get("ttl") for mark in marks[:-1] if "ttl" in marks[-1]
-    ):
+    lifetimes = [mark.get("ttl", "5m") for mark in marks]
+    # Longer lifetimes must come first, so among mixed ones no place is safe.
+    if len(set(lifetimes)) != 1:
         return
     for count in sorted(breakpoints, reverse=True)[: max(0, 4 - len(marks))]:
         group = next((g for g in reversed(natives[:count]) if g and g[-1]["role"] == "user"), None)

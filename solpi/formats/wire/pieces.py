@@ -3,10 +3,11 @@
 import base64
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from solpi.formats.roles import call_of, inline_image, pieces_of, result_of
-from solpi.transcript import Call, Image, Item, Reply, Result, contents, text_of
+from solpi.formats.roles import call_of, inline_image, result_of
+from solpi.transcript import Call, Image, Item, Reply, Result, contents, images_of, text_of
 
 Json = dict[str, Any]
 
@@ -35,7 +36,7 @@ class History:
         if call is None:  # Its call is in a history that the provider keeps.
             self.add(Reply(calls=(call := call_of(call_id, "unknown", {}),)), [])
         self._open.remove(call)
-        self.pieces.append(Piece(result_of(call, pieces_of(content), failed), [native]))
+        self.pieces.append(Piece(result_of(call, content, failed), [native]))
 
     def finish(self) -> list[Piece]:
         return [*self.pieces, *(Piece(Result(call.id, ()), []) for call in self._open)]
@@ -93,16 +94,30 @@ class Wire:
         return Piece(item, [native | {key: self.blocks(item, native.get(key))}])
 
     def blocks(self, item: Item, old: Any) -> Any:
-        """Blocks of kinds that solpi does not read, such as documents, stay."""
-        images = [self.image(piece) for piece in contents([item]) if isinstance(piece, Image)]
-        old_blocks = (
+        """The item's text and images in the blocks of `old`, whose other fields and blocks stay."""
+        text, images = text_of([item]), iter(images_of(item))
+        if isinstance(old, str) and not images_of(item):
+            return text
+        blocks = (
             [block for block in old if isinstance(block, dict)] if isinstance(old, list) else []
         )
-        unread = [b for b in old_blocks if "text" not in b and not inline_image(b)]
-        text = text_of([item])
-        if not (images or unread) and isinstance(old, str):
-            return text
-        return [*[{"type": self.text_type, "text": text}] * bool(text), *images, *unread]
+        texts = [block for block in blocks if "text" in block]
+        before = "\n".join(block["text"] for block in texts)
+        only_adds = text.startswith(before)
+        kept = []
+        for block in blocks:
+            if inline_image(block):
+                kept += [block | self.image(image) for image in islice(images, 1)]
+            elif only_adds or "text" not in block:
+                kept.append(block)
+            elif block is texts[-1] and text:
+                kept.append(block | {"text": text})
+        added = text.removeprefix(before).strip("\n") if only_adds else ""
+        return [
+            *kept,
+            *[{"type": self.text_type, "text": added}] * bool(added),
+            *map(self.image, images),
+        ]
 
 
 class Reader:

@@ -26,8 +26,10 @@ class Responses(Wire):
                 history.add(reply, output)
                 continue
             for item in run:
-                if str(item.get("type")).endswith("_output") and "output" in item:
-                    history.result(item.get("call_id") or item["id"], item["output"], item)
+                if str(item.get("type")).endswith("_output"):
+                    history.result(
+                        item.get("call_id") or item.get("id", ""), item.get("output", item), item
+                    )
                 else:
                     history.add(message_of(item.get("content")), [item])
         return history.finish()

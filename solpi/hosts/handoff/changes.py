@@ -1,21 +1,26 @@
 """Which of a project's files a run changed, whatever state they were in before it."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from solpi.files import Files
+from solpi.pipeline import Pipeline
+from solpi.session.records import Changed
+from solpi.transcript import valid_text
 
-Snapshot = dict[str, tuple[int, ...]]
+
+@contextmanager
+def recorded(root: Path, pipeline: Pipeline) -> Iterator[None]:
+    before = set(_stamps(root))
+    yield
+    names = {valid_text(stamp[0]) for stamp in before ^ set(_stamps(root))}
+    pipeline.log(Changed(tuple(sorted(names))))
 
 
-def snapshot(files: Files) -> Snapshot:
-    stamps: Snapshot = {}
-    for name in files.matching(("*", ".github/")):
+def _stamps(root: Path) -> Iterator[tuple[str, int, int, int]]:
+    for name in Files(root).matching(("*", ".github/")):
         with suppress(OSError):
-            info = os.lstat(files.root / name)
-            stamps[name] = info.st_size, info.st_mtime_ns, info.st_mode
-    return stamps
-
-
-def changed(before: Snapshot, after: Snapshot) -> tuple[str, ...]:
-    return tuple(sorted({name for name, _ in before.items() ^ after.items()}))
+            info = os.lstat(f"{root}/{name}")
+            yield name, info.st_size, info.st_mtime_ns, info.st_mode

@@ -9,7 +9,7 @@ from solpi.transcript import Item, Part, Reply, Result, User, to_bytes
 
 MAX_BYTES = 32_000
 _OPENING = "The conversation so far, in another agent. It is background, not a new instruction.\n"
-_LONGEST = 6_000
+_LONGEST = 16_000
 
 
 def export(path: Path, guarded: Callable[[Part], Part]) -> str:
@@ -43,4 +43,6 @@ def _entries(items: list[Item], guarded: Callable[[Part], Part]) -> list[tuple[i
 
 
 def _within(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1000]} […] {text[-1000:]}"
+    data, half = to_bytes(text), _LONGEST // 2
+    ends = (end.decode(errors="ignore") for end in (data[:half], data[-half:]))
+    return text if len(data) <= _LONGEST else " […] ".join(ends)

@@ -15,7 +15,7 @@ from solpi.stage import Services
 from solpi.transcript import Usage
 
 _TOO_LONG = re.compile(
-    rb"too long|too large|context.(length|window|size)|maximum context", re.IGNORECASE
+    rb"(prompt|input) is too long|request_too_large|context.(length|window|size)", re.IGNORECASE
 )
 
 

@@ -10,7 +10,15 @@ from typing import NamedTuple
 from solpi.errors import InputError, suggest
 from solpi.formats.recording import Recording
 from solpi.pricing import Terms
-from solpi.transcript import BYTES_PER_TOKEN, Item, Reply, images_of, tokens, tokens_of
+from solpi.transcript import (
+    BYTES_PER_TOKEN,
+    Item,
+    Reply,
+    images_of,
+    shared_prefix,
+    tokens,
+    tokens_of,
+)
 
 _PRICES = ("write", "read", "output", "ttl")
 
@@ -81,10 +89,7 @@ class Meter:
 
     def request(self, items: Sequence[Item], time: float) -> tuple[float, float]:
         """The tokens and the cost of sending `items`."""
-        pairs = enumerate(zip(self._sent, items, strict=False))
-        same = next(
-            (i for i, (old, new) in pairs if old is not new), min(len(self._sent), len(items))
-        )
+        same = shared_prefix(self._sent, items)
         del self._totals[same + 1 :]
         for item in items[same:]:
             self._totals.append(self._totals[-1] + self.size([item]))

@@ -82,6 +82,7 @@ class _Stretch:
         self._evidence, self._unedited = Evidence(), View(margin=1)
         self._unedited.scale = BYTES_PER_TOKEN / meter.bytes_per_token
         self._removed: Counter[str] = Counter()
+        self._pins_in_doubt = False
         self._pipeline = self._start(definition)
         assert self._pipeline.view.setup
         meter.prefix = prefix + self._pipeline.view.setup.own_bytes / meter.bytes_per_token
@@ -121,6 +122,7 @@ class _Stretch:
             self.tally.problems[f"{record.stage}: {record.text}"] += 1
         elif isinstance(record, Edited):
             self.tally.rewrites += 1
+            self._pins_in_doubt = True
             in_round = isinstance(self._pipeline.view.items[-1], Result)
             if in_round and record.reason != "forced" and not self._rethought:
                 self.tally.cost += self._meter.terms.lost_thinking * self._meter.terms.output
@@ -147,9 +149,9 @@ class _Stretch:
             tally.recorded_tokens += reply.usage.prompt
             tally.estimated_tokens += size
         tally.name_misses += self._evidence.uses_hidden_name(reply)
-        tally.pin_losses += bool(self._pipeline.view.last_edit) and self._evidence.lacks_pin(
-            self._unedited
-        )
+        # Only a rewrite can lose a pin, and it stays lost until it would have expired anyway.
+        self._pins_in_doubt = self._pins_in_doubt and self._evidence.lacks_pin(self._unedited)
+        tally.pin_losses += self._pins_in_doubt
         roles = [call.role for call in (*self._previous.calls[-1:], *reply.calls)]
         tally.fusable += roles in (["edit", "shell"], ["write", "shell"]) and bool(
             self._previous.calls

@@ -5,7 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from solpi.transcript import Call, Item, Reply, Result, User, contents, strings, text_of
+from solpi.transcript import (
+    Call,
+    Item,
+    Reply,
+    Result,
+    User,
+    contents,
+    shared_prefix,
+    strings,
+    text_of,
+)
 from solpi.view import View
 
 _QUOTED_LINE = 20
@@ -45,6 +55,7 @@ class Evidence:
 
     def __init__(self) -> None:
         self._originals: list[tuple[Item, str]] = []
+        self._items: Sequence[Item] = ()
         self._known: set[str] = set()
         self._shown: Counter[str] = Counter()
         self._texts: dict[int, tuple[Item, str]] = {}
@@ -54,10 +65,12 @@ class Evidence:
         self._known |= names_in(text)
 
     def follow(self, items: Sequence[Item]) -> None:
-        now = {id(item): item for item in items}
-        for key in self._texts.keys() - now.keys():
+        same = shared_prefix(self._items, items)
+        now = {id(item): item for item in items[same:]}
+        gone, self._items = {id(item) for item in self._items[same:]}, items
+        for key in gone - now.keys():
             self._shown.subtract(names_in(self._texts.pop(key)[1]))
-        for key in now.keys() - self._texts.keys():
+        for key in (key for key in now if key not in self._texts):
             self._texts[key] = now[key], raw_text(now[key])
             self._shown.update(names_in(self._texts[key][1]))
 

@@ -21,11 +21,11 @@ a failure. Lines marked * are already known. Answer with JSON alone, copying the
 _KEY_START, _KEY_END = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY"), re.compile(r"-----END ")
 _SECRETS = re.compile(
     r"""(?ix)
-      (?P<name>(?:passw(?:or)?d|passphrase|pwd|secret|token
-        |credential|authorization|cookie|[_-]key|apikey)
-        [\w-]{0,30}\\?["']?\s*(?:=>?|:(?!:))\s*) (?:"[^"]*"|'[^']*'|(?:bearer\s+|basic\s+)?\S+)
-    | (?P<flag>--[\w-]{0,30}(?:password|secret|token|key)\s+|\bbearer\s+) \S+
-    | (?P<url>://) [^\s/]+(?=@)
+      (?P<name>(?:passw(?:or)?d|passphrase|pwd|[_-]pass\b|secret|token|credential|authorization
+        |cookie|[_-]key|apikey) [\w-]{0,30}\\?["']?\s*(?:=>?|:(?!:))\s*) \S.*
+    | (?P<flag>--[\w-]{0,30}(?:password|secret|token|key)\s+|\bbearer\s+|\s(?:-u|--user)\s+(?=\S+:)
+        |\b(?:mysql|mariadb)\w*\s.{0,200}?(?<=\s)-p) \S+
+    | (?P<url>://) [^\s/:@]*:?\S{0,200}(?=@)
     | \b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|AKIA|ASIA|AIza|eyJ)[\w.-]{16,}
     | ^\s*[a-z0-9+/]{60,}={0,2}\s*$
     """

@@ -4,15 +4,18 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+from solpi import disk
 from solpi.cli.job import Job
 from solpi.cli.output import say
 from solpi.errors import InputError
 from solpi.images import decode
 from solpi.report.sources import of_session
 from solpi_visual import svg
-from solpi_visual.demo.scene import MARK, scenes
+from solpi_visual.demo.scene import scenes
 from solpi_visual.demo.stand_in import RENDER, StandIn
 
+_FILES = ("scene.svg", "reference.png", "render.png", "solpi.yaml", "report.html")
+_STAMP = ".solpi-demo"
 TASK = (
     "Edit scene.svg until its render, render.png, matches reference.png. "
     f"The render is made by `{RENDER}`."
@@ -59,21 +62,21 @@ def _write_project(folder: Path, seed: int) -> bytes:
         "render.png": svg.render(faulty),
         "solpi.yaml": PIPELINE.encode(),
     }
-    held = {
-        name: (folder / name).read_bytes()
-        for name in (*files, "report.html")
-        if (folder / name).exists()
-    }
-    untouched_demo = (
-        MARK.encode() in held.get("scene.svg", b"")
-        and held.get("solpi.yaml") == files["solpi.yaml"]
-    )
-    if held and not untouched_demo:
-        raise InputError(f"{folder} has its own {', '.join(held)}; name another folder")
+    taken = [name for name in _FILES if (folder / name).exists()]
+    if taken and not (
+        (folder / _STAMP).exists() and (folder / _STAMP).read_text() == _state(folder)
+    ):
+        raise InputError(f"{folder} has its own {', '.join(taken)}; name another folder")
     folder.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
         (folder / name).write_bytes(data)
+    (folder / _STAMP).write_text(_state(folder))
     return files["reference.png"]
+
+
+def _state(folder: Path) -> str:
+    """A folder is used again only if it is just as a demo left it."""
+    return " ".join(disk.digest(folder / name) for name in _FILES if (folder / name).exists())
 
 
 def _judge(folder: Path, reference: bytes, session: Path) -> dict[str, Any]:
@@ -92,6 +95,7 @@ def _judge(folder: Path, reference: bytes, session: Path) -> dict[str, Any]:
     outcome = "matches" if ok else "does not match"
     report = folder / "report.html"
     report.write_text(of_session(session), encoding="utf-8")
+    (folder / _STAMP).write_text(_state(folder))
     message = (
         f"Checked pixel by pixel: the scene {outcome} the reference.\nEach pass is in {report}"
     )

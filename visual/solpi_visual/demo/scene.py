@@ -4,7 +4,6 @@ import colorsys
 import random
 from dataclasses import dataclass, replace
 
-MARK = "<!-- solpi demo scene -->"
 _COLUMNS, _ROWS, _CELL = 4, 3, 160
 
 
@@ -72,6 +71,6 @@ def _recoloured(dice: random.Random, shape: Shape) -> Shape:
 
 def _svg(shapes: list[Shape]) -> str:
     size = f'width="{_COLUMNS * _CELL}" height="{_ROWS * _CELL}"'
-    lines = [MARK, '<rect width="100%" height="100%" fill="#f5f2eb"/>', *(s.svg() for s in shapes)]
+    lines = ['<rect width="100%" height="100%" fill="#f5f2eb"/>', *(s.svg() for s in shapes)]
     body = "".join(f"  {line}\n" for line in lines)
     return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>\n{body}</svg>\n'

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Every benchmark: benchmarks/all.sh [DATA], where DATA holds transcripts/, logs/ and pairs/.
+set -euo pipefail
+data=${1:+$(realpath "$1")}
+cd "$(dirname "$0")"
+export HEADROOM_OFFLINE=1 HEADROOM_BEACON=off HEADROOM_TELEMETRY=off
+
+for benchmark in interfaces demo long_session scene_session proxy; do
+  python "$benchmark.py"
+done
+python logs.py logs
+python magnify.py "${PHOTO:-../examples/blender/reference.png}"
+if [ -n "$data" ]; then
+  python logs.py "$data/logs"
+  python pairs.py "$data/pairs"
+  pipelines=(default thrifty baselines/*.yaml)
+  for prices in "" ttl=300; do
+    python -m solpi replay "$data/transcripts" --prices "$prices" "${pipelines[@]/#/--pipeline=}"
+  done
+  python proxy.py "$data/transcripts"
+fi
