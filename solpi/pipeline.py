@@ -83,9 +83,18 @@ class Pipeline:
         recalls = services.recall == recall.TOOL_NAME and (live or self.steps)
         own = [recall.recall_tool(self.session.blobs, result_bytes)] if recalls else []
         self.tools = staged_tools([*tools, *own], self.steps, self.context)
+        if own and recall.TOOL_NAME not in self.tools:
+            self._switch_off(
+                "recall", f"a stage took away {recall.TOOL_NAME}, so the model has no way to recall"
+            )
         if self.view.setup is None:
             hosts = Setup(system, tuple(tool.spec for tool in tools))
             self.log(staged_setup(hosts, self.tools, self.steps, self.context))
+
+    def _switch_off(self, service: str, reason: str) -> None:
+        for step in [step for step in self.steps if service in step.stage.needs]:
+            self.steps.remove(step)
+            self.log(Note(step.id, f"off: {reason}", problem=True))
 
     def log(self, record: Record) -> None:
         """The one way in which a session changes: first on disk, then in the view."""

@@ -1,5 +1,7 @@
 """The `solpi` command. A subcommand's module is imported only when that command is used."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from contextlib import nullcontext
@@ -53,6 +55,7 @@ def solpi() -> None:
 
 def main(args: list[str] | None = None) -> Any:
     args = sys.argv[1:] if args is None else args
+    atexit.register(gc.freeze)  # Or the last collection takes a sixth of a quick command's time.
     as_json = "--json" in takewhile("--".__ne__, args) and args[0] != "mcp"
     try:
         with stdout_kept_for_json() if as_json else nullcontext():

@@ -71,7 +71,7 @@ class Replay:
             try:
                 recording = transcripts.read(path)
                 tallies = {n: replay(recording, d, self._prices) for n, d in definitions.items()}
-            except SolpiError as error:
+            except (SolpiError, RecursionError) as error:
                 self._skipped.append({"path": str(path), "reason": str(error)})
                 console.print(Text(inert(f"skipped {path}: {error}")), soft_wrap=True)
             else:

@@ -55,6 +55,10 @@ def check(solpi, write):
         ),
         ("tests: [{name: a, given: {output: b}, expect: {}}]", "1:47 this test expects nothing"),
         ("a: &a [*a]", "levels, with aliases expanded"),
+        (
+            "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+            "50,000 values",
+        ),
         ("a: " + "[" * 5000, "nested more than"),
         (b"model: caf\xe9 x", "1:1 this is not UTF-8"),
     ],

@@ -109,3 +109,12 @@ def test_a_stage_that_could_not_work_is_reported(solpi, write, body, message):
     write("mine.py", f"from solpi import Stage\nclass Mine(Stage):\n    {body}")
     write("solpi.yaml", POWERS[0])
     assert message in solpi("check", "--trust", "--json").json["problems"][0]["message"]
+
+
+def test_check_says_why_nothing_would_be_packed(solpi, write):
+    write(
+        "mine.py",
+        "from solpi import Stage\nclass Mine(Stage):\n    def tools(self, tools, ctx): return []",
+    )
+    write("solpi.yaml", f"extends: default\n{POWERS[0]}")
+    assert "pack: off: a stage took away obs_recall" in solpi("check", "--trust").out

@@ -96,11 +96,12 @@ def test_unreadable_files_are_named_and_skipped(solpi, save, write, monkeypatch)
         "empty": "",
         "prose": "hello\nworld\n",
         "list": "[1]\n",
+        "deep": "[" * 99_999 + "\n",
         "odd": '{"type":"user"}\n',
     }.items():
         write(f"../home/.codex/sessions/{name}.jsonl", text)
     report = solpi("replay", "--json").json
-    assert (len(report["transcripts"]), len(report["skipped"])) == (1, 4)
+    assert (len(report["transcripts"]), len(report["skipped"])) == (1, 5)
     assert solpi("replay", "absent").code == solpi("replay", "--prices", "reed=1").code == 2
 
 
