@@ -37,6 +37,9 @@ def shown(text, code=1, command="make", stage=None, **options):
         "not ok 3",
         "[ 50%] a.c:3:1: error: expected 2 errors, got 3 (warning: none)",
         "Checking the schema ... FAILED",
+        "  Failed Cart.Total [3 ms]",
+        "Can't call method on an undefined value at b.pl line 1.",
+        "terminate called after throwing an instance of 'std::out_of_range'",
         "File 's.pov' line 4: Parse Error: No matching }",
     ],
 )
@@ -65,6 +68,14 @@ def test_faults_past_the_limit_are_counted_and_both_ends_stay():
     left = int(re.search(r"([\d,]+) MORE", receipt)[1].replace(",", ""))
     assert left + receipt.count("FAILED") == pytest.approx(5000, abs=40)
     assert all(name in receipt for name in ("test_0\n", "test_4999"))
+
+
+@pytest.mark.parametrize(
+    "form", ["a.c:{0}: error: no name_{0}\n", "A.hs:{0}: error: [GHC-1]\n    no name_{0}\n"]
+)
+def test_errors_that_look_alike_are_each_quoted(form):
+    receipt = shown(CHATTER + "".join(map(form.format, range(60))) + CHATTER)
+    assert all(f"name_{n}\n" in receipt for n in range(60))
 
 
 def test_repeats_are_counted():
@@ -112,6 +123,8 @@ def test_a_log_is_reduced(command):
         "pytest | grep E",
         "sudo tail make",
         "pytest --help",
+        "gcc -E a.c",
+        "make -n",
     ],
 )
 def test_content_is_never_reduced(command, code):
@@ -121,6 +134,7 @@ def test_content_is_never_reduced(command, code):
 
 def test_an_unknown_program_is_judged_by_its_output():
     assert shown(CHATTER[:9000], 0, "./export") == CHATTER[:9000]
+    assert shown(CHATTER[:9000], 0, "cargo run -- test") == CHATTER[:9000]
     assert "receipt of" in shown(CHATTER + "12 passed\n", 0, "./export")
 
 

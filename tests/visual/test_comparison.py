@@ -144,3 +144,22 @@ def test_the_picture_has_three_panels_and_a_region_can_be_magnified(solpi, compa
         "images"
     ]
     assert [crop["bbox"] for crop in crops] == [pytest.approx([53, 63, 157, 157], abs=2)] * 2
+
+
+def test_a_fine_grid_is_not_noise(compared):
+    grid = "".join(f'<rect x="{x}" width="1" height="240" fill="#abc"/>' for x in range(0, 320, 8))
+    assert compared(scene(grid), scene("")).verdict == "different"
+
+
+def test_another_outline_gets_no_move_or_scale(compared):
+    square = '<rect x="70" y="80" width="60" height="60" fill="#c03020"/>'
+    [region] = compared(scene(disc()), scene(square)).regions
+    assert (region.changes, region.offset) == (("reshaped",), None)
+
+
+def test_another_backdrop_is_a_region_and_not_the_camera_or_the_exposure(compared):
+    def on(colour):
+        return scene(f'<rect width="320" height="240" fill="{colour}"/>{SHAPES}')
+
+    for result in (compared(on(colour), on("#fff")) for colour in ("#124", "#ffd")):
+        assert (result.verdict, result.exposure, result.shift) == ("different", None, None)

@@ -38,6 +38,18 @@ class Video:
             int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
             int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)),
         )
+        # Some videos have pixels that are not square.
+        self._stretch = max(1, capture.get(cv2.CAP_PROP_SAR_NUM)) / max(
+            1, capture.get(cv2.CAP_PROP_SAR_DEN)
+        )
+        self.size = round(self.size[0] * self._stretch), self.size[1]
+
+    def count_frames(self, path: str) -> None:
+        """A streamed file states no length, and one with longer sound states too much."""
+        if self.count <= 0 or self.read(self.count - 1) is None:
+            self._capture.open(path, cv2.CAP_FFMPEG)
+            self.count, self._next = sum(1 for _ in iter(self._capture.grab, False)), 0
+            self._capture.open(path, cv2.CAP_FFMPEG)
 
     def read(self, number: int) -> Array | None:
         """Decoding on to a near frame is quicker than seeking."""
@@ -48,6 +60,8 @@ class Video:
             self._capture.grab()
         self._next = number + 1
         found, pixels = self._capture.read()
+        if found and self._stretch != 1:
+            pixels = cv2.resize(pixels, self.size)
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if found else None
 
     def frames(self, numbers: Iterable[int]) -> list[Frame]:
@@ -88,12 +102,12 @@ def opened(path: Path) -> Iterator[Video]:
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     try:
         video = Video(capture)
-        if not capture.isOpened() or video.fps <= 0 or video.count <= 0:
-            raise InputError(
-                f"{path} is damaged, has no length, or is in a codec that cannot be read"
-            )
+
         if video.size[0] * video.size[1] > MAX_PIXELS:
             raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels a frame")
+        video.count_frames(str(path.absolute()))
+        if video.fps <= 0 or video.count <= 0:
+            raise InputError(f"{path} is damaged, or is in a codec that cannot be read")
         yield video
     finally:
         capture.release()

@@ -14,6 +14,7 @@ _MAX_REPEATS = 40
 _OF_ONE_SHAPE = 25
 
 LOCATION = re.compile(rb"^\s*(?:[^\s:(]+(?::\d+)+:?|[^\s:(]+\([\d, ]+\) ?:|\d+:\d+)\s+")
+HEADING = re.compile(rb"(?i)(error|message):( \[[\w-]+\])?$")
 _VARYING = re.compile(rb"0x[0-9a-f]+|\(?\b[\d.]+ ?m?s\b\)?|\[ *\d+%\]|\d\d:\d\d:[\d.,]+")
 _VERDICT = re.compile(rb"^\W*(?:FAILED|FAIL|ERROR)\b\W*|\s(?:FAILED|FAIL|ERROR)\b.*| - .*")
 
@@ -39,12 +40,12 @@ class Findings:
     def of(self, *kinds: str) -> list[Finding]:
         return [finding for finding in self.distinct.values() if finding.kind in kinds]
 
-    def add(self, kind: str, number: int, line: bytes) -> None:
+    def add(self, kind: str, number: int, line: bytes, below: bytes = b"") -> None:
         if kind in ("summary", "command"):
             (self.summaries if kind == "summary" else self.commands).append(number)
             return
-        key = kind, _identity(kind, line[:1000].strip())
-        if key not in self.distinct and kind != "failure":
+        key = kind, _identity(kind, line[:1000].strip()) + below[:300].strip()
+        if key not in self.distinct and kind != "failure" and not LOCATION.match(line[:1000]):
             # A thousand lines that differ in a request's number are one error.
             shape = key[1].translate(None, b"0123456789")
             if self._shapes[shape] >= _OF_ONE_SHAPE:
@@ -85,7 +86,9 @@ def scan(log: Log, signs: Signs) -> Findings:
                     number - 1,
                 )
             if kind in LEADS and line:
-                findings.add(kind, number, line)
+                # A bare heading is told from the next by the message below it.
+                bare = kind == "error" and number < log.count and HEADING.search(line[-40:])
+                findings.add(kind, number, line, log.line(number + 1) if bare else b"")
     return findings
 
 

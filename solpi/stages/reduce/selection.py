@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from solpi.stages.reduce.findings import FAULTS, LOCATION, Findings, judged
+from solpi.stages.reduce.findings import FAULTS, HEADING, LOCATION, Findings, judged
 from solpi.stages.reduce.log import Log
 from solpi.stages.reduce.signs import Signs
 
@@ -45,13 +45,21 @@ class Selector:
         spent = 0
         for wish in sorted(self._wishes()):
             text = self.line(wish.number)[1].strip()
-            if wish.number in chosen or text in seen or not text:
+            # One failure's expected value means nothing if it is shown only under another.
+            repeated = text in seen
+            if (
+                wish.number in chosen
+                or not text
+                or (repeated and self.line(wish.number)[0] != "evidence")
+            ):
                 continue
             new = {wish.number, wish.lead or wish.number} - chosen
             cost = sum(min(len(self.line(number)[1]), QUOTE_BYTES) + 6 for number in new)
-            if wish.rank <= ESSENTIAL:  # Many faults must not crowd out all of their context.
+            if (
+                wish.rank <= ESSENTIAL and not repeated
+            ):  # Many faults must not crowd out all of their context.
                 budget = min(limit, max(budget, spent + min(self._log.size // 100, 3_000)))
-            if spent + cost <= (limit if wish.rank <= ESSENTIAL else budget):
+            if spent + cost <= (limit if wish.rank <= ESSENTIAL and not repeated else budget):
                 chosen |= new
                 seen.add(text)
                 spent += cost
@@ -66,8 +74,10 @@ class Selector:
             # From both ends inwards, so that a limit spares the first faults and the last.
             depth = min(index, len(self.faults) - 1 - index) / len(self.faults)
             yield Wish(1 + depth, fullest if finding.kind == "failure" else finding.lines[0])
-            for repeat, number in enumerate(finding.lines if few else finding.lines[:3]):
-                again = 0 if not repeat or finding.kind == "failure" else 3 if few else 20 * repeat
+            for repeat, number in enumerate(
+                finding.lines if few or len(self.faults) <= 10 else finding.lines[:3]
+            ):
+                again = 0 if not repeat or finding.kind == "failure" else 3 if few else 12 + repeat
                 yield Wish(6 + again if repeat and finding.kind != "failure" else 99, number)
                 yield from (
                     Wish(rank + again + depth, n, number) for rank, n in self._around(number)
@@ -116,7 +126,7 @@ class Selector:
             if self.line(number)[1].endswith(b":") and number < self._log.count:
                 yield rank, number + 1
         # A line that names a test, or ends in a colon, has its message below it.
-        opens = kind == "failure" or text.endswith(b":")
+        opens = kind == "failure" or text.endswith(b":") or bool(HEADING.search(text[-40:]))
         others = (number for number, role in block if role not in ("frame", "pointer", "evidence"))
         ranks = (5, 10) if opens else (11.5, 12.5)
         yield from zip((*ranks, *range(13, 26)), others, strict=False)

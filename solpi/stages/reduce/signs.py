@@ -75,12 +75,15 @@ def _prints(simple: Simple, own: Mapping[str, Sequence[str]]) -> str:
     program, *arguments = simple.words
     if simple.redirected or (simple.piped and program in ("head", "tail", "cat")):
         return "silent"
-    if "--help" in arguments:
+    options = {"--help" if word.startswith("--help") else word for word in arguments}
+    if any(
+        f"{program} {o}" in shipped()["content_options"] or o in shipped()["content_options"]
+        for o in options
+    ):
         return "content"
     for table, name in product((own, shipped()), (" ".join(simple.words[:2]), program)):
-        for verdict in ("logs", "silent", "content"):
+        for verdict in ("unknown", "logs", "silent", "content"):
             if name in table.get(verdict, ()):
                 return verdict
-    # Such as `npm run test:unit`.
-    scripts = {word.partition(":")[0] for word in arguments[:2]}
+    scripts = {word.partition(":")[0] for word in arguments[:2] if program in shipped()["runners"]}
     return "logs" if scripts & set(shipped()["logs"]) else "unknown"

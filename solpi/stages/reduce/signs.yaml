@@ -8,7 +8,9 @@ lines:
       - '^\s*(ok|PASS|PASSED|SKIP|SKIPPED|XFAIL|--- (PASS|SKIP):|=== (RUN|PAUSE|CONT|NAME)|# Subtest:|[✓✔√○↓])(\s|$)'
       - '\s(PASSED|SKIPPED|XFAIL|XPASS|SUCCESS|UP-TO-DATE|FROM-CACHE|NO-SOURCE)(\s+\[ *\d+%\]|\s+\(.*|\s*$)'
       - '\.\.\. ?(ok|skipped.*|ignored.*|done)$|\.{3,} *(Passed|Skipped)\b|^\[ +(RUN|OK) +\]|= \.$'
+      - '^\s*Passed \S.* \[[^\]]*s\]$'
   - failure:
+      - '^\s*Failed \S.* \[[^\]]*s\]$|\s(FAILED|TIMEOUT) in [\d.]+s'
       - '^\W*(FAIL|FAILED|FAILURE|ERROR|TIMEOUT|SIG[A-Z]+)(:| +[^\s:]+::| +\[|\s*$)|^\W*(FAIL|FAILED)\s'
       - '(\s|\*)(FAIL|FAILED|ERROR)(\s+\[ *\d+%\]|\s+\(.*\))?\s*$|(\.{3}|\*{3})(Failed|Timeout|Exception|Not Run)'
       - '^\s*(not ok\b|[✕✖✗✘×●❌] )|^\s*\d+\) +\S'
@@ -19,7 +21,8 @@ lines:
   - pointer:
       - '^\s*(-->|┌─|╭─\[) ?\S+:\d+'
   - frame:
-      - '^\s*(at|from|#\d+|#|❯|›|in) .*[\w>]\.\w+[:(]\d+'
+      - '^\s*at .*\.\w+:line \d+$'
+      - '^\s*(at|test at|from|#\d+|#|❯|›|in) .*[\w>]\.\w+[:(]\d+'
       - '(?i)^\W*(in )?(test )?(file )?\S*\.\w+\S?,? line \d+[^:]*:?$'
       - '^\S+\.\w+:\d+: ?(in \S.*)?$|^\s*(\S+ )?\S+\.\w+:\d+(:\d+)?( \+0x\w+|:|:in .*)?$'
       - '\b(at|by) 0x\w+: '
@@ -33,10 +36,11 @@ lines:
   - error:
       - '(?i)(^|[\s\[(:=.])(error|fatal|panic|critical|severe|exception)(\[\w+\]| [A-Z]+\d+)?\)?(:($|[^:])|\])'
       - '(?i)^\s*\d+:\d+\s+(error|✖)\s|^\W*(npm |\w+ )?(error|err!|fatal)( |$)'
-      - '(^|\s)(ERROR|FATAL|CRITICAL|PANIC)(\s|$)|^e: |^! |^E {1,3}\S'
+      - '(^|\s)(ERROR|FATAL|CRITICAL|PANIC)(\s|$)|^[eE]: |^! |^E {1,3}\S'
       - '\b[A-Z]\w*(Error|Exception|Failure|Fault)(:($|[^:])| \[)|^\s*([\w.]+\.)?[A-Z]\w*(Error|Exception)$'
       - '(?i)segmentation fault|core dumped|bus error|stack overflow|out of memory|^killed|sanitizer:|deadlock|data race'
       - '(?i)undefined (reference|symbol)|multiple definition|command not found|assert(ion)? .*failed|assert(ion)? failed|failed assert'
+      - '^terminate called|^\s+what\(\): |^\S.* at \S+ line \d+(, <\S+> line \d+)?\.$'
       - 'panicked at|^Traceback \(|^\s*Caused by|^Exception in |: \*\*\* |^\* What went wrong|Invalid (read|write|free)'
   - summary:
       - '(?i)\b\d+ (tests? |specs? |examples? |scenarios? |runs?, |checks? )?(passed|failed|passing|failing|failures?|errors?|problems?|assertions)\b( |[,.)]|$)'
@@ -70,9 +74,14 @@ content: [
 ]
 logs: [
   bazel, blender, build, cargo, cc, check, clang, clang++, cmake, ctest, dotnet, eslint, g++, gcc,
-  gfortran, go build, go test, go vet, golangci-lint, gradle, gradlew, javac, jest, lint, make,
+  bazelisk, cabal, gfortran, swift, xcodebuild, go build, go test, go vet, golangci-lint, gradle, gradlew, javac, jest, lint, make,
   meson, mitsuba, mocha, mvn, mypy, ninja, nox, phpunit, pip install, povray, pre-commit, prove,
   pylint, pyright, pytest, rspec, ruff, rustc, test, tox, tsc, typecheck, unittest, vitest, webpack,
   npm ci, npm install, docker build, apt-get,
 ]
+# These print whatever the program that they run prints.
+unknown: [cargo run, dotnet run]
+# With these, the name of the script counts, as in `npm run test:unit`.
+runners: [bun, composer, deno, just, mise, mix, npm, pnpm, rake, task, yarn, zig]
+content_options: [--help, --dry-run, gcc -E, g++ -E, cc -E, clang -E, make -n]
 silent: [".", cd, chmod, cp, echo, exit, export, git add, mkdir, mv, printf, pushd, popd, rm, set, sleep, source, tee, touch, "true"]

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.arrays import LINEAR, Array, grey, shrunk, size_of_array
+from solpi_visual.comparing.arrays import (
+    LINEAR,
+    Array,
+    grey,
+    largest_channel,
+    shrunk,
+    size_of_array,
+)
 
 _LEAST_CORNERS = 8
 _LEAST_SHIFT = 0.3
@@ -60,6 +67,31 @@ def motion(reference: Array, render: Array) -> Motion:
     if agreeing.mean() < max(0.4, 2 * still) or not _spread_out(points[agreeing], actual):
         return Motion(_median_shift(flow, tolerance) if still > 0.6 else None, still)
     return Motion(_median_shift(flow[agreeing], np.inf), float(agreeing.mean()))
+
+
+def explains(shift: tuple[float, float], reference: Array, render: Array) -> bool:
+    """A true shift mends edges and breaks none. Otherwise only things in the frame moved."""
+    wanted, actual = grey(reference), grey(render)
+    actual = cv2.convertScaleAbs(
+        actual, alpha=(cv2.mean(wanted)[0] + 1) / (cv2.mean(actual)[0] + 1)
+    )
+    before, after = (
+        cv2.absdiff(p, actual).astype(np.int16) for p in (wanted, unshifted(wanted, actual, shift))
+    )
+    return bool(((after > before + 12) & (before < 3)).sum() <= 0.1 * (before > after + 12).sum())
+
+
+def edges_coincide(reference: Array, render: Array) -> bool:
+    """Other light or another backdrop defeats tracking, but leaves the outlines where they were."""
+    kernel = np.ones((3, 3), np.uint8)
+    one, other = (
+        cv2.min(largest_channel(cv2.morphologyEx(shrunk(p, 2), cv2.MORPH_GRADIENT, kernel)), 40)
+        for p in (reference, render)
+    )
+    return bool(
+        min(one.std(), other.std()) > 1
+        and cv2.matchTemplate(one, other, cv2.TM_CCOEFF_NORMED)[0, 0] > 0.7
+    )
 
 
 def _median_shift(flow: Array, within: float) -> tuple[float, float] | None:
@@ -118,7 +150,9 @@ def _helps(gain: Array, reference: Array, render: Array) -> bool:
     """Resampling also changes the light in fine detail, but not the levels on average."""
     wanted, actual = shrunk(reference, 8), shrunk(render, 8)
     closer = cv2.absdiff(wanted, exposed(actual, gain)).astype(int) - cv2.absdiff(wanted, actual)
-    return bool((closer < 0).sum() > 2 * (closer > 0).sum())
+    # One backdrop may fill the frame, so a few areas that matched exactly outweigh it.
+    broken = ((closer > 6) & (wanted == actual)).any(axis=2).mean()
+    return bool((closer < 0).sum() > 2 * (closer > 0).sum() and broken < 0.01)
 
 
 def exposed(pixels: Array, gain: Array) -> Array:

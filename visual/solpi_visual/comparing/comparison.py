@@ -87,6 +87,13 @@ class Examination:
             cv2.norm(shrunk(wanted, 4), shrunk(actual, 4), cv2.NORM_L1) / (actual.size / 16), 3
         )
         motion = align.motion(wanted, actual)
+        if motion.shift and not align.explains(motion.shift, wanted, actual):
+            motion = align.Motion()
+        lost = motion.other_view or (
+            motion.agreement < 0.25 and _share_changed(wanted, actual) > 0.3
+        )
+        if lost and not align.edges_coincide(wanted, actual):
+            return Comparison("unaligned", *sizes, error=error, notes=unaligned.notes)
         wanted = align.unshifted(wanted, actual, motion.shift) if motion.shift else wanted
         if sizes[0] != sizes[1] or any(value % 1 for value in motion.shift or ()):
             # Resampling leaves its own marks on the finest detail.
@@ -102,8 +109,6 @@ class Examination:
         found = difference.find(
             wanted, actual, sensitivity, [*ignore, *_uncovered(motion.shift, sizes[0])]
         )
-        if motion.other_view or (motion.agreement < 0.25 and _share_changed(wanted, actual) > 0.3):
-            return Comparison("unaligned", *sizes, error=error, notes=unaligned.notes)
         self._score = found.score
         listed = regions(found, wanted, actual) if found.patches else ()
         verdict: Literal["same", "different"] = (

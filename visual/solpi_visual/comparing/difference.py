@@ -30,11 +30,12 @@ EDGES, MAX_EDGE = 5, 0.4
 """How many times its typical error an edge may be off, up to this share of its contrast."""
 GROW = 0.6
 SPECKLE, _SPECKLE_PIXELS = 1.8, 60
-_FIREFLY = 20
 _CHANNELS = np.array([1.5, 1, 1], np.float32)
+_NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _AROUND = np.ones((5, 5), np.uint8)
 _OPPONENT = 255 * np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [0.25, 0.35, -0.6]], np.float32)
 _TILE = 4
+_FAINT = 0.004
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,11 @@ def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box])
     first = int(noise >= 1 and min(size.shape) >= 64)
     pyramids = both(lambda pixels: list(_pyramid(pixels, first)), reference, render)
     levels = list(zip(*pyramids, FLOORS[first:], strict=True))
-    # Between exact pictures, look further around, or a tiny fault would pass for noise.
-    faint = ((size[::3] > 0) & (size[::3] < 8)).mean()
-    tile = _TILE if first or faint > 0.005 else 3 * _TILE
-    score = _score(*levels.pop(), tile)
+    # Noise and compression leave faint differences. Without any, every difference is real.
+    exact = not first and bool(((size[::3] > 0) & (size[::3] < 8)).mean() <= _FAINT)
+    score = _score(*levels.pop(), exact)
     for level in reversed(levels):
-        own = _score(*level, tile)
+        own = _score(*level, exact)
         score = cv2.max(own, cv2.resize(score, size_of_array(own)))
     score = cv2.resize(score * sensitivity, size_of_array(size))
     for box in ignore:
@@ -94,19 +94,21 @@ def _is_speckle(patch: Patch, reference: Array, render: Array, sensitivity: floa
 
 
 def _pyramid(pixels: Array, first: int) -> Iterator[Array]:
-    if first:  # A path tracer leaves lone pixels far brighter than those around them.
-        pixels = cv2.min(pixels, cv2.add(cv2.medianBlur(pixels, 3), (_FIREFLY,) * 4))
+    if first:  # A path tracer leaves lone pixels brighter than all their neighbours.
+        pixels = cv2.min(pixels, cv2.dilate(pixels, _NEIGHBOURS))
     light = cv2.LUT(pixels, LINEAR + 0.002)
     for level in range(first, len(FLOORS)):
         light = cv2.GaussianBlur(shrunk(light, 2) if level else light, (3, 3), 0.85)
         yield cv2.transform(cv2.sqrt(light), _OPPONENT)
 
 
-def _score(wanted: Array, actual: Array, floor: float, tile: int) -> Array:
+def _score(wanted: Array, actual: Array, floor: float, exact: bool) -> Array:
     delta = cv2.subtract(actual, wanted)
     size = np.abs(delta)
     # Fine detail is everywhere in noise, but only along the edge of an object that changed.
-    detail = cv2.medianBlur(shrunk(cv2.absdiff(delta, cv2.blur(delta, (7, 7))), tile), 5)
+    detail = cv2.medianBlur(shrunk(cv2.absdiff(delta, cv2.blur(delta, (7, 7))), _TILE), 5) * (
+        not exact
+    )
     excess = cv2.subtract(size, cv2.resize(detail * 0.7, size_of_array(delta)))
     limit = cv2.resize(detail * NOISE + floor * _CHANNELS, size_of_array(delta))
     # Resampling and compression blur every edge a little. How much, the edges themselves tell.

@@ -14,7 +14,7 @@ class Region:
 
     bbox: Box
     changes: tuple[str, ...]
-    """Of moved, resized, recoloured; or one of missing, extra, and for no clear object, differs."""
+    """Of moved, resized, recoloured; or one of reshaped, missing, extra and differs."""
     render_colour: str
     reference_colour: str
     gain: tuple[float, ...]

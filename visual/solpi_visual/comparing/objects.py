@@ -28,6 +28,13 @@ class Shape:
     colour: tuple[int, ...]
     mark: tuple[int, ...]
     """What tells it from its surroundings: its colour, or in a shaded scene its tint."""
+    outline: bytes
+    """Its silhouette on a small grid, whatever its place and size."""
+
+    def resembles(self, other: "Shape") -> bool:
+        """If not, it was reshaped or is partly hidden, and no move and scale would mend it."""
+        one, two = (np.frombuffer(shape.outline, np.uint8).astype(int) for shape in (self, other))
+        return bool(np.abs(one - two).mean() < 255 * (0.02 + 0.6 / min(*self.size, *other.size)))
 
 
 def is_flat(picture: Array) -> bool:
@@ -87,8 +94,15 @@ class Surfaces:
         centre = [box[i] + 0.5 + moments[m] / moments["m00"] for i, m in enumerate(("m10", "m01"))]
         sides = [math.sqrt(12 * moments[m] / moments["m00"] + 1) for m in ("mu20", "mu02")]
         bbox = box_of(cv2.boundingRect((cover >= 0.4).view(np.uint8)), box)
+        outline = cv2.resize(
+            (cover * 255).astype(np.uint8)[window(_within(bbox, box))],
+            (12, 12),
+            interpolation=cv2.INTER_AREA,
+        )
         colour = typical_colour(self._picture[window(box)][core])
-        return Shape(bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, mark)
+        return Shape(
+            bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, mark, outline.tobytes()
+        )
 
 
 def _within(inner: Box, outer: Box) -> Box:
@@ -153,7 +167,7 @@ def _alike(one: Shape, other: Shape) -> bool:
 
 
 def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | None:
-    """The same outline, else the nearest of the same colour, else one in much the same place."""
+    """The same outline, else the closest of the same colour, else one in much the same place."""
 
     def unlikeness(shape: Shape) -> float:
         growth = sum(abs(math.log(a / b)) for a, b in zip(anchor.size, shape.size, strict=True))
@@ -162,4 +176,8 @@ def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | N
     twins = [s for s in candidates if overlap(anchor.bbox, s.bbox) > 0.9]
     alike = [s for s in candidates if _alike(anchor, s) and unlikeness(s) < (4 if flat else 1.1)]
     near = [s for s in candidates if overlap(anchor.bbox, s.bbox) > 0.35]
-    return min(twins or alike or near, key=lambda s: (unlikeness(s), s.bbox), default=None)
+    return min(
+        twins or [s for s in alike if s in near] or alike or near,
+        key=lambda s: (unlikeness(s), s.bbox),
+        default=None,
+    )

@@ -147,6 +147,10 @@ def _region(
         ):
             figures = _IN_PLACE
         changes = _changes(figures, actual.size, gap, exact)
+        if exact and not wanted.resembles(actual):
+            figures, changes = None, ["reshaped"]
+    elif any(pair) and gap <= 2:  # A gap between lines is no object.
+        changes = ["differs"]
     elif not any(pair) and (figures := _by_texture(patches[0], reference, render)):
         # Where a texture moved, the colours are those of different things.
         changes = _changes(figures, size_of(bbox), 0 if any(figures[0]) else gap, exact=False)
@@ -185,7 +189,10 @@ def _between(wanted: Shape, actual: Shape) -> Figures:
 
 def _by_texture(patch: Patch, reference: Array, render: Array) -> Figures | None:
     """Where no outline is found: edges that stayed, or a texture that moved as one."""
-    if _correlation(*_edges(patch.box, reference, render)) > 0.8:
+    edges = _edges(patch.box, reference, render)
+    strengths = sorted(float(each.mean()) for each in edges)
+    solid = patch.mask.mean() > 0.5 and min(patch.mask.shape) >= 5
+    if solid and strengths[0] >= 0.4 * strengths[1] and _correlation(*edges) > 0.8:
         return _IN_PLACE
     box = padded(patch.box, 32, size_of_array(render))
     wanted, actual = grey(reference[window(box)]), grey(render[window(box)])
