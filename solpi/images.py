@@ -57,7 +57,9 @@ def decode(data: bytes, name: str = "the image") -> Pillow.Image:
     with _opened(data, name) as stored:
         _scale_transparency(stored)
         orientation = _orientation(stored)
-        ImageOps.exif_transpose(stored, in_place=True)
+        stored.load()
+        if orientation != 1:
+            ImageOps.exif_transpose(stored, in_place=True)
         picture = _eight_bit(stored)
         profile = stored.info.get("icc_profile") if stored.mode in ("RGB", "RGBA", "P") else None
     picture.info = {"orientation": orientation, "icc_profile": profile}
@@ -65,7 +67,9 @@ def decode(data: bytes, name: str = "the image") -> Pillow.Image:
 
 
 def _orientation(picture: Pillow.Image) -> int:
-    orientation = picture.getexif().get(ExifTags.Base.Orientation)
+    # PNG's own getexif decodes every pixel to look for a late chunk, which viewers ignore.
+    exif = Pillow.Image.getexif(picture) if picture.format == "PNG" else picture.getexif()
+    orientation = exif.get(ExifTags.Base.Orientation)
     return int(orientation) if orientation in range(1, 9) else 1  # type: ignore[arg-type]
 
 
