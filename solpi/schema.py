@@ -150,6 +150,7 @@ class Violation:
     path: KeyPath
     message: str
     at_key: bool = False
+    wants_collection: bool = False
 
 
 def violations(data: Any, schema: Schema) -> Iterator[Violation]:
@@ -186,7 +187,8 @@ def _explain(error: "ValidationError") -> Iterator[Violation]:
     elif rule == "type":
         kinds = [wanted] if isinstance(wanted, str) else wanted
         expected = " or ".join(_TYPE_NAMES.get(kind, kind) for kind in kinds)
-        yield Violation(path, f"{name} must be {expected}, not {_brief(value)}")
+        message = f"{name} must be {expected}, not {_brief(value)}"
+        yield Violation(path, message, wants_collection=set(kinds) <= {"array", "object"})
     elif rule == "enum":
         yield Violation(path, f"{name} cannot be {_brief(value)}; {suggest(value, wanted)}")
     elif rule in _BOUNDS:

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -121,6 +122,19 @@ def test_request_bodies(data, api):
     with suppress(SolpiError):
         exchange = Exchange(api, sent, {}, Conversations(load("none"), stored=False), observe=False)
         assert exchange.prepare()[0] == sent
+
+
+def test_a_call_id_that_is_not_text_makes_a_request_unreadable():
+    body = {"model": "m", "messages": [{"role": "assistant", "content": [CALL | {"id": []}]}]}
+    conversations = Conversations(load("none"), stored=False)
+    with pytest.raises(SolpiError, match="id must be text"):
+        Exchange("anthropic", json.dumps(body).encode(), {}, conversations, False).prepare()
+
+
+@pytest.mark.parametrize("text", ["${env:A}", "stages: ${env:A}", "tests: ${env:A}"])
+def test_a_variable_cannot_stand_for_a_list_or_a_mapping(write, text):
+    with pytest.raises(SolpiError, match="is not valid here"):
+        load_file(write("p.yaml", text), lambda *_: False, partly=True)
 
 
 @given(data=st.data(), kind=st.sampled_from(["PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM"]))

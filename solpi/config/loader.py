@@ -140,8 +140,11 @@ class _Loader:
         for use in unfilled if self.approved else ():
             names = ", ".join(name for name in ENV.findall(use.value) if name not in os.environ)
             self.problems.append(Problem(use.place, f"environment variable {names} is not set"))
+        # A variable that is not filled in may still be any scalar, but never a list or a mapping.
         wrong = [
-            v for v in violations(filled.data, schema_of(kind)) if filled.at(v.path) not in unfilled
+            violation
+            for violation in violations(filled.data, schema_of(kind))
+            if violation.wants_collection or filled.at(violation.path) not in unfilled
         ]
         for violation in wrong:
             at, message = node.at(violation.path), violation.message

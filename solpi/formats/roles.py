@@ -36,6 +36,8 @@ _PATCHED = re.compile(r"(?m)^\*\*\* (?:Update|Add|Delete) File: (.+)")
 
 
 def call_of(id: str, name: str, args: Any) -> Call:
+    if not isinstance(id, str):
+        raise TypeError("a call's id must be text")
     if isinstance(args, str):
         args = _parsed(args)
     args = args if isinstance(args, dict) else {"input": args}
