@@ -13,6 +13,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from solpi import disk
 from solpi.config.language import PipelineFile
@@ -102,15 +103,15 @@ def _as_stage(found: type[Stage], name: str) -> type[Stage]:
 
 def _faults(kind: type[Stage]) -> Iterator[str]:
     """Slips that would otherwise leave a stage, or a guard, silently doing nothing."""
-    hooks = [name for name, value in vars(Stage).items() if inspect.isfunction(value)]
-    for name, value in vars(kind).items():
+    hooks = [name for name, value in _public(Stage).items() if inspect.isfunction(value)]
+    for name, value in _public(kind).items():
         if name in hooks:
             wanted = list(inspect.signature(getattr(Stage, name)).parameters)
             try:
                 inspect.signature(value).bind(*wanted)
             except TypeError:
                 yield f"its hook must be `def {name}({', '.join(wanted)})`"
-        elif inspect.isfunction(value) and name[0] != "_":
+        elif inspect.isfunction(value):
             yield from (
                 f"{name} is no hook; did you mean {h!r}?"
                 for h in get_close_matches(name, hooks, 1, 0.85)
@@ -118,6 +119,10 @@ def _faults(kind: type[Stage]) -> Iterator[str]:
     services = [field.name for field in dataclasses.fields(Services)]
     if isinstance(kind.needs, str) or not set(kind.needs) <= set(services):
         yield f"`needs` must be a tuple of {', '.join(services)}"
+
+
+def _public(kind: type) -> dict[str, Any]:
+    return {name: value for name, value in vars(kind).items() if not name.startswith("_")}
 
 
 def editor_schema() -> Schema:
