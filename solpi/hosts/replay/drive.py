@@ -176,7 +176,7 @@ class _Stretch:
         self.tally.spared += self._removed
         return size
 
-    def _recall(self, original: Item, text: str, line: str, size: float) -> float:
+    def _recall(self, text: str, line: str, size: float) -> float:
         length = round(RECALL_TOKENS * self._meter.bytes_per_token)
         start = max(0, min(text.find(line) - length // 3, len(text) - length))
         call = Call("recall", recall.TOOL_NAME, {"handle": handle_of(to_bytes(text))})

@@ -54,14 +54,14 @@ class Evidence:
     """Follows the original context beside the view."""
 
     def __init__(self) -> None:
-        self._originals: list[tuple[Item, str]] = []
+        self._originals: list[str] = []
         self._items: Sequence[Item] = ()
         self._known: set[str] = set()
         self._shown: Counter[str] = Counter()
         self._texts: dict[int, tuple[Item, str]] = {}
 
     def saw(self, original: Item) -> None:
-        self._originals.append((original, text := raw_text(original)))
+        self._originals.append(text := raw_text(original))
         self._known |= names_in(text)
 
     def follow(self, items: Sequence[Item]) -> None:
@@ -77,13 +77,13 @@ class Evidence:
     def uses_hidden_name(self, reply: Reply) -> bool:
         return any(not self._shown[name] for name in names_in(raw_text(reply)) & self._known)
 
-    def missed(self, lines: list[str]) -> tuple[Item, str, str] | None:
-        """The newest original with a line that the view lacks, its text, and that line."""
+    def missed(self, lines: list[str]) -> tuple[str, str] | None:
+        """The text of the newest original with a line that the view lacks, and that line."""
         shown = [text for _, text in reversed(self._texts.values())]
         for line in (line for line in lines if not any(line in text for text in shown)):
-            for item, text in reversed(self._originals):
+            for text in reversed(self._originals):
                 if line in text:
-                    return item, text, line
+                    return text, line
         return None
 
     def lacks_pin(self, unedited: View) -> bool:
