@@ -40,6 +40,10 @@ def track(start: Array, end: Array, points: Array, side: int = 21) -> Array:
     return np.where(found.reshape(-1, 1), moved.reshape(-1, 2), np.nan).astype(np.float32)
 
 
+def _as_bright_as(wanted: Array, actual: Array) -> Array:
+    return cv2.convertScaleAbs(actual, alpha=(cv2.mean(wanted)[0] + 1) / (cv2.mean(actual)[0] + 1))
+
+
 def motion(reference: Array, render: Array) -> Motion:
     wanted, actual = grey(reference), grey(render)
     factor = max(2, max(actual.shape) // 320)
@@ -47,9 +51,7 @@ def motion(reference: Array, render: Array) -> Motion:
     if corners is None or len(corners) < _LEAST_CORNERS:
         return Motion()
     points = ((corners.reshape(-1, 2) + 0.5) * factor).astype(np.float32)
-    actual = cv2.convertScaleAbs(
-        actual, alpha=(cv2.mean(wanted)[0] + 1) / (cv2.mean(actual)[0] + 1)
-    )
+    actual = _as_bright_as(wanted, actual)
     flow = np.nan_to_num(track(actual, wanted, points) - points, nan=1e4)
     tolerance = 0.4 * factor
     near = (np.linalg.norm(flow[:, None] - flow[None], axis=2) < tolerance) & (flow[:, 0] < 1e4)
@@ -72,9 +74,7 @@ def motion(reference: Array, render: Array) -> Motion:
 def explains(shift: tuple[float, float], reference: Array, render: Array) -> bool:
     """A true shift mends edges and breaks none. Otherwise only things in the frame moved."""
     wanted, actual = grey(reference), grey(render)
-    actual = cv2.convertScaleAbs(
-        actual, alpha=(cv2.mean(wanted)[0] + 1) / (cv2.mean(actual)[0] + 1)
-    )
+    actual = _as_bright_as(wanted, actual)
     before, after = (
         cv2.absdiff(p, actual).astype(np.int16) for p in (wanted, unshifted(wanted, actual, shift))
     )

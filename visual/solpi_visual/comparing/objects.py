@@ -49,6 +49,10 @@ def typical_colour(pixels: Array) -> tuple[int, ...]:
     return tuple(sample[len(sample) // 2].tolist())
 
 
+def colour_gap(one: tuple[int, ...], other: tuple[int, ...]) -> int:
+    return max(abs(a - b) for a, b in zip(one, other, strict=True))
+
+
 def _tints(picture: Array) -> Array:
     """Colour without brightness, so that an object's lit and shaded sides are one surface."""
     soft = cv2.GaussianBlur(picture, (5, 5), 0)
@@ -163,7 +167,7 @@ def _covers(shape: Shape, patch: Patch) -> bool:
 
 
 def _alike(one: Shape, other: Shape) -> bool:
-    return all(abs(a - b) <= _SAME_COLOUR for a, b in zip(one.mark, other.mark, strict=True))
+    return colour_gap(one.mark, other.mark) <= _SAME_COLOUR
 
 
 def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | None:

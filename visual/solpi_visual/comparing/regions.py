@@ -80,10 +80,10 @@ def _is_another(other: Pair, pair: Pair, exact: bool) -> bool:
     wanted, actual = other
     if not (wanted and actual) or set(other) & set(pair):
         return False
-    gap = max(abs(a - b) for a, b in zip(wanted.colour, actual.colour, strict=True))
+    gap = objects.colour_gap(wanted.colour, actual.colour)
     changes = _changes(_between(wanted, actual), actual.size, gap, exact)
     # In a lit scene, a shadow that falls elsewhere darkens a surface but leaves its tint.
-    retinted = max(abs(a - b) for a, b in zip(wanted.mark, actual.mark, strict=True)) > 8
+    retinted = objects.colour_gap(wanted.mark, actual.mark) > 8
     return changes != ["differs"] if exact else retinted
 
 
@@ -133,7 +133,7 @@ def _region(
     wanted, actual = pair
     bbox = union(*(patch.box for patch in patches), *(shape.bbox for shape in pair if shape))
     have, want = _colour(actual, patches[0], render), _colour(wanted, patches[0], reference)
-    gap = max(abs(a - b) for a, b in zip(have, want, strict=True))
+    gap = objects.colour_gap(have, want)
     figures, changes = None, ["missing" if wanted else "extra" if actual else "differs"]
     if wanted and actual:
         figures = _between(wanted, actual)
