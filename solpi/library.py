@@ -88,8 +88,7 @@ class Saver:
         return self._conversations.cost_change
 
     def close(self) -> None:
-        for name in list(self._conversations.open):
-            self._conversations.close(name)
+        self._conversations.close_all()
 
     def __enter__(self) -> Self:
         return self

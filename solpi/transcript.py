@@ -104,6 +104,10 @@ class Usage(Value, frozen=True):
     output: int = 0
 
 
+def dollars(cost: float | None) -> str:
+    return "unpriced" if cost is None else f"${cost:.4f}"
+
+
 class User(Value, frozen=True, tag="user"):
     text: str
     images: tuple[Image, ...] = ()

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from solpi.cli.output import emit_json, json_option, say
+from solpi.cli.output import emit_json, json_option, pipeline_option, say
 
 
 @click.command()
 @click.argument("file", required=False)
-@click.option("--pipeline", metavar="P", help="A preset, or a file that you thereby approve.")
+@pipeline_option
 @click.option("--explain", is_flag=True, help="Print the resolved pipeline.")
 @click.option("--trust", is_flag=True, help="Approve the file's code, commands and endpoints.")
 @json_option

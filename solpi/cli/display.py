@@ -10,7 +10,7 @@ from rich.text import Text
 from solpi.agent.loop import Outcome
 from solpi.cli.output import inert
 from solpi.session.records import Added, Attached, Edited, Intent, Note, Record
-from solpi.transcript import Call, Part, Reply, Result, call_text
+from solpi.transcript import Call, Part, Reply, Result, call_text, dollars
 
 _PREVIEW_LINES = 6
 _COLOURS = {"done": "green", "failed": "red"}
@@ -133,7 +133,7 @@ class Display:
             "tokens": f"{used.prompt:,} in ({cached}), {used.output:,} out"
             if used.prompt
             else "none reported",
-            "cost": "unpriced" if outcome.cost_usd is None else f"${outcome.cost_usd:.4f}",
+            "cost": dollars(outcome.cost_usd),
             **{f"stage {stage}": "\n".join(did) for stage, did in activity.items()},
             "session": f"{session}\nsolpi run --resume {session}",
         }

@@ -21,7 +21,7 @@ from solpi.session.store import Session
 from solpi.shell import Output
 from solpi.stage import Services
 from solpi.stages.reduce import Reduce
-from solpi.transcript import Part, to_bytes, to_text
+from solpi.transcript import Part, dollars, to_bytes, to_text
 
 
 class Filter:
@@ -61,7 +61,7 @@ def _report(record: Record) -> None:
     if isinstance(record, Note) and record.problem:
         say(f"solpi: {record.text}", err=True)
     elif isinstance(record, Spent):
-        cost = "unpriced" if record.cost_usd is None else f"${record.cost_usd:.4f}"
+        cost = dollars(record.cost_usd)
         say(f"solpi: the reducer model read {record.usage.prompt:,} tokens ({cost})", err=True)
 
 

@@ -5,11 +5,7 @@ from pathlib import Path
 
 import click
 
-from solpi.cli.output import json_option
-
-_pipeline = click.option(
-    "--pipeline", metavar="P", help="A preset, or a file that you thereby approve."
-)
+from solpi.cli.output import json_option, pipeline_option
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -19,7 +15,7 @@ _pipeline = click.option(
 )
 @click.option("--upstream", metavar="URL", help="A server other than the providers' own.")
 @click.option("--observe", is_flag=True, help="Change nothing; report what would have been saved.")
-@_pipeline
+@pipeline_option
 @json_option
 def proxy(
     agent: tuple[str, ...],
@@ -37,7 +33,7 @@ def proxy(
 
 
 @click.command()
-@_pipeline
+@pipeline_option
 @json_option
 def mcp(pipeline: str | None, as_json: bool) -> None:
     """Serve the pipeline's tools over MCP, on standard input and output."""

@@ -14,6 +14,9 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 _json_streams: list[TextIO] = []
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+pipeline_option = click.option(
+    "--pipeline", metavar="P", help="A preset, or a file that you thereby approve."
+)
 
 
 def inert(text: str) -> str:

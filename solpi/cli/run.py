@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from solpi.cli.output import json_option
+from solpi.cli.output import json_option, pipeline_option
 
 F = TypeVar("F", bound=Callable[..., Any])
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -18,7 +18,7 @@ _AGENT_OPTIONS = [
         help="Providers: anthropic, openai, openai-chat, google.",
     ),
     click.option("--base-url", metavar="URL", help="A server other than the provider's own."),
-    click.option("--pipeline", metavar="P", help="A preset, or a file that you thereby approve."),
+    pipeline_option,
     click.option(
         "--effort",
         type=click.Choice(["none", "low", "medium", "high", "xhigh"]),

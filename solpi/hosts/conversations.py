@@ -80,6 +80,10 @@ class Conversations:
         cost, plain = self._closed_costs
         self._closed_costs = cost + conversation.cost, plain + conversation.plain_cost
 
+    def close_all(self) -> None:
+        for name in list(self.open):
+            self.close(name)
+
     @property
     def cost_change(self) -> float | None:
         """An estimate against no pipeline, net of rewrites and recalls; -0.2 is 20% less."""

@@ -13,6 +13,7 @@ from solpi.report.story import Story
 from solpi.session.log import LogReader
 from solpi.session.records import latest_branch
 from solpi.session.summary import summarise
+from solpi.transcript import dollars
 
 _ESTIMATE = (
     "Both are estimates at replay's default prices, over the same requests: those that fuse and "
@@ -30,7 +31,7 @@ def of_session(path: Path) -> str:
         "task": summary.task[:1000],
         "status": " ".join([summary.status, summary.reason]),
         "answer": summary.final[:3000],
-        "billed": "unpriced" if summary.cost_usd is None else f"${summary.cost_usd:.4f}",
+        "billed": dollars(summary.cost_usd),
         "requests": f"{story.requests}"
         + f"; fuse and watch saved up to {story.fused} more" * bool(story.fused),
         "changed": ", ".join(summary.changed[:100]),

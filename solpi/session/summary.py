@@ -6,7 +6,7 @@ from pathlib import Path
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Changed, Ended, Spent, Started
 from solpi.session.store import is_in_use
-from solpi.transcript import Reply, Result, User
+from solpi.transcript import Reply, Result, User, dollars
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Summary:
     pid: int | None
 
     def __str__(self) -> str:
-        cost = "unpriced" if self.cost_usd is None else f"${self.cost_usd:.4f}"
+        cost = dollars(self.cost_usd)
         head = f"{self.session}: {self.status}{f' ({self.reason})' * bool(self.reason)}"
         files = f"changed: {', '.join(self.changed[:200]) or 'nothing'}" + " …" * (
             len(self.changed) > 200

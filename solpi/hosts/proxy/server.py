@@ -117,8 +117,7 @@ class Proxy:
 
     async def aclose(self) -> None:
         await self._client.aclose()
-        for name in list(self.conversations.open):
-            self.conversations.close(name)
+        self.conversations.close_all()
 
     def _close_idle(self) -> None:
         idle = [name for name in list(self.conversations.open) if name not in self._users]
