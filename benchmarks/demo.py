@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from solpi.images import decode
-from solpi_visual import svg
 from solpi_visual.demo.scene import scenes
+from solpi_visual.renderers import svg
 
 
 def run(folder: Path, seed: int, *options: str) -> tuple[bool, int, float]:

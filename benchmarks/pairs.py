@@ -14,8 +14,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from solpi_visual import compare, sources
-from solpi_visual.geometry import overlap, padded
+from solpi_visual import compare
+from solpi_visual.imaging import sources
+from solpi_visual.imaging.geometry import overlap, padded
 
 FRAME = 10**6, 10**6
 VARIANTS = {

@@ -13,10 +13,10 @@ from pathlib import Path
 from solpi.hosts.replay.bill import Meter
 from solpi.pricing import Terms
 from solpi.testing import ScriptedModel, call
-from solpi_visual import svg
 from solpi_visual.demo.project import PIPELINE, TASK
 from solpi_visual.demo.scene import scenes
 from solpi_visual.demo.stand_in import RENDER
+from solpi_visual.renderers import svg
 
 TRUE, FAULTY = scenes(1)
 BY_HAND = [

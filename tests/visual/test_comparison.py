@@ -4,7 +4,8 @@ from PIL import Image as Pillow
 
 from helpers import encoded, flat
 from solpi.images import decode
-from solpi_visual import compare, svg
+from solpi_visual import compare
+from solpi_visual.renderers import svg
 
 
 def scene(shapes, zoom=1):

@@ -11,8 +11,9 @@ from PIL import Image as Pillow
 from helpers import COMMAND, encoded, flat, speckled
 from solpi import InputError, images
 from solpi.testing import ScriptedModel, call
-from solpi_visual import magnify, sources
-from solpi_visual.receipts import sha256
+from solpi_visual import magnify
+from solpi_visual.imaging import sources
+from solpi_visual.magnifying.receipts import sha256
 
 BOX = [10, 5, 30, 25]
 

@@ -9,7 +9,7 @@ from solpi.config.loader import load
 from solpi.images import decode
 from solpi.testing import ScriptedModel, call
 from solpi.transcript import contents, text_of
-from solpi_visual import policies
+from solpi_visual.stage import policies
 
 WATCHING = """\
     stages:

@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from solpi_visual.comparing.comparison import compare
-    from solpi_visual.crops import magnify
-    from solpi_visual.footage import frames
+    from solpi_visual.magnifying.crops import magnify
+    from solpi_visual.video.frames import frames
 
 __all__ = ["compare", "frames", "magnify"]
-_HOMES = {"compare": "comparing.comparison", "frames": "footage", "magnify": "crops"}
+_HOMES = {
+    "compare": "comparing.comparison",
+    "frames": "video.frames",
+    "magnify": "magnifying.crops",
+}
 
 
 def __getattr__(name: str) -> Any:

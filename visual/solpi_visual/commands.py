@@ -54,7 +54,7 @@ def magnify(as_json: bool, region: int | None, **request: Any) -> None:
 @json_option
 def compare(output: Path | None, as_json: bool, **request: Any) -> None:
     """List where a render differs from its reference; exit 1 if it does."""
-    from solpi_visual.sources import Source
+    from solpi_visual.imaging.sources import Source
 
     for name in (request["reference"], request["render"]):
         Source.of(name).picture()  # A bad file is refused before the slow imports.
@@ -87,8 +87,8 @@ def frames(
 ) -> None:
     """Make a contact sheet of a video's distinct sharp frames, or take out one frame."""
     from solpi import disk
-    from solpi_visual.receipts import sha256
-    from solpi_visual.sources import seconds
+    from solpi_visual.imaging.sources import seconds
+    from solpi_visual.magnifying.receipts import sha256
 
     result = solpi_visual.frames(
         video, at=seconds(at) if at else None, closest_to=closest_to, count=count
@@ -120,7 +120,7 @@ def _save(picture: Any, output: Path, *inputs: str) -> None:
 
 
 def _protect(inputs: Sequence[str | Path], output: Path) -> None:
-    from solpi_visual.sources import split
+    from solpi_visual.imaging.sources import split
 
     if output.resolve() in (Path(split(name)[0]).resolve() for name in inputs):
         raise click.UsageError(f"{output} is one of the inputs; name another file")
@@ -133,7 +133,7 @@ def _protect(inputs: Sequence[str | Path], output: Path) -> None:
 @json_option
 def render_svg(scene: Path, output: Path, width: int | None, as_json: bool) -> None:
     """Render an SVG file to a PNG."""
-    from solpi_visual.svg import render_file
+    from solpi_visual.renderers.svg import render_file
 
     _protect([scene], output)
     render_file(scene, output, width)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.arrays import (
+from solpi_visual.imaging.arrays import (
     LINEAR,
     Array,
     grey,

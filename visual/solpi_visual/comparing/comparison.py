@@ -10,13 +10,13 @@ from PIL.Image import Image as Picture
 
 from solpi import images
 from solpi.errors import InputError
-from solpi_visual import drawing, geometry
 from solpi_visual.comparing import align, difference
-from solpi_visual.comparing.arrays import Array, both, largest_channel, shrunk
 from solpi_visual.comparing.findings import SHOWN, Comparison
 from solpi_visual.comparing.regions import regions
-from solpi_visual.geometry import Box
-from solpi_visual.sources import Name, Source
+from solpi_visual.imaging import drawing, geometry
+from solpi_visual.imaging.arrays import Array, both, largest_channel, shrunk
+from solpi_visual.imaging.geometry import Box
+from solpi_visual.imaging.sources import Name, Source
 
 MAX_PIXELS = 9_000_000
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.arrays import (
+from solpi_visual.imaging.arrays import (
     LINEAR,
     Array,
     both,
@@ -20,7 +20,7 @@ from solpi_visual.comparing.arrays import (
     size_of_array,
     window,
 )
-from solpi_visual.geometry import Box, padded
+from solpi_visual.imaging.geometry import Box, padded
 
 FLOORS = (3.5, 2.8, 2.6)
 """At each scale, the least difference of colour that counts, in about 8-bit levels."""

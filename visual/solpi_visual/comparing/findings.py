@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from solpi_visual.geometry import Box, Size, region_box
+from solpi_visual.imaging.geometry import Box, Size, region_box
 
 SHOWN = 8
 

@@ -7,9 +7,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.arrays import Array, box_of, largest_channel, size_of_array, window
 from solpi_visual.comparing.difference import Patch
-from solpi_visual.geometry import Box, overlap, padded, size_of
+from solpi_visual.imaging.arrays import Array, box_of, largest_channel, size_of_array, window
+from solpi_visual.imaging.geometry import Box, overlap, padded, size_of
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _SAME_COLOUR = 14

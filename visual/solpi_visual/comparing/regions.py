@@ -6,7 +6,10 @@ import cv2
 import numpy as np
 
 from solpi_visual.comparing import align, objects
-from solpi_visual.comparing.arrays import (
+from solpi_visual.comparing.difference import Difference, Patch
+from solpi_visual.comparing.findings import Region
+from solpi_visual.comparing.objects import Pair, Shape
+from solpi_visual.imaging.arrays import (
     LINEAR,
     Array,
     both,
@@ -15,10 +18,7 @@ from solpi_visual.comparing.arrays import (
     size_of_array,
     window,
 )
-from solpi_visual.comparing.difference import Difference, Patch
-from solpi_visual.comparing.findings import Region
-from solpi_visual.comparing.objects import Pair, Shape
-from solpi_visual.geometry import Box, overlap, padded, size_of, union
+from solpi_visual.imaging.geometry import Box, overlap, padded, size_of, union
 
 Figures = tuple[tuple[float, float], tuple[float, float]]
 """An offset and a size ratio."""

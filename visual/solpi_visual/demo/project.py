@@ -10,9 +10,9 @@ from solpi.cli.output import say
 from solpi.errors import InputError
 from solpi.images import decode
 from solpi.report.sources import of_session
-from solpi_visual import svg
 from solpi_visual.demo.scene import scenes
 from solpi_visual.demo.stand_in import RENDER, StandIn
+from solpi_visual.renderers import svg
 
 _FILES = ("scene.svg", "reference.png", "render.png", "solpi.yaml", "report.html")
 _STAMP = ".solpi-demo"

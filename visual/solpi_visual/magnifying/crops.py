@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from solpi.errors import InputError, suggest
-from solpi_visual import geometry, receipts
-from solpi_visual.geometry import MAX_SCALE, Box, Size
-from solpi_visual.sources import Name, Source
+from solpi_visual.imaging import geometry
+from solpi_visual.imaging.geometry import MAX_SCALE, Box, Size
+from solpi_visual.imaging.sources import Name, Source
+from solpi_visual.magnifying import receipts
 
 ALGORITHM = 1
 """Raise this whenever the same request would give other pixels."""
@@ -102,6 +103,6 @@ def _crop(entry: dict[str, Any], folder: Path) -> Crop:
 
 
 def _render(request: dict[str, Any], sources: list[Source]) -> receipts.Built:
-    from solpi_visual.enlarging import render
+    from solpi_visual.magnifying.enlarging import render
 
     return render(request, sources)

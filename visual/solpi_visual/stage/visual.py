@@ -5,9 +5,10 @@ from typing import Annotated, ClassVar
 
 from solpi import Context, Part, SolpiError, Stage, Tool, doc
 from solpi.tool import failure
-from solpi_visual import policies, sources
-from solpi_visual.tools import visual_tools
-from solpi_visual.watching import Watch
+from solpi_visual.imaging import sources
+from solpi_visual.stage import policies
+from solpi_visual.stage.tools import visual_tools
+from solpi_visual.stage.watching import Watch
 
 
 class Visual(Stage):

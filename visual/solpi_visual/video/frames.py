@@ -7,9 +7,10 @@ from PIL.Image import Image as Picture
 
 from solpi import images
 from solpi.errors import InputError
-from solpi_visual import drawing, video
-from solpi_visual.geometry import Size
-from solpi_visual.sources import Name, Source
+from solpi_visual.imaging import clips, drawing
+from solpi_visual.imaging.geometry import Size
+from solpi_visual.imaging.sources import Name, Source
+from solpi_visual.video import choosing
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,13 @@ def frames(
         raise InputError("give a time or a picture to be closest to, not both")
     if not 1 <= count <= 36 or not 0 <= (at or 0) < 1e9:
         raise InputError("count must be from 1 to 36, and a time cannot be negative")
-    with video.opened(Path(path)) as clip:
+    with clips.opened(Path(path)) as clip:
         facts = round(clip.count / clip.fps, 3), clip.size
         if closest_to:
-            at = video.closest(clip, images.flatten(Source.of(closest_to).picture())).time
+            at = choosing.closest(clip, images.flatten(Source.of(closest_to).picture())).time
         if at is not None:
-            return Frames((at,), *facts, video.frame_at(Path(path), at))
-        chosen = video.distinct(clip, count)
+            return Frames((at,), *facts, clips.frame_at(Path(path), at))
+        chosen = choosing.distinct(clip, count)
     columns = 3 if len(chosen) <= 9 else 4 if len(chosen) <= 16 else 6
     sheet = drawing.sheet([(f"@{frame.time:g}", frame.thumbnail) for frame in chosen], columns)
     return Frames(tuple(frame.time for frame in chosen), *facts, sheet)

@@ -6,10 +6,10 @@ from PIL.Image import Image as Picture
 from PIL.Image import Resampling
 
 from solpi.images import encode_png
-from solpi_visual import geometry
-from solpi_visual.geometry import Box, Size
-from solpi_visual.receipts import Built, sha256
-from solpi_visual.sources import Source
+from solpi_visual.imaging import geometry
+from solpi_visual.imaging.geometry import Box, Size
+from solpi_visual.imaging.sources import Source
+from solpi_visual.magnifying.receipts import Built, sha256
 
 
 def render(request: dict[str, Any], sources: list[Source]) -> Built:
@@ -57,7 +57,7 @@ def _enlarge(
     # Pillow's filters give the same pixels in every version; OpenCV's do not.
     enlarged = crop.resize(size, Resampling[request["interpolation"].upper()])
     if request["ticks"]:
-        from solpi_visual import drawing
+        from solpi_visual.imaging import drawing
 
         enlarged, margin = drawing.with_ticks(enlarged, box), drawing.TICK_MARGIN
     data = encode_png(enlarged)

@@ -7,7 +7,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 from PIL.Image import Image as Picture
 
-from solpi_visual.geometry import Box
+from solpi_visual.imaging.geometry import Box
 
 SHEET_WIDTH = 1536
 TICK_MARGIN = 44, 22

@@ -64,7 +64,7 @@ class Source:
 
     def _decode(self) -> "Picture":
         if self.time is not None:
-            from solpi_visual.video import frame_at
+            from solpi_visual.imaging.clips import frame_at
 
             return frame_at(self.path, self.time)
         from solpi.images import NotAnImage, decode

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import solpi_visual
 from solpi import Context, Image, InputError, Part, Tool, doc
-from solpi_visual import geometry, sources
-from solpi_visual.crops import Interpolation
+from solpi_visual.imaging import geometry, sources
+from solpi_visual.magnifying.crops import Interpolation
 
 if TYPE_CHECKING:
     from solpi_visual.comparing.comparison import Examination

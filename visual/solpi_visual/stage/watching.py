@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from solpi import Call, Context, Image, Options, Part, Reply, disk, doc
-from solpi_visual import tools
-from solpi_visual.geometry import Box, overlap
-from solpi_visual.receipts import sha256
-from solpi_visual.sources import Source
+from solpi_visual.imaging.geometry import Box, overlap
+from solpi_visual.imaging.sources import Source
+from solpi_visual.magnifying.receipts import sha256
+from solpi_visual.stage import tools
 
 if TYPE_CHECKING:
     from solpi_visual.comparing.findings import Comparison

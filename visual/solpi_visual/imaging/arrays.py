@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from solpi_visual.geometry import Box
+from solpi_visual.imaging.geometry import Box
 
 Array = NDArray[Any]
 A = TypeVar("A")

@@ -8,8 +8,8 @@ from solpi import disk
 from solpi.config.checks import as_yaml
 from solpi.errors import InputError, suggest
 from solpi.images import NotAnImage
-from solpi_visual.geometry import Size
-from solpi_visual.sources import Source
+from solpi_visual.imaging.geometry import Size
+from solpi_visual.imaging.sources import Source
 
 MAX_SIDE = 1024
 _BLENDER_RENDER = (
@@ -57,7 +57,7 @@ def _reference(name: str) -> tuple[str, Size]:
     try:
         width, height = Source.of(name).picture().size
     except NotAnImage:
-        from solpi_visual.footage import frames
+        from solpi_visual.video.frames import frames
 
         return _reference(f"{name}@{frames(name, count=1).times[0]:g}")
     scale = min(1, MAX_SIDE / max(width, height))

@@ -1,0 +1,1 @@
+"""`fit`: change the numbers in a scene until its render matches a reference."""

@@ -1,0 +1,1 @@
+"""Pictures as files, frames of video and arrays; boxes on them, and drawing."""

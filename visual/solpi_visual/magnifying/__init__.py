@@ -1,0 +1,1 @@
+"""`magnify`: enlarged crops, cached with their receipts."""

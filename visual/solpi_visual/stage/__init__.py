@@ -1,0 +1,1 @@
+"""The `visual` stage: what a model is told, offered and shown."""

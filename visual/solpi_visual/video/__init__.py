@@ -1,0 +1,1 @@
+"""`frames`: the frames of a video that are worth a look."""
