@@ -19,7 +19,7 @@ def run(folder: Path, seed: int, *options: str) -> tuple[bool, int, float]:
     start = time.perf_counter()
     report = json.loads(subprocess.run(command, capture_output=True).stdout)
     seconds = time.perf_counter() - start
-    pictures = svg.render(scenes(seed)[0]), (folder / "render.png").read_bytes()
+    pictures = svg.draw(scenes(seed)[0]), (folder / "render.png").read_bytes()
     return len({decode(data).tobytes() for data in pictures}) == 1, report["requests"], seconds
 
 

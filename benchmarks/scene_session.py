@@ -53,7 +53,7 @@ def cost(pipeline: str, script: list) -> tuple[float, int]:
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     os.environ["SOLPI_HOME"] = f"{folder}/state"
-    Path("reference.png").write_bytes(svg.render(TRUE))
+    Path("reference.png").write_bytes(svg.draw(TRUE))
     Path("solpi.yaml").write_text(PIPELINE)
     Path("none.yaml").write_text("limits: {requests: 300}")
     rows = {

@@ -1,7 +1,7 @@
 """The names that `solpi` itself exports."""
 
 from solpi.errors import InputError, SolpiError
-from solpi.schema import Command, Endpoint, Glob, Options, Regex, Size, doc, size_in_bytes
+from solpi.schema import Command, Endpoint, Glob, Options, Regex, Script, Size, doc, size_in_bytes
 from solpi.stage import Context, Proposal, Stage
 from solpi.tool import Tool
 from solpi.transcript import Call, Image, Notice, Part, Reply, Result, User
@@ -22,6 +22,7 @@ __all__ = [
     "Regex",
     "Reply",
     "Result",
+    "Script",
     "Size",
     "SolpiError",
     "Stage",

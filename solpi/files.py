@@ -23,6 +23,7 @@ class Files:
         self._permissions = permissions or Permissions()
         self._writing = threading.RLock()
         self._readable: set[Path] = set()
+        self._runnable: set[Path] = set()
 
     def resolve(self, path: str) -> Path:
         """The real path, after links. It checks no permission."""
@@ -42,6 +43,13 @@ class Files:
         if not real.is_relative_to(self.root) and real not in self._readable:
             self._permissions.require(f"read outside the project: {real}")
             self._readable.add(real)
+        return real
+
+    def runnable(self, path: str) -> Path:
+        """The real path of a file that may be run as code. The user is asked once for each."""
+        if (real := self.readable(path)) not in self._runnable:
+            self._permissions.require(f"run the code in {self.name(path)}")
+            self._runnable.add(real)
         return real
 
     def read(self, path: str) -> bytes:

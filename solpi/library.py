@@ -76,7 +76,7 @@ class Saver:
     def call(self, tool: str, arguments: dict[str, Any] | str) -> Any:
         """Run one of the pipeline's tools, and return the content for its result."""
         call, pipeline = call_of("", tool, arguments), self._conversation().pipeline
-        parts = [part.replace(text=part.shown) for part in pipeline.tools[tool].invoke(call.args)]
+        parts = [part.replace(text=part.shown) for part in pipeline.run(call)]
         result = Result("", tuple(parts))
         if self._api == "openai-chat" and images_of(result):
             return f"{text_of([result])}\n[an image, which a Chat Completions result cannot hold]"

@@ -10,6 +10,7 @@ from solpi.stage import Context, Proposal
 from solpi.transcript import (
     Image,
     Item,
+    Notice,
     Part,
     Result,
     User,
@@ -110,7 +111,7 @@ def _without(item: Item, image: Image, ctx: Context) -> Item:
     if isinstance(item, User):
         at = item.images.index(image)
         return User(item.text + line, item.images[:at] + item.images[at + 1 :])
-    assert isinstance(item, Result)
+    assert isinstance(item, Result | Notice)
     parts = list(item.parts)
     at = [part.image for part in parts].index(image)
     parts[at] = parts[at].replace(text=(parts[at].text + line).lstrip("\n"), image=None)

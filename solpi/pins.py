@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from solpi.commands import files_printed
 from solpi.match import When
 from solpi.plans import Plan
-from solpi.transcript import Item, Part, Reply, Result, call_text
+from solpi.transcript import Item, Notice, Part, Reply, Result, call_text
 
 RECENT_TOKENS = 8_000
 RECENT_REPLIES = 4
@@ -29,7 +29,12 @@ def lasting(
 ) -> set[int]:
     """The pins that do not go by age."""
     replies = [(i, item) for i, item in enumerate(items) if isinstance(item, Reply)]
-    parts = [(i, p) for i, item in enumerate(items) if isinstance(item, Result) for p in item.parts]
+    parts = [
+        (i, p)
+        for i, item in enumerate(items)
+        if isinstance(item, Result | Notice)
+        for p in item.parts
+    ]
     plans = {call_text(c): i for i, reply in replies for c in reply.calls if c.role == "plan"}
     chosen = {part.image or index: index for index, part in parts if part.pinned}
     return {

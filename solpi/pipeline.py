@@ -150,20 +150,37 @@ class Pipeline:
     def invoke(self, call: Call) -> Iterator[Part]:
         """Run a call. Its intent is logged first, so that no crash can make it run twice."""
         self.log(Intent())
+        yield from self.run(call)
+
+    def run(self, call: Call) -> Iterator[Part]:
+        """Run a call that is in no history of ours."""
         if call.name not in self.tools:
             yield failure(InputError(f"no tool {call.name!r}; {suggest(call.name, self.tools)}"))
             return
+        yield from self._added("before_call", call)
         for maker in (step for step in self.steps if call.name in step.tools):
             self.log(Note(maker.id, f"the model called {call.name}"))
         yield from self.tools[call.name].invoke(call.args)
 
+    def after_message(self) -> None:
+        """Let each stage add to the user's message."""
+        if parts := [
+            p for part in self._added("after_message") for p in self._admission.part(part)
+        ]:
+            notice = Notice("", tuple(parts))
+            self.log(Added(chain(self.view.head, notice), notice))
+
     def after_calls(self) -> None:
         """Let each stage add to the result of a reply's last call."""
+        for part in self._added("after_calls"):
+            self.attach(part)
+
+    def _added(self, hook: str, *arguments: Call) -> Iterator[Part]:
         for step in self.steps:
             ctx = self.context(step.id)
-            with step.isolated("after_calls", ctx):
-                for part in parts_of(step.stage.after_calls(ctx) or ()):
-                    self.attach(part.replace(tool=part.tool or step.id))
+            with step.isolated(hook, ctx):
+                for part in parts_of(getattr(step.stage, hook)(*arguments, ctx) or ()):
+                    yield part.replace(tool=part.tool or step.id)
 
     def attach(self, part: Part) -> None:
         self.log(Attached(tuple(self._admission.part(part))))

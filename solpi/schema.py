@@ -23,6 +23,8 @@ Glob = Annotated[str, Meta(extra_json_schema={"format": "glob"})]
 """A path pattern."""
 Command = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "command"})]
 """A shell command. In a project's file it needs approval, and then runs without a prompt."""
+Script = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "script"})]
+"""A file that is run as code. In a project's file it needs approval, like a `Command`."""
 Endpoint = Annotated[str, Meta(extra_json_schema={"format": "endpoint"})]
 """A URL that is sent data. In a project's file it needs approval."""
 ModelName = Annotated[str, Meta(extra_json_schema={"format": "model"})]

@@ -12,7 +12,17 @@ from solpi.recall import TOOL_NAME, pointer
 from solpi.session.blobs import Blobs
 from solpi.session.records import Note, Record, Remembered, Spent
 from solpi.tool import Output, Tool
-from solpi.transcript import Content, Item, Part, Reply, Result, to_bytes, tokens_of, valid_text
+from solpi.transcript import (
+    Call,
+    Content,
+    Item,
+    Part,
+    Reply,
+    Result,
+    to_bytes,
+    tokens_of,
+    valid_text,
+)
 from solpi.view import View
 
 if TYPE_CHECKING:
@@ -38,6 +48,7 @@ class Services:
     model: Callable[[Question], Reply] | None = None
     recall: str | None = TOOL_NAME
     """What the model puts before a handle to get the original, if it has any way to."""
+    progress: Callable[[str], None] = lambda text: None
 
 
 @dataclass(frozen=True)
@@ -118,6 +129,10 @@ class Context:
         """Store a text or image, and return the handle that recalls it."""
         return self.blobs.put(to_bytes(content))
 
+    def progress(self, text: str) -> None:
+        """Tell whoever is waiting what a long job is doing. It is not stored."""
+        self._services.progress(text)
+
     def note(self, text: str, *, problem: bool = False) -> None:
         """Say what the stage did. The run's summary counts equal notes."""
         self._log(Note(self.stage, valid_text(text), problem))
@@ -180,6 +195,14 @@ class Stage(msgspec.Struct, metaclass=_KeywordOnly, forbid_unknown_fields=True, 
     def tools(self, tools: list[Tool], ctx: Context) -> list[Tool]:
         """Once: the tools so far, with any added or wrapped."""
         return tools
+
+    def after_message(self, ctx: Context) -> Iterable[Part]:
+        """After each of the user's messages: parts to send with it."""
+        return ()
+
+    def before_call(self, call: Call, ctx: Context) -> Iterable[Part]:
+        """Before a tool runs: parts to put ahead of its result."""
+        return ()
 
     def on_result(self, part: Part, ctx: Context) -> Output | None:
         """For each part, untruncated, before the model sees it.

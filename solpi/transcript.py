@@ -140,6 +140,8 @@ class Notice(Value, frozen=True, tag="notice"):
     """Text from solpi itself, such as what stands in for folded turns."""
 
     text: str
+    parts: tuple[Part, ...] = ()
+    """What stages added to a user's message."""
 
 
 Item = User | Reply | Result | Notice
@@ -183,17 +185,18 @@ def contents(items: Iterable[Item]) -> Iterator[Content]:
     """Every text and image in `items`, in order."""
     for item in items:
         pieces: list[Content | None]
-        if isinstance(item, Result):
-            pieces = [piece for part in item.parts for piece in (part.text, part.image)]
+        if isinstance(item, Result | Notice):
+            pieces = [item.text] if isinstance(item, Notice) else []
+            pieces += [piece for part in item.parts for piece in (part.text, part.image)]
         elif isinstance(item, Reply):
             pieces = [item.text, *map(call_text, item.calls)]
         else:
-            pieces = [item.text, *(item.images if isinstance(item, User) else ())]
+            pieces = [item.text, *item.images]
         yield from filter(None, pieces)
 
 
 def images_of(item: Item) -> list[Image]:
-    if isinstance(item, Result):
+    if isinstance(item, Result | Notice):
         return [part.image for part in item.parts if part.image]
     return list(item.images) if isinstance(item, User) else []
 

@@ -76,6 +76,7 @@ class Agent:
                 self.background = ""
             if message:
                 self.pipeline.add(User(message, tuple(images)))
+                self.pipeline.after_message()
             status, reason = self._work()
         except KeyboardInterrupt:
             self.pipeline.reload()  # It may have struck between the log and the view.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic_ai import messages as ai
 
-from solpi.transcript import Call, Image, Item, Reply, Result, Usage, User, valid_text
+from solpi.transcript import Call, Image, Item, Notice, Reply, Result, Usage, User, valid_text
 
 
 def to_messages(items: Sequence[Item], breakpoints: Sequence[int] = ()) -> list[ai.ModelMessage]:
@@ -37,8 +37,13 @@ def _picture(image: Image) -> ai.BinaryContent:
 
 def _prompt(item: Item) -> ai.UserPromptPart:
     assert not isinstance(item, Result)
-    images = item.images if isinstance(item, User) else ()
-    return ai.UserPromptPart([item.text, *map(_picture, images)] if images else item.text)
+    pieces: list[str | Image | None] = [item.text]
+    if isinstance(item, User):
+        pieces += item.images
+    elif isinstance(item, Notice):
+        pieces += (piece for part in item.parts for piece in (part.shown, part.image))
+    content = [p if isinstance(p, str) else _picture(p) for p in pieces if p]
+    return ai.UserPromptPart(content if pieces[1:] else item.text)
 
 
 def _tool_return(result: Result, call: Call) -> ai.ToolReturnPart:

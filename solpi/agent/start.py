@@ -28,6 +28,7 @@ def start_agent(
     yes: bool = False,
     ask: Ask | None = None,
     listener: Callable[[Record], None] = lambda record: None,
+    progress: Callable[[str], None] = lambda text: None,
 ) -> Agent:
     """An agent in `root`. Without `yes` or `ask`, it is refused all that needs permission."""
     permissions = Permissions(yes, definition.commands, ask)
@@ -42,7 +43,7 @@ def start_agent(
         session,
         system=mask_keys(system_prompt(files)),
         tools=agent_tools(files, shell),
-        services=Services(shell, files, helper),
+        services=Services(shell, files, helper, progress=progress),
         listener=listener,
     )
     return Agent(pipeline, model, shell)

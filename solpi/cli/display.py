@@ -10,7 +10,7 @@ from rich.text import Text
 from solpi.agent.loop import Outcome
 from solpi.cli.output import inert
 from solpi.session.records import Added, Attached, Edited, Intent, Note, Record
-from solpi.transcript import Call, Part, Reply, Result, call_text, dollars
+from solpi.transcript import Call, Notice, Part, Reply, Result, call_text, dollars
 
 _PREVIEW_LINES = 6
 _COLOURS = {"done": "green", "failed": "red"}
@@ -30,7 +30,7 @@ class Display:
 
     @contextmanager
     def live(self) -> Iterator[None]:
-        self._waiting("thinking")
+        self.waiting("thinking")
         try:
             with self._spinner:
                 yield
@@ -61,7 +61,7 @@ class Display:
             case Added(item=Result(parts=parts)):
                 del self._calls[:1]
                 self._parts(parts)
-            case Attached(parts=parts):
+            case Attached(parts=parts) | Added(item=Notice(parts=parts)):
                 self._parts(parts)
             case Edited():
                 removed = sum(record.removed.values())
@@ -89,7 +89,7 @@ class Display:
                 (f"● {inert(call.name)} ", "bold cyan"), inert(subject.partition("\n")[0])
             )
         )
-        self._waiting(f"running {call.name}")
+        self.waiting(f"running {call.name}")
 
     def _parts(self, parts: tuple[Part, ...]) -> None:
         for part in parts:
@@ -100,13 +100,13 @@ class Display:
                 lines[_PREVIEW_LINES // 2 : -_PREVIEW_LINES // 2] = [f"… {hidden} more lines"]
             for line in lines:
                 self._clipped(Text(f"  {inert(line[:500])}", "red" if part.failed else "dim"))
-        self._waiting("working")
+        self.waiting("working")
 
     def _clipped(self, text: Text) -> None:
         terminal = self._console.is_terminal
         self._console.print(text, no_wrap=True, overflow="ellipsis", soft_wrap=not terminal)
 
-    def _waiting(self, activity: str) -> None:
+    def waiting(self, activity: str) -> None:
         cost = f" · ${self._cost:.4f}" if self._cost else ""
         self._spinner.update(Text(f"{inert(activity)} · {self._requests} requests{cost}", "dim"))
 

@@ -33,10 +33,23 @@ tests:
     "--from", "source", type=Path, metavar="DIR", help="Convert SoL-Pi's settings, as in .pi."
 )
 @click.option("--scene", type=Path, metavar="FILE", help="An SVG, POV-Ray or Blender scene.")
-@click.option("--reference", metavar="IMAGE", help="The image or video that it should match.")
+@click.option(
+    "--reference",
+    metavar="IMAGE",
+    multiple=True,
+    help="The image or video that it should match; repeat it for several views.",
+)
+@click.option(
+    "--command", help="Another renderer, with {scene}, {output}, {width} and {height} in it."
+)
 @json_option
 def init(
-    preset: str, source: Path | None, scene: Path | None, reference: str | None, as_json: bool
+    preset: str,
+    source: Path | None,
+    scene: Path | None,
+    reference: tuple[str, ...],
+    command: str | None,
+    as_json: bool,
 ) -> None:
     """Write a solpi.yaml for this project."""
     from solpi import disk
@@ -49,8 +62,8 @@ def init(
         from solpi.config.sol_pi import convert
 
         files = {FILE_NAME: convert(source)}
-    elif scene or reference:
-        files = _scene_files(scene, reference, preset)
+    elif scene or reference or command:
+        files = _scene_files(scene, reference, command, preset)
     if taken := [name for name in files if Path(name).exists()]:
         raise InputError(f"{taken[0]} already exists; edit it, or remove it first")
     for name, text in files.items():
@@ -63,10 +76,12 @@ def init(
         say(f"Wrote {FILE_NAME}. Edit it, then run `solpi check`.")
 
 
-def _scene_files(scene: Path | None, reference: str | None, preset: str) -> dict[str, str]:
+def _scene_files(
+    scene: Path | None, reference: tuple[str, ...], command: str | None, preset: str
+) -> dict[str, str]:
     from importlib.metadata import entry_points
 
     if not (scene and reference):
         raise InputError("--scene and --reference go together")
     scaffold = entry_points(group="solpi.scaffolds")["scene"].load()
-    return dict(scaffold(scene, reference, "scene" if preset == "default" else preset))
+    return dict(scaffold(scene, reference, command, "scene" if preset == "default" else preset))

@@ -100,6 +100,7 @@ class Job:
             yes=self.yes,
             ask=self._display.ask if has_terminal() else None,
             listener=self._display.record,
+            progress=self._display.waiting,
         )
         agent.pipeline.log(started.replace(pid=os.getpid()))
         self._display.line(f"session {session.id}, pipeline {name_of(definition.path)}")

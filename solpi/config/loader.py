@@ -173,7 +173,7 @@ def _is_active(entry: Node) -> bool:
 
 
 def _named_powers(node: Node, kind: type) -> Iterator[Power]:
-    verbs = {"command": "run the command", "endpoint": "send requests to"}
+    verbs = {"command": "run the command", "script": "run the file", "endpoint": "send requests to"}
     # The run's own model is the user's to see; a stage's would spend their key unseen.
     verbs |= {} if kind is PipelineFile else {"model": "send text to the model"}
     for path, form, value in formatted(node.data, schema_of(kind)):

@@ -23,7 +23,8 @@ from solpi.transcript import Call, Part
 
 def serve(definition: Definition, root: Path) -> None:
     def refuse(action: str) -> bool:
-        raise Refused(f"not allowed to {action}; this server stays inside {root}")
+        scenes = "runs only the scenes of an approved solpi.yaml"
+        raise Refused(f"not allowed to {action}; this server stays inside {root}, and {scenes}")
 
     files = Files(root, Permissions(ask=refuse))
     pipeline = definition.start(Session.with_stored_blobs("mcp"), services=Services(files=files))
@@ -64,8 +65,8 @@ def serve(definition: Definition, root: Path) -> None:
 def _parts(pipeline: Pipeline, tools: dict[str, Tool], call: Call) -> list[Part]:
     if call.name not in tools:
         return [failure(InputError(f"no tool {call.name!r}; {suggest(call.name, tools)}"))]
-    tool = tools[call.name]
-    return pipeline.admit(tool.label(call), list(tool.invoke(call.args)))
+    call = tools[call.name].label(call)
+    return pipeline.admit(call, list(pipeline.run(call)))
 
 
 def _blocks(part: Part) -> list[types.ContentBlock]:

@@ -8,7 +8,7 @@ from solpi.errors import SolpiError
 from solpi.hosts.replay.bill import Meter, Point
 from solpi.session.blobs import Blobs
 from solpi.session.records import Added, Attached, Edited, Note, Record
-from solpi.transcript import Image, Part, Reply, Result, text_of, to_text, valid_text
+from solpi.transcript import Image, Notice, Part, Reply, Result, text_of, to_text, valid_text
 from solpi.view import View
 
 _EXCERPT = 1_500
@@ -60,7 +60,7 @@ class Story:
                     self.requests += 1
                     size, cost = self.meter.request(view.items, time)
                     self.points.append(Point(size, cost + self.meter.output(reply)))
-                case Added(item=Result(parts=parts)) | Attached(parts=parts):
+                case Added(item=Result(parts=parts) | Notice(parts=parts)) | Attached(parts=parts):
                     self._parts(parts, stage, blobs)
                 case Edited():
                     self.rewrites.append(Rewrite(self.requests + 1, record, _samples(record, view)))

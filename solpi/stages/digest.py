@@ -8,7 +8,7 @@ from itertools import groupby
 import msgspec
 
 from solpi.commands import files_printed
-from solpi.transcript import Call, Content, Item, Notice, Part, Reply, Result, strings
+from solpi.transcript import Call, Content, Item, Notice, Part, Reply, Result, strings, text_of
 
 Archive = Callable[[Content], str]
 MARK = "[solpi:"
@@ -77,7 +77,7 @@ def _steps(items: Sequence[Item], archive: Archive) -> Iterator[str]:
             call = calls.pop([call.id for call in calls].index(item.call_id))
             yield from _call_lines(call, item, archive)
         else:
-            yield f"notice: {_long(item.text, archive)}"
+            yield f"notice: {_long(text_of([item]), archive)}"
 
 
 def _long(text: str, archive: Archive) -> str:

@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
-from solpi import Command, Context, Glob, Options, Part, Stage, Tool, doc
+from solpi import Call, Command, Context, Glob, Options, Part, Stage, Tool, doc
 from solpi.errors import Refused
+from solpi.globs import matcher
 from solpi.schema import listed, schema_of
 from solpi.shell import DEFAULT_TIMEOUT
 from solpi.tool import failure, parts_of
+from solpi.transcript import strings
 
 
 class Rule(Options, frozen=True):
@@ -77,19 +79,32 @@ class Fuse(Stage):
             _mark_current(rule, ctx)
         return part
 
+    def before_call(self, call: Call, ctx: Context) -> Iterator[Part]:
+        """A call that looks at what a rule makes, such as a render, must not find it stale."""
+        if self.after and call.role in ("read", "other"):
+            files = {ctx.files.name(text) for _, text in strings(call.args) if "." in text[-6:-1]}
+            for rule in self.after:
+                outputs = (name for name in files if not matcher(listed(rule.changed))(name))
+                if any(name in rule.run for name in outputs):
+                    yield from _fire(rule, ctx)
+
     def after_calls(self, ctx: Context) -> Iterator[Part]:
         if unfinished := ctx.state.get("running"):
             text = f"`{unfinished}` was interrupted. Its outcome is unknown; it was not run again."
             yield Part(text, failed=True)
             ctx.remember({"running": None})
         for rule in self.after:
-            current = ctx.files.fingerprint(listed(rule.changed))
-            if current != ctx.state.get(_key(rule)):
-                # Logged first: after a crash the command must not start a second time.
-                ctx.remember({_key(rule): current, "running": rule.run})
-                yield _run("after", rule.run, rule.timeout, ctx)
-                ctx.remember({"running": None})
-                _mark_current(rule, ctx)
+            yield from _fire(rule, ctx)
+
+
+def _fire(rule: Rule, ctx: Context) -> Iterator[Part]:
+    current = ctx.files.fingerprint(listed(rule.changed))
+    if current != ctx.state.get(_key(rule)):
+        # Logged first: after a crash the command must not start a second time.
+        ctx.remember({_key(rule): current, "running": rule.run})
+        yield _run("after", rule.run, rule.timeout, ctx)
+        ctx.remember({"running": None})
+        _mark_current(rule, ctx)
 
 
 def _key(rule: Rule) -> str:

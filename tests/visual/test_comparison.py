@@ -12,7 +12,7 @@ def scene(shapes, zoom=1):
     ground = '<rect width="320" height="120" fill="#cde"/>'
     ground += '<rect y="120" width="320" height="120" fill="#574"/>'
     frame = f'width="{320 * zoom}" height="{240 * zoom}" viewBox="0 0 320 240"'
-    return svg.render(f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>{ground}{shapes}</svg>')
+    return svg.draw(f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>{ground}{shapes}</svg>')
 
 
 def disc(x=100, y=110, r=30, fill="#c03020"):
@@ -128,7 +128,7 @@ def test_sensitivity_finds_more_and_ignore_less(compared):
 
 
 def test_transparency_takes_the_other_pictures_colour(compared):
-    clear = svg.render(
+    clear = svg.draw(
         f'<svg xmlns="http://www.w3.org/2000/svg" width="320" height="240">{disc()}</svg>'
     )
     on_white = Pillow.alpha_composite(Pillow.new("RGBA", (320, 240), "white"), decode(clear))

@@ -1,18 +1,25 @@
-"""Visual tools for agents: `magnify`, `compare` and `frames`, as functions, tools and commands."""
+"""Visual tools for agents, as functions, tools and commands."""
 
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from solpi_visual.comparing.closeup import magnify
     from solpi_visual.comparing.comparison import compare
-    from solpi_visual.magnifying.crops import magnify
+    from solpi_visual.fitting.fit import fit
+    from solpi_visual.renderers.renderer import Renderer, RenderError
+    from solpi_visual.renderers.rendering import render
     from solpi_visual.video.frames import frames
 
-__all__ = ["compare", "frames", "magnify"]
+__all__ = ["RenderError", "Renderer", "compare", "fit", "frames", "magnify", "render"]
 _HOMES = {
+    "RenderError": "renderers.renderer",
+    "Renderer": "renderers.renderer",
     "compare": "comparing.comparison",
+    "fit": "fitting.fit",
     "frames": "video.frames",
-    "magnify": "magnifying.crops",
+    "magnify": "comparing.closeup",
+    "render": "renderers.rendering",
 }
 
 

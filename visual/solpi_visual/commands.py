@@ -12,6 +12,7 @@ import solpi_visual
 from solpi.cli.output import emit_json, json_option, say
 from solpi.cli.run import agent_options
 
+_SECONDS = click.FloatRange(0, min_open=True)
 _BOX: dict[str, Any] = {"type": float, "nargs": 4, "metavar": "X0 Y0 X1 Y1"}
 
 
@@ -20,6 +21,12 @@ _BOX: dict[str, Any] = {"type": float, "nargs": 4, "metavar": "X0 Y0 X1 Y1"}
 @click.option("--bbox", help="Left, top, right, bottom. Without it, an overview.", **_BOX)
 @click.option(
     "--region", type=click.IntRange(1), help="A region of the comparison with --reference."
+)
+@click.option("--object", metavar="NAME", help="An object of the image's scene map.")
+@click.option(
+    "--show",
+    type=click.Choice(["overlay", "difference"]),
+    help="Outlines over --reference, or the amplified difference from it.",
 )
 @click.option("--normalized", is_flag=True, help="Boxes run from 0 to 1.")
 @click.option("--ticks", is_flag=True, help="Add rulers in source pixels.")
@@ -56,13 +63,14 @@ def compare(output: Path | None, as_json: bool, **request: Any) -> None:
     """List where a render differs from its reference; exit 1 if it does."""
     from solpi_visual.imaging.sources import Source
 
-    for name in (request["reference"], request["render"]):
+    names = request.pop("reference"), request.pop("render")
+    for name in names:
         Source.of(name).picture()  # A bad file is refused before the slow imports.
-    from solpi_visual.comparing.comparison import Examination
+    from solpi_visual.comparing.comparison import examine
 
-    examination = Examination(**request)
+    examination = examine(names[:1], names[1:], **request)
     if output:
-        _save(examination.picture(), output, request["reference"], request["render"])
+        _save(examination.picture(), output, *names)
     if as_json:
         emit_json(dataclasses.asdict(examination.result))
     else:
@@ -126,6 +134,73 @@ def _protect(inputs: Sequence[str | Path], output: Path) -> None:
         raise click.UsageError(f"{output} is one of the inputs; name another file")
 
 
+def _size(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    width, _, height = (text or "").lower().partition("x")
+    if text is not None and not (width.isdecimal() and height.isdecimal()):
+        raise click.BadParameter("write it like 640x480")
+    return (int(width), int(height)) if text else None
+
+
+def _renderer_options(command: Any) -> Any:
+    own = "Any renderer, with {scene}, {output}, {width} and {height} in it."
+    timeout = click.option(
+        "--timeout", default=300.0, type=_SECONDS, metavar="SECONDS", help="For each render."
+    )
+    return click.option("--command", help=own)(timeout(json_option(command)))
+
+
+@click.command()
+@click.argument("scene", type=Path)
+@click.argument("output", type=Path)
+@click.option("--size", metavar="WxH", callback=_size, help="By default, the scene's own.")
+@click.option("--camera", metavar="NAME", help="By default, the scene's active one.")
+@_renderer_options
+def render(as_json: bool, **request: Any) -> None:
+    """Render a Blender, SVG or POV-Ray scene to a PNG, and keep its map for `compare`."""
+    result = solpi_visual.render(**request)
+    if as_json:
+        return emit_json({"ok": True, **dataclasses.asdict(result)})
+    return say(f"{request['output']}, {result.size[0]}x{result.size[1]}")
+
+
+@click.command()
+@click.argument("scene", type=Path)
+@click.argument("reference", metavar="[CAMERA=]REFERENCE...", nargs=-1, required=True)
+@click.option(
+    "--free",
+    multiple=True,
+    metavar="NAME",
+    help="Change only this, as in chair, chair.size or camera.lens=30:50; repeatable.",
+)
+@click.option(
+    "--pairs",
+    type=Path,
+    metavar="FILE",
+    help="JSON: points of the render, and where the reference has them.",
+)
+@click.option("--write", is_flag=True, help="Change the scene's file.")
+@click.option("--seconds", default=120.0, type=_SECONDS, show_default=True, help="The time budget.")
+@_renderer_options
+def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
+    """Find the numbers with which SCENE matches a picture, or several frames, and print the diff."""
+    import json
+
+    from solpi import disk
+
+    try:
+        points = json.loads(disk.read_file(pairs)) if pairs else []
+    except (json.JSONDecodeError, UnicodeError) as error:
+        raise click.UsageError(f"{pairs} is not JSON: {error}") from None
+    result = solpi_visual.fit(
+        **request, pairs=points, progress=lambda step: say(f"{step}…", err=True)
+    )
+    if as_json:
+        fields = dataclasses.asdict(result)
+        return emit_json({"ok": True} | {key: fields[key] for key in fields if key != "text"})
+    hint = "\nNothing was changed; --write applies this." * bool(result.diff and not result.written)
+    return say(f"{result}{hint}")
+
+
 @click.command("render-svg")
 @click.argument("scene", type=Path)
 @click.argument("output", type=Path)
@@ -133,10 +208,12 @@ def _protect(inputs: Sequence[str | Path], output: Path) -> None:
 @json_option
 def render_svg(scene: Path, output: Path, width: int | None, as_json: bool) -> None:
     """Render an SVG file to a PNG."""
-    from solpi_visual.renderers.svg import render_file
+    from solpi import disk
+    from solpi_visual.renderers.svg import Svg
 
     _protect([scene], output)
-    render_file(scene, output, width)
+    renderer = Svg(scene)
+    disk.write_file(output, renderer.render(renderer.read(), (width or 0, 0), None, draft=False))
     if as_json:
         emit_json({"ok": True, "path": output.absolute()})
 

@@ -1,164 +1,69 @@
 """`compare`: what differs between a reference and a render, as figures to act on."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Protocol
 
-import cv2
-import numpy as np
-from PIL import Image as Pillow
 from PIL.Image import Image as Picture
 
-from solpi import images
 from solpi.errors import InputError
-from solpi_visual.comparing import align, difference
-from solpi_visual.comparing.findings import SHOWN, Comparison
-from solpi_visual.comparing.regions import regions
-from solpi_visual.imaging import drawing, geometry
-from solpi_visual.imaging.arrays import Array, both, largest_channel, shrunk
-from solpi_visual.imaging.geometry import Box
-from solpi_visual.imaging.sources import Name, Source
+from solpi_visual.comparing.by_pixel import ByPixel
+from solpi_visual.comparing.findings import Comparison
+from solpi_visual.imaging import geometry
+from solpi_visual.imaging.arrays import both
+from solpi_visual.imaging.sources import Name, Source, viewed
+from solpi_visual.mapping import store
 
 MAX_PIXELS = 9_000_000
+
+
+class Examination(Protocol):
+    """A comparison, with what it takes to draw it."""
+
+    result: Comparison
+
+    def picture(self) -> Picture: ...
 
 
 def compare(
     reference: Name, render: Name, *, sensitivity: float = 1, ignore: Sequence[Sequence[float]] = ()
 ) -> Comparison:
-    """Rank the regions in which `render` differs from `reference`, outside the `ignore` boxes.
+    """What differs outside the `ignore` boxes: by object if `render` has a map, else by region.
 
     A `sensitivity` of 2 finds differences half as strong, and more noise.
     """
-    return Examination(reference, render, sensitivity, ignore).result
+    return examine([reference], [render], sensitivity, ignore).result
 
 
-class Examination:
-    """A comparison, with what it takes to draw it."""
+def examine(
+    references: Sequence[Name],
+    renders: Sequence[Name],
+    sensitivity: float = 1,
+    ignore: Sequence[Sequence[float]] = (),
+    settled: Sequence[str] = (),
+) -> Examination:
+    """Several renders are of one scene, through several cameras.
 
-    def __init__(
-        self,
-        reference: Name,
-        render: Name,
-        sensitivity: float = 1,
-        ignore: Sequence[Sequence[float]] = (),
-    ) -> None:
-        if not 0.1 <= sensitivity <= 10:
-            raise InputError("sensitivity must be from 0.1 to 10")
-        wanted, actual = both(_load, reference, render)
-        if actual.width * actual.height > MAX_PIXELS:
-            raise InputError(
-                f"{render} has more than {MAX_PIXELS:,} pixels; compare a smaller render"
-            )
-        boxes = [geometry.as_box(box, "a box to ignore") for box in ignore]
-        for box in boxes:
-            geometry.check_inside(box, actual.size, "the box to ignore")
-        self._notes: list[str] = []
-        self._wanted, self._actual = (
-            self._opaque(wanted, actual, "reference"),
-            self._opaque(actual, wanted, "render"),
+    The objects that are `settled` were placed by pairs, which know better than edges do.
+    """
+    if not 0.1 <= sensitivity <= 10:
+        raise InputError("sensitivity must be from 0.1 to 10")
+    pictures = [both(viewed, *names) for names in zip(references, renders, strict=True)]
+    wanted, actual = pictures[0]
+    if actual.width * actual.height > MAX_PIXELS:
+        raise InputError(
+            f"{renders[0]} has more than {MAX_PIXELS:,} pixels; compare a smaller render"
         )
-        self._score: Array | None = None
-        self.result = self._examine(sensitivity, boxes)
+    boxes = [geometry.as_box(box, "a box to ignore") for box in ignore]
+    for box in boxes:
+        geometry.check_inside(box, actual.size, "the box to ignore")
+    maps = [found for name in renders if (found := store.find(Source.of(name).sha256))]
+    if len(maps) < len(renders) or not geometry.same_shape(wanted.size, actual.size):
+        return ByPixel(wanted, actual, sensitivity, boxes)
+    from solpi_visual.comparing.by_object import ByObject
+    from solpi_visual.matching.estimate import Estimator
+    from solpi_visual.matching.views import views_of
 
-    def _opaque(self, picture: Picture, other: Picture, name: str) -> Picture:
-        """Against an opaque picture, what is transparent takes that one's colour there."""
-        if picture.mode != "RGBA" or other.mode == "RGBA":
-            return images.flatten(picture)
-        clear = np.asarray(picture.getchannel("A").resize((64, 64))) < 128
-        behind = np.asarray(other.resize((64, 64), Pillow.Resampling.NEAREST))[clear]
-        colour = (
-            "#" + bytes(np.median(behind, axis=0).astype(np.uint8)).hex()
-            if len(behind)
-            else "white"
-        )
-        self._notes.append(f"The {name} has transparency, and was laid over {colour}.")
-        return images.flatten(picture, colour)
-
-    def _examine(self, sensitivity: float, ignore: list[Box]) -> Comparison:
-        sizes = self._actual.size, self._wanted.size
-        if sizes[0] != sizes[1]:
-            self._notes.append(
-                "The render is {}x{} and the reference {}x{}.".format(*sizes[0], *sizes[1])
-            )
-        unaligned = Comparison("unaligned", *sizes, notes=tuple(self._notes))
-        if not geometry.same_shape(*sizes):
-            return unaligned
-        wanted, actual = self._at_one_size()
-        error = round(
-            cv2.norm(shrunk(wanted, 4), shrunk(actual, 4), cv2.NORM_L1) / (actual.size / 16), 3
-        )
-        motion = align.motion(wanted, actual)
-        if motion.shift and not align.explains(motion.shift, wanted, actual):
-            motion = align.Motion()
-        lost = motion.other_view or (
-            motion.agreement < 0.25 and _share_changed(wanted, actual) > 0.3
-        )
-        if lost and not align.edges_coincide(wanted, actual):
-            return Comparison("unaligned", *sizes, error=error, notes=unaligned.notes)
-        wanted = align.unshifted(wanted, actual, motion.shift) if motion.shift else wanted
-        if sizes[0] != sizes[1] or any(value % 1 for value in motion.shift or ()):
-            # Resampling leaves its own marks on the finest detail.
-            sigma = 1.2 * max(1, sizes[0][0] / sizes[1][0])
-            wanted, actual = (cv2.GaussianBlur(p, (0, 0), sigma) for p in (wanted, actual))
-        if gain := align.exposure(wanted, actual):
-            # Only ever brighten, so that both clip to white alike.
-            factors = np.array(gain)
-            wanted, actual = (
-                align.exposed(wanted, np.maximum(1, 1 / factors)),
-                align.exposed(actual, np.maximum(1, factors)),
-            )
-        found = difference.find(
-            wanted, actual, sensitivity, [*ignore, *_uncovered(motion.shift, sizes[0])]
-        )
-        self._score = found.score
-        listed = regions(found, wanted, actual) if found.patches else ()
-        verdict: Literal["same", "different"] = (
-            "different" if listed or motion.shift or gain else "same"
-        )
-        return Comparison(verdict, *sizes, listed, motion.shift, gain, error, unaligned.notes)
-
-    def _at_one_size(self) -> tuple[Array, Array]:
-        """At the render's size, and with no more detail than the smaller of the two has."""
-        size = self._actual.size
-        least = min(size, self._wanted.size)
-        wanted, actual = (
-            p if p.size == least else p.resize(least) for p in (self._wanted, self._actual)
-        )
-        return np.asarray(wanted if least == size else wanted.resize(size)), np.asarray(
-            actual if least == size else actual.resize(size)
-        )
-
-    def picture(self) -> Picture:
-        """Reference, render and difference with numbered regions; if unaligned, the first two."""
-        if self._score is None:
-            return drawing.sheet([("reference", self._wanted), ("render", self._actual)], 2)
-        heat = cv2.applyColorMap(
-            cv2.convertScaleAbs(np.log2(np.maximum(self._score, 0.5) * 2), alpha=64),
-            cv2.COLORMAP_INFERNO,
-        )
-        panels = {
-            "reference": self._wanted.resize(self._actual.size, Pillow.Resampling.BOX),
-            "render": self._actual,
-            "difference": Pillow.fromarray(cv2.cvtColor(heat, cv2.COLOR_BGR2RGB)),
-        }
-        boxes = [region.bbox for region in self.result.regions[:SHOWN]]
-        return drawing.sheet(
-            [(name, drawing.numbered(p, boxes, 3)) for name, p in panels.items()], 3
-        )
-
-
-def _load(name: Name) -> Picture:
-    picture = images.in_srgb(Source.of(name).picture())
-    solid = picture.mode == "RGBA" and picture.getchannel("A").getextrema()[0] == 255
-    return picture.convert("RGB") if solid else picture
-
-
-def _share_changed(wanted: Array, actual: Array) -> float:
-    return float((largest_channel(cv2.absdiff(shrunk(wanted, 4), shrunk(actual, 4))) > 10).mean())
-
-
-def _uncovered(shift: tuple[float, float] | None, size: tuple[int, int]) -> list[Box]:
-    """The strips along the edges that a shift leaves without a counterpart."""
-    dx, dy = (int(abs(value)) + 3 for value in shift or (0, 0))
-    (width, height), across, down = size, bool(shift and shift[0]), bool(shift and shift[1])
-    strips = [(0, 0, dx, height), (width - dx, 0, width, height)] * across
-    return strips + [(0, 0, width, dy), (0, height - dy, width, height)] * down
+    views = views_of(maps[0].through(*(each.cameras[0] for each in maps)), pictures)
+    placed = [n for n, body in enumerate(views[0].rig.bodies) if body.name in settled]
+    estimate = Estimator(views, sensitivity=sensitivity).estimate(settled=placed)
+    return ByObject(views, estimate, ByPixel(wanted, actual, sensitivity, boxes), boxes)

@@ -35,38 +35,140 @@ class Region:
         return f"{list(self.bbox)} {', '.join(self.changes)}: {'; '.join(facts)}"
 
 
+Status = Literal["matches", "differs", "unsure"]
+Triple = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class ObjectFinding:
+    """One object, or a group that moves as one. Changes are in the scene's own units and axes."""
+
+    name: str
+    line: int | None
+    status: Status
+    confidence: float
+    bbox: Box
+    pixels: float | None = None
+    """How far it is from where the reference shows it."""
+    move: Triple | None = None
+    turn: float | None = None
+    """Degrees about z."""
+    scale: Triple | None = None
+    """Along its own axes."""
+    colour: str | None = None
+    """The colour that it should have, as the scene writes colours."""
+    corners: tuple[tuple[int, int], ...] = ()
+    """Where the render has those of its box, the lower ones first, for naming in pairs."""
+
+    def __str__(self) -> str:
+        uniform = self.scale and len(set(self.scale)) == 1
+        changes = [
+            self.move and f"move by {triple(self.move)}",
+            self.turn and f"turn by {self.turn:+g} deg",
+            self.scale and f"resize by {f'{self.scale[0]:g}' if uniform else triple(self.scale)}",
+            self.colour and f"colour -> {self.colour}",
+        ]
+        doubt = f" (confidence {self.confidence:.1f})" * (self.confidence < 0.95)
+        return f"{_named(self.name, self.line)}: {', '.join(filter(None, changes))}{doubt}"
+
+
+@dataclass(frozen=True)
+class CameraFinding:
+    name: str
+    pixels: float
+    location: Triple
+    rotation: Triple
+    """XYZ Euler angles, in degrees."""
+    lens: float | None
+    zoom: float
+
+    def __str__(self) -> str:
+        lens = f"lens {self.lens:g} mm" if self.lens else f"zoom by {self.zoom:g}"
+        place = f"location {triple(self.location)}, rotation {triple(self.rotation)} deg"
+        return f"camera {self.name!r}, {self.pixels:.0f} px off -> {place}, {lens}"
+
+
+@dataclass(frozen=True)
+class LightFinding:
+    names: tuple[str, ...]
+    gain: Triple | None
+    """For red, green and blue, in linear light."""
+    shading: bool
+    """Whether light and shadow fall differently."""
+
+    def __str__(self) -> str:
+        changes = ["shading and shadows differ"] * self.shading
+        changes += [_gain(self.gain)] if self.gain else []
+        return f"light ({', '.join(self.names)}): {'; '.join(changes)}"
+
+
 @dataclass(frozen=True)
 class Comparison:
     verdict: Literal["same", "different", "unaligned"]
     size: Size
     reference_size: Size
     regions: tuple[Region, ...] = ()
-    """Worst first, in the render's pixels, with `shift` and `exposure` taken out."""
+    """Worst first, in the render's pixels, with `shift` and `exposure` taken out.
+
+    With a scene map, only those that no other finding explains.
+    """
     shift: tuple[float, float] | None = None
     exposure: tuple[float, float, float] | None = None
     error: float = 0
-    """The mean difference in 8-bit levels, for telling a better pass from a worse one."""
+    """For telling a better pass from a worse one: the mean difference in 8-bit levels, or against
+    a photograph, how many pixels the objects are off."""
     notes: tuple[str, ...] = ()
+    objects: tuple[ObjectFinding, ...] = ()
+    """Worst first. It is empty if the render has no scene map."""
+    cameras: tuple[CameraFinding, ...] = ()
+    light: LightFinding | None = None
+    photograph: bool = False
+    """Then only outlines decide the verdict."""
 
     def around(self, number: int) -> Box:
         return region_box([region.bbox for region in self.regions], number, self.size)
 
+    def named(self, status: Status) -> list[ObjectFinding]:
+        return [found for found in self.objects if found.status == status]
+
     def __str__(self) -> str:
+        lines = [*(self._by_object() if self.objects else [self._by_region()]), *self.notes]
+        if self.shift:
+            lines.append("whole frame shifted: move by ({:+.1f}, {:+.1f}) px".format(*self.shift))
+        if self.exposure:
+            lines.append(f"whole frame exposure: {_gain(self.exposure)}")
+        lines += [f"{number}. {region}" for number, region in enumerate(self.regions[:SHOWN], 1)]
+        more = len(self.regions) - SHOWN
+        return "\n".join(lines + [f"… and {more} smaller."] * (more > 0))
+
+    def _by_region(self) -> str:
         count = len(self.regions)
-        head = {
+        return {
             "same": "same: nothing differs above noise.",
             "different": f"different: {count} region{'s' * (count != 1)}, worst first. "
             "Each change takes the render to the reference; y points down.",
             "unaligned": "unaligned: the two views do not correspond, so no regions are given. "
             "Match the camera first: its position, direction, field of view and aspect ratio.",
         }[self.verdict]
-        lines = [head, *self.notes]
-        if self.shift:
-            lines.append("whole frame shifted: move by ({:+.1f}, {:+.1f}) px".format(*self.shift))
-        if self.exposure:
-            lines.append(f"whole frame exposure: {_gain(self.exposure)}")
-        lines += [f"{number}. {region}" for number, region in enumerate(self.regions[:SHOWN], 1)]
-        return "\n".join(lines + [f"… and {count - SHOWN} smaller."] * (count > SHOWN))
+
+    def _by_object(self) -> list[str]:
+        if self.verdict == "unaligned":
+            return ["unaligned: too few outlines were found in the reference. Give fit some pairs."]
+        basis = " A photograph is judged by outlines alone." * self.photograph
+        count, unsure = len(self.named("matches")), ", ".join(f.name for f in self.named("unsure"))
+        return [
+            f"{self.verdict}: {count} of {len(self.objects)} objects match.{basis}",
+            *map(str, [*self.cameras, *self.named("differs"), *filter(None, [self.light])]),
+            *[f"unsure, for want of clear outlines: {unsure}"] * bool(unsure),
+        ]
+
+
+def triple(values: Triple) -> str:
+    return f"({', '.join(f'{value + 0.0:g}' for value in values)})"
+
+
+def _named(name: str, line: int | None) -> str:
+    return f"{name} (line {line})" if line else name
 
 
 def _gain(gain: tuple[float, ...]) -> str:

@@ -7,29 +7,23 @@ from typing import Any
 from solpi import disk
 from solpi.cli.job import Job
 from solpi.cli.output import say
-from solpi.errors import InputError
+from solpi.errors import InputError, SolpiError
 from solpi.images import decode
 from solpi.report.sources import of_session
 from solpi_visual.demo.scene import scenes
-from solpi_visual.demo.stand_in import RENDER, StandIn
+from solpi_visual.demo.stand_in import StandIn
 from solpi_visual.renderers import svg
 
 _FILES = ("scene.svg", "reference.png", "render.png", "solpi.yaml", "report.html")
 _STAMP = ".solpi-demo"
-TASK = (
-    "Edit scene.svg until its render, render.png, matches reference.png. "
-    f"The render is made by `{RENDER}`."
-)
-PIPELINE = f"""\
+TASK = "Correct scene.svg until it matches reference.png."
+PIPELINE = """\
 version: 1
 extends: scene
 stages:
-  - use: fuse
-    with:
-      after: [{{changed: ./scene.svg, run: {RENDER}}}]
   - use: visual
     with:
-      watch: {{render: render.png, reference: reference.png}}
+      watch: {scene: scene.svg, reference: reference.png, render: render.png}
 """
 
 
@@ -38,8 +32,7 @@ def run_demo(folder: Path | None, seed: int, options: dict[str, Any]) -> None:
     folder = (folder or next(name for name in names if not name.exists())).absolute()
     options["pipeline"] = options["pipeline"] or str(folder / "solpi.yaml")
     if not options["model"]:
-        # The stand-in runs only solpi's own commands, which need no one's permission.
-        options |= {"stand_in": StandIn(), "yes": True}
+        options["stand_in"] = StandIn()
     job = Job(
         TASK,
         root=folder,
@@ -58,8 +51,8 @@ def _write_project(folder: Path, seed: int) -> bytes:
     true, faulty = scenes(seed)
     files = {
         "scene.svg": faulty.encode(),
-        "reference.png": svg.render(true),
-        "render.png": svg.render(faulty),
+        "reference.png": svg.draw(true),
+        "render.png": svg.draw(faulty),
         "solpi.yaml": PIPELINE.encode(),
     }
     taken = [name for name in _FILES if (folder / name).exists()]
@@ -86,10 +79,10 @@ def _judge(folder: Path, reference: bytes, session: Path) -> dict[str, Any]:
     try:
         pictures = [
             decode(data).convert("RGB")
-            for data in (reference, svg.render((folder / "scene.svg").read_text()))
+            for data in (reference, svg.draw((folder / "scene.svg").read_text()))
         ]
         worst = max(high for _, high in ImageStat.Stat(ImageChops.difference(*pictures)).extrema)
-    except (OSError, ValueError):
+    except (OSError, ValueError, SolpiError):
         worst = 255
     ok = worst <= 8
     outcome = "matches" if ok else "does not match"

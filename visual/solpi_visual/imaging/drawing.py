@@ -75,3 +75,14 @@ def _ticks(start: int, stop: int, length: int) -> list[tuple[int, int]]:
     scale = length / (stop - start)
     step = next(s for power in range(9) for n in (1, 2, 5) if (s := n * 10**power) * scale >= 50)
     return [(v, round((v - start) * scale)) for v in range(-(-start // step) * step, stop, step)]
+
+
+def labelled(
+    picture: Picture, labels: Sequence[tuple[str, tuple[float, float], tuple[int, ...]]]
+) -> Picture:
+    """Each text above its point, in its colour, and inside the frame."""
+    pen = ImageDraw.Draw(picture)
+    for text, (x, y), colour in labels:
+        at = max(1, min(x, picture.width - pen.textlength(text, _font(12)) - 2)), max(0, y - 16)
+        pen.text(at, text, colour, _font(12), stroke_width=1, stroke_fill="black")
+    return picture

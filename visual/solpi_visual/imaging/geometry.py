@@ -1,4 +1,4 @@
-"""Boxes and scales for crops. Nothing is clamped: an error gives a value that works."""
+"""Boxes and scales for crops. No box is clamped: an error gives one that works."""
 
 import math
 from collections.abc import Sequence
@@ -69,8 +69,17 @@ def region_box(regions: Sequence[Box], number: int, size: Size) -> Box:
     """A region by its number, and enough around it to see where it lies."""
     if not 1 <= number <= len(regions):
         raise InputError(f"there is no region {number}: the comparison has {len(regions)}")
-    box = regions[number - 1]
+    return with_surroundings(regions[number - 1], size)
+
+
+def with_surroundings(box: Box, size: Size) -> Box:
     return padded(box, max(8, max(size_of(box)) // 4), size)
+
+
+def at_most(size: Size, side: int) -> Size:
+    """`size`, scaled down if it is longer than `side`."""
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def check_inside(box: Box, size: Size, name: str) -> None:
@@ -91,17 +100,11 @@ def _nearest(one: int, other: int, length: int) -> tuple[int, int]:
 
 
 def choose_scale(side: int, scale: float | None, max_side: int) -> float:
-    """`scale` if a box of this `side` then fits, or without one, the largest that does."""
+    """`scale` if a box of this `side` then fits, or else the largest that does."""
     room = max_side / side
     # A whole factor makes every source pixel the same size.
     fitted = float(min(MAX_SCALE, int(room))) if room >= 2 else room
-    if scale is not None and round(side * scale) > max_side:
-        raise InputError(
-            f"at scale {scale:g} the crop's longer side would be {round(side * scale)} px, over "
-            f"max_side {max_side}. Scale {math.floor(fitted * 1000) / 1000:g} would work, "
-            "or leave it out."
-        )
-    return scale or fitted
+    return fitted if scale is None else scale if round(side * scale) <= max_side else room
 
 
 def corresponding(box: Box, size: Size, other: Size) -> Box:

@@ -78,3 +78,15 @@ class Source:
             return decode(data, str(self.path))
         except NotAnImage as error:
             raise NotAnImage(f"{error}; for a frame of a video, write VIDEO@SECONDS") from None
+
+
+def viewed(name: Name) -> "Picture":
+    """In sRGB, and with an alpha channel only if something is transparent."""
+    from solpi import images
+
+    return solid_if_opaque(images.in_srgb(Source.of(name).picture()))
+
+
+def solid_if_opaque(picture: "Picture") -> "Picture":
+    solid = picture.mode == "RGBA" and picture.getchannel("A").getextrema()[0] == 255
+    return picture.convert("RGB") if solid else picture

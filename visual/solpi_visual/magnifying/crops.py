@@ -59,8 +59,9 @@ def magnify(
 ) -> Magnified:
     """Enlarge `bbox` of `image`, and with a `reference`, the same part of that too.
 
-    Without `scale`, the crop is as large as `max_side` allows, up to 8 times. Without `bbox`, it is
-    an overview of the whole image, with ticks. `normalized` boxes run from 0 to 1.
+    Without `scale`, or with too large a one, the crop is as large as `max_side` allows, up to 8
+    times. Without `bbox`, it is an overview of the whole image, with ticks. `normalized` boxes run
+    from 0 to 1.
     """
     _check(scale, interpolation, max_side)
     if reference_bbox is not None and reference is None:

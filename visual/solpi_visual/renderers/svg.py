@@ -1,33 +1,72 @@
-"""Render SVG scenes."""
+"""SVG scenes, drawn by resvg."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 import resvg_py
+from PIL import Image as Pillow
 
-from solpi import disk
 from solpi.errors import InputError
+from solpi.images import encode_png
+from solpi.transcript import valid_text
+from solpi_visual.imaging.geometry import Size
+from solpi_visual.renderers.numbers import Number
+from solpi_visual.renderers.renderer import Renderer, RenderError
+from solpi_visual.renderers.svg_numbers import numbers_in
+
+if TYPE_CHECKING:
+    from solpi_visual.mapping.scene_map import SceneMap
 
 
-def render(svg: str, folder: Path = Path(), width: int | None = None) -> bytes:
-    # Loading the system's fonts takes longer than most scenes take to draw.
-    data = resvg_py.svg_to_bytes(
-        svg_string=svg, width=width, resources_dir=str(folder), skip_system_fonts="text" not in svg
-    )
-    return bytes(data)
+class Svg(Renderer):
+    runs_code = False
+
+    def numbers(self, text: str) -> list[Number]:
+        return list(numbers_in(text))
+
+    def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
+        return draw(self._checked(text), self.path.parent, size)
+
+    def map(self, text: str, size: Size, meshes: bool = True) -> "SceneMap | None":
+        from solpi_visual.renderers.svg_map import map_of
+
+        return map_of(self._checked(text), size, lambda svg, at: draw(svg, self.path.parent, at))
+
+    def _checked(self, text: str) -> str:
+        svg, name = valid_text(text).removeprefix("\ufeff"), self.path.name
+        try:
+            outside = [link for link in _links(svg) if not _is_near(link, self.path.parent)]
+        except ElementTree.ParseError as error:
+            raise RenderError(f"{name} is not valid SVG: {error}") from None
+        if outside:  # Or an agent could look at any picture on the machine by linking to it.
+            raise InputError(
+                f"{name} links to {outside[0]}, outside the project; copy that file in"
+            )
+        return svg
 
 
-def render_file(scene: Path, output: Path, width: int | None = None) -> None:
-    svg = disk.read_file(scene).decode("utf-8-sig", "replace")
+def draw(svg: str, folder: Path = Path(), size: Size | None = None) -> bytes:
+    """As a browser does, centre the drawing in a frame of another shape. A side of 0 is free."""
+    width, height = (side or None for side in size or (0, 0))
     try:
-        outside = [link for link in _links(svg) if not _is_near(link, scene.parent)]
-        data = b"" if outside else render(svg, scene.parent, width)
-    except (ValueError, ElementTree.ParseError) as error:
-        raise InputError(f"{scene} is not valid SVG: {error}") from None
-    if outside:  # Or an agent could look at any picture on the machine by linking to it.
-        raise InputError(f"{scene} links to {outside[0]}, outside the project; copy that file in")
-    disk.write_file(output, data)
+        # Loading the system's fonts takes longer than most scenes take to draw.
+        data = resvg_py.svg_to_bytes(
+            svg_string=svg,
+            width=width,
+            height=height,
+            resources_dir=str(folder),
+            skip_system_fonts="text" not in svg,
+        )
+    except ValueError as error:
+        raise RenderError(f"the scene is not valid SVG: {error}") from None
+    drawing = Pillow.open(io.BytesIO(data))
+    if not (width and height) or drawing.size == size:
+        return bytes(data)
+    left, top = (drawing.width - width) // 2, (drawing.height - height) // 2
+    return encode_png(drawing.crop((left, top, left + width, top + height)))
 
 
 def _links(svg: str) -> Iterator[str]:

@@ -1,21 +1,20 @@
 """What the model is told about visual work."""
 
 LOCAL_EDITS = """\
-Correct a scene one fault at a time. Take the worst difference, change only the values that cause \
-it, and look at the new render before going on. What already matches is finished: do not rebuild \
-or tidy it. Undo an edit that made things worse."""
+In a scene, change only what is wrong, and in one pass as many things as are clear. Leave what \
+matches."""
 
-MAGNIFY_WHEN_UNSURE = """\
-Decide from the whole frame and the compare figures when you can. If a detail is too small to \
-judge, magnify it beside the reference instead of guessing. Every crop costs tokens, so take none \
-of what is already plain."""
+MAGNIFY_WHEN_UNSURE = "Magnify only a detail that the whole frame and the findings leave unclear."
 
 WAIT_FOR_RENDERS = """\
-Run a render as one foreground command, with a timeout long enough for it to finish. Do not put it \
-in the background and check on it: each check costs a request. Never judge an image that is still \
-being written."""
+Run a render as one foreground command with a long enough timeout: each check on a background job \
+costs a request."""
 
 WATCH = """\
-Whenever {render} changes, its comparison with {reference} joins the last result, so you need not \
-ask for it. You are done when that says `same`. Each pass leaves a line in the history: read those \
-before you try a value again."""
+Whenever {render} changes, its comparison with {reference} joins the last result. You are done \
+when that says `same`."""
+
+SCENE = """\
+{scene} is rendered to {render} and compared after every change, so do not render or measure it \
+yourself. Use fit for wrong numbers, and edit only to add, remove or reshape things. You are done \
+when the comparison says `same`."""

@@ -1,95 +1,72 @@
 """`magnify`, `compare` and `frames` as a model calls them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import solpi_visual
 from solpi import Context, Image, InputError, Part, Tool, doc
-from solpi_visual.imaging import geometry, sources
+from solpi_visual.comparing.closeup import Show
+from solpi_visual.imaging import geometry
 from solpi_visual.magnifying.crops import Interpolation
+from solpi_visual.stage.scenes import readable
+from solpi_visual.stage.watching import as_image, examine, regions_key
 
-if TYPE_CHECKING:
-    from solpi_visual.comparing.comparison import Examination
-
-Box = Annotated[list[float], doc("[left, top, right, bottom].", min_length=4, max_length=4)]
-Sensitivity = Annotated[float, doc("2 finds differences half as strong.", ge=0.1, le=10)]
+Box = list[float]
 
 
-def readable(name: str, ctx: Context) -> str:
-    file, time = sources.split(name)
-    return f"{ctx.files.readable(file)}{time}"
-
-
-def as_image(picture: Any) -> Image:
-    from solpi.images import encode_png
-
-    return Image(encode_png(picture), "image/png", *picture.size)
-
-
-def examine(
-    reference: str, render: str, sensitivity: float, ignore: Any, ctx: Context
-) -> "Examination":
-    """Compare, and remember the regions, so that `magnify` can take their numbers."""
-    from solpi_visual.comparing.comparison import Examination
-
-    examination = Examination(readable(reference, ctx), readable(render, ctx), sensitivity, ignore)
-    boxes = [region.bbox for region in examination.result.regions[:20]]
-    ctx.remember({_regions_key(render, ctx): [boxes, examination.result.size, reference]})
-    return examination
-
-
-def _regions_key(render: str, ctx: Context) -> str:
-    return f"regions of {readable(render, ctx)!a}"
-
-
-def visual_tools(ctx: Context, max_side: int) -> list[Tool]:
+def looking_tools(ctx: Context, max_side: int) -> list[Tool]:
     def magnify(
         image: str,
-        bbox: Box | None = None,
-        region: Annotated[int, doc("Instead of bbox: a number from its last comparison.")]
-        | None = None,
-        scale: Annotated[float, doc("Fitted if left out.", gt=0, le=geometry.MAX_SCALE)]
-        | None = None,
-        interpolation: Interpolation = "bicubic",
-        reference: Annotated[str, doc("An image to show the same part of.")] | None = None,
+        bbox: Annotated[Box, doc("left, top, right, bottom")] | None = None,
+        object: str | None = None,
+        region: int | None = None,
+        reference: Annotated[str, doc("Show the same part of this too.")] | None = None,
+        show: Show | None = None,
+        ticks: Annotated[bool, doc("Add rulers.")] | None = None,
+        scale: float | None = None,
+        interpolation: Interpolation | None = None,
         reference_bbox: Box | None = None,
-        normalized: Annotated[bool, doc("Boxes run from 0 to 1, not in pixels.")] = False,
-        ticks: Annotated[bool, doc("Add rulers in source pixels.")] = False,
+        normalized: bool | None = None,
     ) -> Iterator[Part]:
-        """Look closely at part of an image. With no bbox or region, get an overview."""
+        """Enlarge a bbox of an image, or an object or region of its last comparison."""
+        boxes, size, compared_with = ctx.state.get(
+            regions_key(readable(image, ctx)), ([], None, None)
+        )
         if region is not None:
-            if bbox or normalized or _regions_key(image, ctx) not in ctx.state:
+            if bbox or normalized or not size:
                 raise InputError("region takes the place of bbox, for a render that was compared")
-            boxes, size, compared_with = ctx.state[_regions_key(image, ctx)]
-            bbox, reference = (
-                list(geometry.region_box(boxes, region, size)),
-                reference or compared_with,
-            )
+            bbox = list(geometry.region_box(boxes, region, size))
+        reference = reference or (compared_with if region or object or show else None)
         result = solpi_visual.magnify(
             readable(image, ctx),
             bbox,
-            scale=scale,
-            interpolation=interpolation,
+            object=object,
+            show=show,
+            scale=scale and min(scale, geometry.MAX_SCALE),
+            interpolation=interpolation or "bicubic",
             max_side=max_side,
             reference=readable(reference, ctx) if reference else None,
             reference_bbox=reference_bbox,
-            normalized=normalized,
-            ticks=ticks,
+            normalized=bool(normalized),
+            ticks=bool(ticks),
         )
         for crop, path in zip(result.images, (image, reference), strict=False):
             heading = f"[magnify {result.id}]" if crop.role == "image" else ""
+            note = (
+                f" (x{scale:g} would not fit)" if heading and scale and crop.scale < scale else ""
+            )
             picture = Image(crop.path.read_bytes(), "image/png", *crop.size)
-            yield Part(str(crop), picture, paths=(str(path),), heading=heading)
+            yield Part(f"{crop}{note}", picture, paths=(str(path),), heading=heading)
 
     def compare(
         reference: str,
         render: str,
-        sensitivity: Sensitivity = 1,
+        sensitivity: float = 1,
         ignore: list[Box] | None = None,
-        picture: Annotated[bool, doc("Show both with the regions numbered.")] = True,
+        picture: bool = True,
     ) -> Part:
-        """List where a render differs from a reference: each object's offset, size and colour."""
-        found = examine(reference, render, sensitivity, ignore or (), ctx)
+        """List what differs between two images."""
+        found = examine([reference], [render], sensitivity, ignore or (), ctx)
         shown = picture and found.result.verdict != "same"
         return Part(
             str(found.result),

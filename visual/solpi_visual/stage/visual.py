@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
-from solpi import Context, Part, SolpiError, Stage, Tool, doc
-from solpi.tool import failure
+from solpi import Call, Context, Part, Stage, Tool, doc
 from solpi_visual.imaging import sources
 from solpi_visual.stage import policies
-from solpi_visual.stage.tools import visual_tools
-from solpi_visual.stage.watching import Watch
+from solpi_visual.stage.editing import Editing
+from solpi_visual.stage.tools import looking_tools
+from solpi_visual.stage.watch import Watch
+from solpi_visual.stage.watching import Watcher
 
 
 class Visual(Stage):
-    """Help a model to see: `magnify`, `compare`, `frames`, and policies for scene work."""
+    """Help a model to see and to solve: `magnify`, `compare`, `fit`, `frames`, and policies."""
 
-    local_edits: Annotated[bool, doc("Policy: fix one fault a pass.")] = True
+    local_edits: Annotated[bool, doc("Policy: change only what is wrong.")] = True
     magnify_when_unsure: Annotated[bool, doc("Policy: crop only what is unclear.")] = True
     wait_for_renders: Annotated[bool, doc("Policy: render in the foreground.")] = True
     policy: Annotated[str, doc("Your own text for the system prompt.")] = ""
@@ -29,45 +30,78 @@ class Visual(Stage):
     def _watches(self) -> tuple[Watch, ...]:
         return self.watch if isinstance(self.watch, tuple) else (self.watch,)
 
+    @property
+    def _renders_itself(self) -> bool:
+        return bool(self._watches) and all(watch.scene for watch in self._watches)
+
     def prompt(self, ctx: Context) -> str:
-        renders, references = (
-            " or ".join(getattr(w, side) for w in self._watches) for side in ("render", "reference")
-        )
+        # Only solpi's own loop, which has a shell, attaches comparisons unasked.
+        watched = [
+            (policies.SCENE if w.scene else policies.WATCH).format(
+                scene=w.scene, render=w.render, reference=w.reference
+            )
+            for w in self._watches
+            if ctx.offers("shell")
+        ]
         texts = (
             self.local_edits and policies.LOCAL_EDITS,
             self.magnify_when_unsure and policies.MAGNIFY_WHEN_UNSURE,
-            self.wait_for_renders and policies.WAIT_FOR_RENDERS,
-            renders
-            and ctx.offers("shell")
-            and policies.WATCH.format(render=renders, reference=references),
+            self.wait_for_renders and not self._renders_itself and policies.WAIT_FOR_RENDERS,
+            *watched,
             self.policy,
         )
-        return "\n\n".join(text for text in texts if text)
+        return "\n".join(text for text in texts if text)
 
     def tools(self, tools: list[Tool], ctx: Context) -> list[Tool]:
-        for watch in (watch for watch in self._watches if watch.key not in ctx.state):
-            ctx.remember({watch.key: watch.stamp(ctx)})
-            if not ctx.files.resolve(sources.split(watch.reference)[0]).is_file():
-                ctx.note(f"the reference {watch.reference} does not exist", problem=True)
-        return [*tools, *visual_tools(ctx, self.max_side)]
+        self._watchers = [Watcher(watch, ctx) for watch in self._watches]
+        for watcher in (each for each in self._watchers if each.watch.key not in ctx.state):
+            ctx.remember({watcher.watch.key: "" if watcher.scene else watcher.stamp()})
+            files = {sources.split(name)[0]: "reference" for name in watcher.pictures}
+            for name, kind in (
+                files | ({watcher.scene.name: "scene"} if watcher.scene else {})
+            ).items():
+                if not ctx.files.resolve(name).is_file():
+                    ctx.note(f"the {kind} {name} does not exist", problem=True)
+        stills = not any(sources.split(name)[1] for w in self._watches for name in w.references)
+        looking = (
+            t
+            for t in looking_tools(ctx, self.max_side)
+            if t.name != "frames" or not (stills and self._renders_itself)
+        )
+        return [*tools, *looking, *Editing(self._watchers, ctx).tools()]
+
+    def after_message(self, ctx: Context) -> Iterator[Part]:
+        for watcher in (each for each in self._watchers if each.scene):
+            yield from watcher.opening()
+            yield from watcher.news()
+
+    def before_call(self, call: Call, ctx: Context) -> Iterator[Part]:
+        """Any call but an edit might look at a render."""
+        for watcher in self._watchers if call.role not in ("edit", "write") else ():
+            yield from watcher.refresh()
 
     def on_result(self, part: Part, ctx: Context) -> Part | None:
-        """Pin the reference when the model sees all of it."""
+        if (
+            part.tool == "fuse"
+            and not part.failed
+            and any(w.render in (part.command or "") for w in self._watches)
+        ):
+            # The comparison that follows says all that a renderer's banner could.
+            return part.replace(
+                heading="[after:succeeded]", text="" if part.text[200:] else part.text
+            )
+        return part.replace(pinned=True) if self._is_reference(part, ctx) else None
+
+    def _is_reference(self, part: Part, ctx: Context) -> bool:
+        """Whether the model sees all of one."""
         if not part.image or not (part.role == "read" or "; shown: @" in part.text):
-            return None
-        for file, time in (sources.split(watch.reference) for watch in self._watches):
+            return False
+        for file, time in (sources.split(name) for w in self._watchers for name in w.pictures):
             this_frame = not time or f"shown: @{sources.seconds(time[1:]):g}. " in part.text
             if this_frame and ctx.files.resolve(file) in map(ctx.files.resolve, part.paths):
-                return part.replace(pinned=True)
-        return None
+                return True
+        return False
 
     def after_calls(self, ctx: Context) -> Iterator[Part]:
-        for watch in self._watches:
-            if (stamp := watch.stamp(ctx)) and stamp != ctx.state.get(watch.key):
-                try:
-                    part = watch.look(ctx)
-                except SolpiError as error:
-                    part = failure(error)
-                yield part.replace(heading=f"[watch] {watch.key}", paths=(watch.render,))
-                ctx.remember({watch.key: stamp})
-                ctx.note("attached a comparison")
+        for watcher in self._watchers:
+            yield from watcher.news()

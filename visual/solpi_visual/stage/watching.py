@@ -1,130 +1,170 @@
-"""`watch`: compare each new render, and say how the pass went."""
+"""Carry out a `watch`: show the job, and compare each new render."""
 
-import re
-from difflib import SequenceMatcher
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from solpi import Call, Context, Image, Options, Part, Reply, disk, doc
-from solpi_visual.imaging.geometry import Box, overlap
-from solpi_visual.imaging.sources import Source
+from solpi import Context, Image, Part, SolpiError, disk
+from solpi.tool import failure
+from solpi.transcript import to_text
+from solpi_visual.imaging.sources import Source, viewed
 from solpi_visual.magnifying.receipts import sha256
-from solpi_visual.stage import tools
+from solpi_visual.stage import passes
+from solpi_visual.stage.scenes import Scene, readable
+from solpi_visual.stage.watch import Watch
 
 if TYPE_CHECKING:
+    from solpi_visual.comparing.comparison import Examination
     from solpi_visual.comparing.findings import Comparison
 
-_TOKEN = re.compile(r"#\w+|-?\d*\.?\d+|\w+|\S")
+_SOURCE_BYTES, _CORNERED = 12_000, 16
 
 
-class Watch(Options, frozen=True):
-    """Attach a comparison whenever the render changes."""
+def as_image(picture: Any) -> Image:
+    from solpi.images import encode_png
 
-    render: Annotated[str, doc("The image that the scene is rendered to.", min_length=1)]
-    reference: Annotated[str, doc("The image, or `VIDEO@SECONDS`, to match.", min_length=1)]
-    show: Annotated[bool, doc("Attach the new render too.")] = True
-    sensitivity: tools.Sensitivity = 1
-    ignore: Annotated[tuple[tools.Box, ...], doc("Boxes to leave out.")] = ()
+    return Image(encode_png(picture), "image/png", *picture.size)
 
-    def __post_init__(self) -> None:
-        if Path(self.render) == Path(self.reference):
-            raise ValueError("'render' and 'reference' must be different files")
+
+def examine(
+    wanted: Sequence[str], renders: Sequence[str], sensitivity: float, ignore: Any, ctx: Context
+) -> "Examination":
+    """Compare, and remember the regions, so that `magnify` can take their numbers."""
+    from solpi_visual.comparing.comparison import examine
+
+    paths = [readable(name, ctx) for name in renders]
+    placed = ctx.state.get(placed_key(paths[0]), {})
+    settled = (
+        [name for name, place in places(paths[0]).items() if placed.get(name) == place]
+        if placed
+        else []
+    )
+    found = examine([readable(name, ctx) for name in wanted], paths, sensitivity, ignore, settled)
+    boxes = [region.bbox for region in found.result.regions[:20]]
+    ctx.remember({regions_key(paths[0]): [boxes, found.result.size, wanted[0]]})
+    return found
+
+
+def regions_key(render: str) -> str:
+    return f"regions of {render!a}"
+
+
+def placed_key(render: str) -> str:
+    return f"placed by pairs in {render!a}"
+
+
+def places(render: str) -> dict[str, str]:
+    """For each object, a mark that changes if it or the camera moves."""
+    from solpi_visual.mapping import store
+
+    if not (scene := store.find(Source.of(render).sha256)):
+        return {}
+    view = scene.cameras[0].matrix((1, 1)).tobytes()
+    return {thing.name: sha256(view + thing.landmarks.tobytes())[:12] for thing in scene.things}
+
+
+class Watcher:
+    def __init__(self, watch: Watch, ctx: Context) -> None:
+        self.watch, self._ctx = watch, ctx
+        self.scene = Scene(watch.scene, ctx, watch) if watch.scene else None
 
     @property
-    def key(self) -> str:
-        return f"{self.render} against {self.reference}"
+    def pictures(self) -> list[str]:
+        """The references, without their cameras."""
+        from solpi_visual.renderers.shots import named
 
-    def stamp(self, ctx: Context) -> str:
+        return [named(name, self._ctx.files.root)[1] for name in self.watch.references]
+
+    def stamp(self) -> str:
         """The time shows a re-render to the same bytes, and the hash one within a clock tick."""
-        path = ctx.files.resolve(self.render)
+        path = self._ctx.files.resolve(self.watch.render)
         return f"{path.stat().st_mtime_ns} {disk.digest(path)}" if path.is_file() else ""
 
-    def look(self, ctx: Context) -> Part:
-        picture = Source.of(tools.readable(self.render, ctx)).picture()
-        earlier, pixels = ctx.state.get(f"pass of {self.key}"), sha256(picture.tobytes())
-        found = tools.examine(self.reference, self.render, self.sensitivity, self.ignore, ctx)
-        now = _pass(earlier, found.result) | {"pixels": pixels}
-        ctx.remember({f"pass of {self.key}": now})
-        line = f"{self.render} pass {now['number']}: {_values_changed(ctx)}"
-        if earlier and earlier["pixels"] == pixels:
-            return Part("The render is as before.", gist=f"{line}; this changed no pixel")
-        image: Image | None = None
-        if self.show:
-            image = tools.as_image(
-                found.picture() if found.result.verdict == "unaligned" else picture
-            )
-        details = self._details(found.result, ctx) if image else {}
-        return Part(
-            str(found.result), image, gist=f"{line}; {_progress(earlier, now)}", details=details
-        )
+    def refresh(self) -> Iterator[Part]:
+        """Nothing, unless the scene has changed and now fails."""
+        try:
+            if self.scene:
+                self.scene.refresh()
+        except (SolpiError, OSError) as error:
+            yield failure(error).replace(heading=f"[watch] {self.watch.render} was not rendered")
 
-    def _details(self, result: "Comparison", ctx: Context) -> dict[str, Any]:
-        """What a report needs to lay the reference and the regions over the render."""
-        if result.verdict == "unaligned":
-            return {}
-        source = Source.of(tools.readable(self.reference, ctx))
+    def opening(self) -> Iterator[Part]:
+        """What a model would otherwise spend its first requests on."""
+        from solpi_visual.imaging.geometry import at_most
+        from solpi_visual.renderers.shots import MAX_SIDE
+
+        if not self.scene or self._ctx.state.get(key := f"opened {self.watch.key}"):
+            return
+        self._ctx.remember({key: True})
+        name = self.scene.name
+        if len(data := self._ctx.files.read(name)) <= _SOURCE_BYTES and b"\0" not in data:
+            yield Part(to_text(data), role="read", paths=(name,), heading=f"[{name}]")
+        for reference, file in zip(self.watch.references, self.pictures, strict=True):
+            picture = viewed(readable(file, self._ctx))
+            image = as_image(picture.resize(at_most(picture.size, MAX_SIDE)))
+            yield Part(
+                f"{reference}, {image.width}x{image.height}", image, paths=(file,), pinned=True
+            )
+
+    def news(self) -> Iterator[Part]:
+        yield from self.refresh()
+        if (stamp := self.stamp()) and stamp != self._ctx.state.get(self.watch.key):
+            try:
+                first, *others = self._look()
+            except SolpiError as error:
+                first, others = failure(error), []
+            yield first.replace(heading=f"[watch] {self.watch.key}", paths=(self.watch.render,))
+            yield from others
+            self._ctx.remember({self.watch.key: stamp})
+            self._ctx.note("attached a comparison")
+
+    def _look(self) -> Iterator[Part]:
+        watch, ctx = self.watch, self._ctx
+        renders = [Source.of(readable(name, ctx)).picture() for name in watch.renders]
+        earlier, pixels = (
+            ctx.state.get(f"pass of {watch.key}"),
+            sha256(b"".join(p.tobytes() for p in renders)),
+        )
+        found = examine(self.pictures, watch.renders, watch.sensitivity, watch.ignore, ctx)
+        result, now = found.result, passes.pass_after(earlier, found.result) | {"pixels": pixels}
+        ctx.remember({f"pass of {watch.key}": now})
+        if self.scene:
+            self.scene.keep()
+        line = f"{watch.render} pass {now['number']}: {passes.changes_by(ctx)}"
+        if earlier and earlier["pixels"] == pixels:
+            yield Part("The render is as before.", gist=f"{line}; this changed no pixel")
+            return
+        text = "\n".join([str(result), *_corners(result)])
+        part = Part(text, gist=f"{line}; {passes.progress(earlier, now)}")
+        if not watch.show or (result.verdict == "same" and not result.photograph):
+            yield part
+        elif (earlier and result.photograph) or (
+            result.verdict == "unaligned" and not result.objects
+        ):
+            yield part.replace(image=as_image(found.picture()))
+        else:
+            yield part.replace(image=as_image(renders[0]), details=self._details(result))
+            yield from (
+                Part(name, as_image(p))
+                for name, p in zip(watch.renders[1:], renders[1:], strict=True)
+            )
+
+    def _details(self, result: "Comparison") -> dict[str, Any]:
+        """What a report needs to lay the reference and the findings over the render."""
+        from solpi_visual.comparing.findings import SHOWN
+
+        source, ctx = Source.of(readable(self.pictures[0], self._ctx)), self._ctx
         if source.key not in ctx.state:
-            ctx.remember({source.key: ctx.archive(tools.as_image(source.picture()))})
-        boxes = [list(region.bbox) for region in result.regions[:8]]
+            ctx.remember({source.key: ctx.archive(as_image(source.picture()))})
+        boxes = [list(each.bbox) for each in (*result.regions, *result.named("differs"))][:SHOWN]
         return {"reference": ctx.state[source.key], "size": list(result.size), "regions": boxes}
 
 
-def _pass(earlier: dict[str, Any] | None, result: "Comparison") -> dict[str, Any]:
-    number = earlier["number"] + 1 if earlier else 1
-    # An aligned view beats any other, and a match beats a difference, whatever the noise.
-    rank = [("same", "different", "unaligned").index(result.verdict), result.error]
-    best = earlier["best"] if earlier and earlier["best"][1] <= rank else [number, rank]
-    boxes = [region.bbox for region in result.regions]
-    return {
-        "number": number,
-        "best": best,
-        "boxes": boxes,
-        "error": result.error,
-        "verdict": result.verdict,
-    }
-
-
-def _progress(earlier: dict[str, Any] | None, now: dict[str, Any]) -> str:
-    def alone(boxes: list[Box], others: list[Box]) -> list[int]:
-        return [n for n, box in enumerate(boxes, 1) if all(overlap(box, o) < 0.05 for o in others)]
-
-    facts = ["unaligned" if now["verdict"] == "unaligned" else f"{len(now['boxes'])} left"]
-    if earlier and "unaligned" not in (earlier["verdict"], now["verdict"]):
-        fixed = [str(list(earlier["boxes"][n - 1])) for n in alone(earlier["boxes"], now["boxes"])]
-        new = [f"#{n} {list(now['boxes'][n - 1])}" for n in alone(now["boxes"], earlier["boxes"])]
-        facts += [
-            f"{name} {_few(boxes, 3)}" for name, boxes in (("fixed", fixed), ("new", new)) if boxes
-        ]
-    best = "best so far" if now["best"][0] == now["number"] else f"best is pass {now['best'][0]}"
-    return "; ".join([*facts, f"error {now['error']:.3g} ({best})"])
-
-
-def _few(texts: list[str], count: int) -> str:
-    return ", ".join(texts[:count]) + (f" and {len(texts) - count} more" if texts[count:] else "")
-
-
-def _values_changed(ctx: Context) -> str:
-    reply = next((item for item in reversed(ctx.view.items) if isinstance(item, Reply)), Reply())
-    return _few([change for call in reply.calls for change in _changes(call)], 6) or "no edit"
-
-
-def _changes(call: Call) -> list[str]:
-    if call.role != "edit":
-        done = {"write": f"wrote {', '.join(call.paths)}", "shell": f"ran {call.command!r:.80}"}
-        return [done[call.role]] if call.role in done else []
-    edits = call.args.get("edits")
-    pairs = (edit for edit in (edits if isinstance(edits, list) else ()) if isinstance(edit, dict))
-    return [c for edit in pairs for c in _differences(str(edit.get("old")), str(edit.get("new")))]
-
-
-def _differences(old: str, new: str) -> list[str]:
-    """Each changed value, after the last word before it, which usually names it."""
-    before, after = _TOKEN.findall(old[:4000]), _TOKEN.findall(new[:4000])
-    changes = []
-    for tag, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        if tag != "equal":
-            name = next((token for token in reversed(before[:a]) if token[0].isalpha()), "")
-            changes.append(
-                f"{name} {' '.join(before[a:b]):.30} -> {' '.join(after[c:d]):.30}".strip()
-            )
-    return changes
+def _corners(result: "Comparison") -> Iterator[str]:
+    """A model recognises a corner in a photograph, but should not have to find it in the render."""
+    listed = [f for f in result.objects if f.status != "matches" or result.verdict == "unaligned"]
+    if listed and (
+        result.verdict == "unaligned" or (result.photograph and result.verdict != "same")
+    ):
+        yield "Outlines mislead in a photograph, so give fit pairs. Box corners in the render, the lower four first:"
+        for found in sorted(listed, key=lambda f: f.bbox[0] - f.bbox[2])[:_CORNERED]:
+            yield f"{found.name}: {' '.join(f'{x},{y}' for x, y in found.corners)}"

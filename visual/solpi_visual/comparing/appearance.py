@@ -1,0 +1,111 @@
+"""Colours and light: each point of a surface in the reference, against that point in the render."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from solpi_visual.imaging.arrays import LINEAR, Array
+from solpi_visual.mapping import tone
+from solpi_visual.matching.views import View
+
+_POINTS = 1500
+_SHEEN = 0.02
+"""What a plain material reflects whatever its colour."""
+_DARK = 0.004
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """One object's points in linear light: as the reference shows them, and as the render does."""
+
+    wanted: Array
+    actual: Array
+
+    @property
+    def ratios(self) -> Array:
+        return np.asarray(np.log((self.wanted + _DARK) / (self.actual + _DARK)))
+
+    @property
+    def gain(self) -> Array:
+        """A logarithm."""
+        return np.asarray(np.median(self.ratios, axis=0))
+
+    @property
+    def uneven(self) -> bool:
+        """Whether no one gain mends it, since light falls on it differently."""
+        off = np.abs((self.ratios - self.gain).mean(axis=1))
+        return bool((off > 0.1).mean() > 0.15 or (off > 0.3).mean() > 0.015)
+
+
+class Appearance:
+    def __init__(self, view: View, values: Array, moved: Collection[int], photograph: bool) -> None:
+        """`values` pose the scene as the reference shows it, which has `moved` some objects."""
+        self._scene, self._photograph = view.rig.scene, photograph
+        self._patches = _patches(view, values)
+        still = [own for n, own in self._patches.items() if n not in moved]
+        lit = bool(self._scene.lights)
+        self.shading = lit and sum(own.uneven for own in still) > max(len(still) / 3, bool(moved))
+        gains = np.array([own.gain for own in self._patches.values()]).reshape(-1, 3)
+        shared = np.median(gains, axis=0) if len(gains) > 1 else np.zeros(3)
+        agreed = (np.abs(gains - shared).max(axis=1) < 0.05 + 0.25 * np.abs(shared).max()).sum()
+        self.gain: Array = shared * (lit and agreed > len(gains) / 2)
+        """The logarithm of what most objects need alike, which is the light's doing."""
+
+    def colours(self) -> dict[int, Array]:
+        """For each object whose colour differs, the linear colour that it should have."""
+        found = {}
+        for index, own in self._patches.items():
+            if (colour := self._scene.things[index].colour) is not None and self._differs(own):
+                found[index] = self._corrected(colour, own)
+        return found
+
+    def _corrected(self, colour: Array, own: Patches) -> Array:
+        if self._scene.flat:
+            return np.asarray(np.median(own.wanted, axis=0))
+        gain = np.exp(own.gain - self.gain)
+        return np.asarray(((colour + _SHEEN) * gain - _SHEEN).clip(0, max(1, colour.max())))
+
+    def _differs(self, own: Patches) -> bool:
+        usual, gain = np.median(own.actual, axis=0), own.gain - self.gain
+        levels = np.abs(
+            tone.levels((usual + _DARK) * np.exp(gain) - _DARK) - tone.levels(usual)
+        ).max()
+        if self._scene.flat or self._photograph:
+            return bool(levels > (12 if self._photograph else 1.5))
+        # Other shading changes an object's brightness, but hardly its tint.
+        tinted = np.ptp(gain) > 0.2 or np.abs(gain).max() > 0.7
+        noise = (
+            6 + 60 / len(own.actual) ** 0.5
+        )  # A small patch takes its tint from what is near it.
+        return bool(levels > noise and (tinted or not (self.shading or own.uneven)))
+
+
+def _patches(view: View, values: Array) -> dict[int, Patches]:
+    rig, sight = view.rig, view.rig.sight(view.index, values)
+    there, here = _interiors(sight.owners), _interiors(view.first_sight.owners)
+    wanted, actual = (
+        tone.levels(cv2.blur(cv2.LUT(pixels, LINEAR), (3, 3) if rig.scene.flat else (5, 5)))
+        for pixels in (view.evidence.pixels, view.render)
+    )
+    patches = {}
+    for index in np.unique(there[there >= 0]).tolist():
+        y, x = (axis[:: 1 + len(axis) // _POINTS] for axis in np.nonzero(there == index))
+        points = sight.surface(np.column_stack([x, y]).astype(float))
+        pixels = rig.project(view.index, rig.rest[None], points, np.full(len(x), index))[0]
+        u, v = np.rint(pixels).clip(0, np.subtract(sight.size, 1)).astype(int).T
+        if (seen := here[v, u] == index).sum() >= 4:
+            pair = wanted[y[seen], x[seen]], actual[v[seen], u[seen]]
+            patches[index] = Patches(*(tone.linear(each, rig.scene.tone) for each in pair))
+    return patches
+
+
+def _interiors(owners: Array) -> Array:
+    """Near an outline or the frame, a blurred pixel is partly something else's."""
+    labels, kernel = (
+        np.pad(owners, 1, constant_values=-1).astype(np.int16),
+        np.ones((5, 5), np.uint8),
+    )
+    mixed = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, kernel)[1:-1, 1:-1]
+    return np.where(mixed, -1, owners)

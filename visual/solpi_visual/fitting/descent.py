@@ -1,0 +1,164 @@
+"""Gauss-Newton over a scene's numbers that changes few of them, and to round values."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from solpi_visual.fitting.trials import Trials
+from solpi_visual.imaging.arrays import Array
+
+Misses = Callable[[Sequence[Array]], Iterable[Array | None]]
+"""For each row of values, a vector that should be zero; None where the scene fails."""
+_RIDGE = 1e-6
+
+
+class Descent:
+    """`values` are always the best so far, so the work can be cut short at any time."""
+
+    def __init__(self, trials: Trials, values: Array) -> None:
+        self._trials, self.values = trials, values
+
+    def run(
+        self,
+        misses: Misses,
+        free: Sequence[int],
+        price: Callable[[float], float],
+        rounds: int,
+        most: int = 1000,
+    ) -> bool:
+        """Whether anything changed. A number must take `price(cost)` off the cost to be changed.
+
+        Where slopes are a poor guide, let only `most` numbers join in each round.
+        """
+        start, columns, active = self.values, {}, list(free)
+        (now,) = misses([start])
+        for _ in range(rounds if free and now is not None else 0):
+            assert now is not None
+            columns |= self._columns(misses, now, active)
+            if not (usable := [n for n, column in columns.items() if column is not None]):
+                break
+            slopes = sparse.hstack([columns[n] for n in usable], format="csc")
+            if not (better := self._step(misses, now, slopes, usable, price(_cost(now)), most)):
+                break
+            self.values, now = better
+            active = [n for n in free if self.values[n] != self._trials.start[n]]
+        return self.values is not start
+
+    def _columns(
+        self, misses: Misses, now: Array, indices: list[int]
+    ) -> dict[int, "sparse.csc_array | None"]:
+        """For a change of one step."""
+        rows = [self._trials.nudged(self.values, [n]) for n in indices]
+        columns = {}
+        for n, row, found in zip(indices, rows, misses(rows), strict=True):
+            change = (
+                np.zeros(1) if found is None else (found - now) * np.sign(row[n] - self.values[n])
+            )
+            change[np.abs(change) < 1e-3 * np.abs(change).max()] = 0
+            columns[n] = sparse.csc_array(change[:, None], dtype=float) if change.any() else None
+        return columns
+
+    def _step(
+        self,
+        misses: Misses,
+        now: Array,
+        slopes: "sparse.csc_array",
+        indices: list[int],
+        price: float,
+        most: int,
+    ) -> tuple[Array, Array] | None:
+        """The whole step with round numbers if that is better, or else a part of it."""
+        normal, pull = (slopes.T @ slopes).toarray(), slopes.T @ now
+
+        def worth(values: Array, found: Array | None) -> float:
+            digits = sum(
+                _digits(v) / 20 + 0.5 for v in values[values != self._trials.start].tolist()
+            )
+            return math.inf if found is None else _cost(found) + price * digits
+
+        if not (chosen := self._chosen(normal, pull, indices, price, most)):
+            return None
+        normal, pull, indices = (
+            normal[np.ix_(chosen, chosen)],
+            pull[chosen],
+            [indices[n] for n in chosen],
+        )
+        best = worth(self.values, now)
+        for dampings in ((0,), (0.003, 0.05, 0.5)):
+            rows = [self._aim(normal, pull, indices, price, damping) for damping in dampings]
+            tried = [
+                (row, found)
+                for row, found in zip(rows, misses(rows), strict=True)
+                if found is not None
+            ]
+            if tried and worth(*(taken := min(tried, key=lambda pair: worth(*pair)))) < best:
+                return taken
+        return None
+
+    def _chosen(
+        self, normal: Array, pull: Array, indices: list[int], price: float, most: int
+    ) -> list[int]:
+        """Those that have changed, and up to `most` others: each time, the one that adds most."""
+        left, pull, sizes = normal.copy(), pull.copy(), np.diag(normal)
+        changed = np.flatnonzero(self.values[indices] != self._trials.start[indices]).tolist()
+        chosen: list[int] = []
+        while len(chosen) < len(changed) + most:
+            # Of two that do the same, the first wins, and one that is not zero.
+            gains = (
+                pull**2
+                / (np.diag(left).clip(0) + 1e-4 * sizes)
+                * np.where(self.values[indices], 1, 0.97)
+            )
+            gains[chosen] = 0
+            n = changed[len(chosen)] if len(chosen) < len(changed) else int(gains.argmax())
+            if n not in changed and gains[n] <= price:
+                break
+            chosen.append(n)
+            share = left[:, n] / (max(left[n, n], 0) + _RIDGE * sizes[n])
+            left, pull = left - np.outer(share, left[n]), pull - share * pull[n]
+        return chosen
+
+    def _aim(
+        self, normal: Array, pull: Array, indices: list[int], price: float, damping: float
+    ) -> Array:
+        """Solve, then fix one number after another, cheapest first, while the rest make up for it."""
+        numbers, here = [self._trials.numbers[n] for n in indices], self.values[indices]
+        steps, low, high = np.array([(n.step, n.low, n.high) for n in numbers]).T
+        inverse = np.linalg.inv(normal + (_RIDGE + damping) * np.diag(np.diag(normal)))
+        aim, loose = here - steps * (inverse @ pull), np.ones(len(indices), bool)
+        inverse *= np.outer(steps, steps)
+        whole = np.array([n.channel is not None for n in numbers])
+
+        def fix(wanted: Callable[[], Array], most: float) -> None:
+            while loose.any():
+                to = wanted().clip(low, high)
+                costs = np.where(
+                    loose, (aim - to) ** 2 / np.maximum(np.diag(inverse), 1e-300), np.inf
+                )
+                outside = loose & ((aim < low) | (aim > high))
+                if costs[n := int(costs.argmin())] > most:
+                    if not outside.any():
+                        return
+                    n = int(outside.argmax())
+                    to[n] = aim[n].clip(low[n], high[n])
+                share = inverse[:, n] / max(inverse[n, n], 1e-300) * loose
+                aim[:] += share * (to[n] - aim[n])
+                inverse[:] -= np.outer(share, inverse[n])
+                aim[n], loose[n] = to[n], False
+
+        fix(lambda: self._trials.start[indices], price)
+        for decimals in range(7):
+            fix(lambda: aim.round(decimals), price / 8)  # noqa: B023
+        values = self.values.copy()
+        values[indices] = np.where(whole, aim.round(), np.where(loose, aim.round(7), aim))
+        return values
+
+
+def _cost(misses: Array) -> float:
+    return float(np.square(misses, dtype=float).sum())
+
+
+def _digits(value: float) -> int:
+    return len(f"{value:.7f}".rstrip("0").partition(".")[2])

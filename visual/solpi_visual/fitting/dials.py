@@ -1,0 +1,185 @@
+"""Let a rig do just what the source's numbers can.
+
+A number that several objects share, such as a spacing or a table's length, becomes a dial of its
+own. It is then judged by the outlines of them all, and a chair's legs cannot part ways.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from solpi_visual.fitting.effects import Effects, same_parts
+from solpi_visual.fitting.trials import Trials
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.mapping.scene_map import Thing, moved
+from solpi_visual.matching.bodies import Body
+from solpi_visual.matching.rig import GROW, LENS, LIFT, SLIDE, STRETCH, TURN, Rig
+
+Changes = dict[int, Array]
+"""By object, the 4x4 change for one step of a number."""
+
+
+def change(old: Thing, new: Thing) -> tuple[Array, bool]:
+    """The affine change that comes nearest, and whether it is all that happened."""
+    centre, steps = old.landmarks.mean(axis=0), new.landmarks - old.landmarks
+    linear = np.linalg.lstsq(old.landmarks - centre, steps - steps.mean(axis=0), rcond=1e-4)[0].T
+    matrix = np.zeros((4, 4))
+    matrix[:3] = np.column_stack([linear, steps.mean(axis=0) - linear @ centre])
+    return matrix, bool(
+        np.abs(moved(matrix, old.landmarks) - steps).max() <= 0.15 * np.abs(steps).max()
+    )
+
+
+class Reach:
+    """Which `values` of a rig the source can bring about, and with which of its numbers."""
+
+    def __init__(self, rig: Rig, trials: Trials, effects: Effects, now: Array) -> None:
+        self._rig, self._trials, self._effects, self._now = rig, trials, effects, now
+        self._numbers: dict[int, set[int]] = defaultdict(set)
+        self.camera: set[int] = set()
+
+    @property
+    def values(self) -> list[int]:
+        return list(self._numbers)
+
+    def numbers(self, values: Array) -> list[int]:
+        return sorted({n for place, own in self._numbers.items() if values[place] for n in own})
+
+    def add(self, indices: Iterable[int]) -> None:
+        rigid: dict[tuple[int, ...], list[tuple[int, Changes]]] = defaultdict(list)
+        for index in indices:
+            self._add_to_cameras(index)
+            if not (changes := self._changes(index)):
+                continue
+            if self._aspect(index) == "size" or _column(changes, self._aspect(index)) is None:
+                self._add_dial({GROW[0]: (index, changes)})
+            rigid[tuple(changes)].append((index, changes))
+        for members, found in rigid.items():
+            self._add_shared(found) if members[1:] else self._add_own(members[0], found)
+        self._add_groups()
+
+    def _aspect(self, index: int) -> str:
+        aspects = {aspect for _, aspect in self._effects.of(index)}
+        return next((each for each in ("size", "turn") if each in aspects), "position")
+
+    def _changes(self, index: int) -> Changes:
+        """None of a number that bends an object, which only pixels can judge."""
+        trials, names = self._trials, {name for name, _ in self._effects.of(index)}
+        own = [n for n, thing in enumerate(self._rig.scene.things) if thing.name in names]
+        if not own:
+            return {}
+        old, new = trials.plan(self._now), trials.plan(trials.nudged(self._now, [index]))
+        if not (old and new and same_parts(old, new)):
+            return {}
+        found = {n: change(old.things[n], new.things[n]) for n in own}
+        return (
+            {n: matrix for n, (matrix, _) in found.items() if matrix.any()}
+            if all(ok for _, ok in found.values())
+            else {}
+        )
+
+    def _add_to_cameras(self, index: int) -> None:
+        for camera, own in zip(self._rig.scene.cameras, self._rig.of_camera, strict=True):
+            for aspect in (
+                aspect for name, aspect in self._effects.of(index) if name == camera.name
+            ):
+                self.camera.add(index)
+                for place in (
+                    own[LENS:] if aspect == "lens" and camera.lens else own[:LENS]
+                ).tolist():
+                    self._numbers[place].add(index)
+
+    def _add_own(self, thing: int, found: list[tuple[int, Changes]]) -> None:
+        """A new size or turn may need a new position too, to keep the object on the ground."""
+        own = self._rig.of_body[thing]
+        by_aspect = {
+            a: {n for n, _ in found if self._aspect(n) == a} for a in ("position", "turn", "size")
+        }
+        ways = np.array(
+            [changes[thing][:3, 3] for n, changes in found if n in by_aspect["position"]]
+        ).reshape(-1, 3)
+        within = np.diag(np.linalg.pinv(ways, 1e-3) @ ways) > 0.95
+        columns = dict.fromkeys(np.flatnonzero(within).tolist(), "position")
+        turns = any(_column(changes, "turn") for n, changes in found if n in by_aspect["turn"])
+        columns |= dict.fromkeys(TURN * turns, "turn") | dict.fromkeys(
+            (GROW + STRETCH) * bool(by_aspect["size"]), "size"
+        )
+        for column, aspect in columns.items():
+            self._numbers[int(own[column])] |= by_aspect[aspect] | by_aspect["position"]
+        if not within.any():
+            self._add_shared([(n, changes) for n, changes in found if n in by_aspect["position"]])
+
+    def _add_shared(self, found: list[tuple[int, Changes]]) -> None:
+        """Numbers that move the same objects are searched together, as x, y, z and a turn."""
+        dials: dict[int, tuple[int, Changes]] = {}
+        for index, changes in found:
+            column = (
+                None if self._aspect(index) == "size" else _column(changes, self._aspect(index))
+            )
+            column = SLIDE[1] if column == SLIDE[0] and column in dials else column
+            if column in dials:
+                self._add_dial({column: (index, changes)})
+            elif column is not None:
+                dials[column] = index, changes
+        if dials:
+            self._add_dial(dials)
+
+    def _add_dial(self, dials: dict[int, tuple[int, Changes]]) -> None:
+        rig, members = self._rig, tuple(next(iter(dials.values()))[1])
+        corners, scaled = np.vstack([rig.scene.things[n].corners for n in members]), {}
+        for column, (_, changes) in dials.items():
+            matrices = np.array(list(changes.values()))
+            far = max(
+                np.linalg.norm(moved(m, rig.scene.things[n].corners), axis=1).max()
+                for n, m in changes.items()
+            )
+            # A value of 1 is a radian, a unit of distance, or half a typical member's size.
+            size = np.median(
+                [np.linalg.norm(np.ptp(rig.scene.things[n].corners, axis=0)) for n in members]
+            )
+            scaled[column] = matrices / (
+                np.abs(matrices[:, 1, 0] - matrices[:, 0, 1]).max() / 2
+                if [column] == TURN
+                else far / (size / 2 if [column] == GROW else 1)
+            )
+        backdrop = any(rig.bodies[n].backdrop for n in members)
+        rig.add(
+            [
+                Body(
+                    self._trials.numbers[next(iter(dials.values()))[0]].label,
+                    members,
+                    corners,
+                    np.eye(3),
+                    backdrop,
+                    scaled,
+                )
+            ]
+        )
+        for column, (index, _) in dials.items():
+            self._numbers[int(rig.of_body[-1, column])].add(index)
+
+    def _add_groups(self) -> None:
+        """A group whose parts each have their own numbers moves by all of those."""
+        for body, own in zip(self._rig.bodies, self._rig.of_body, strict=True):
+            for column in SLIDE + LIFT + TURN if body.members[1:] and not body.dials else ():
+                parts = self._rig.of_body[list(body.members), column].tolist()
+                if all(place in self._numbers for place in parts):
+                    self._numbers[int(own[column])] = set().union(
+                        *(self._numbers[place] for place in parts)
+                    )
+
+
+def _column(changes: Changes, aspect: str) -> int | None:
+    """The column of a rig that a rigid change resembles; None if it is no one move or turn."""
+    first, *others = changes.values()
+    if aspect == "turn":
+        spins = np.abs(first[:3, :3] - first[:3, :3].T)
+        upright = spins[1, 0] > 5 * spins[2].max() and all(
+            np.allclose(m[:3, :3], first[:3, :3], atol=0.2 * spins.max()) for m in others
+        )
+        return TURN[0] if upright else None
+    lengths = np.linalg.norm([m[:3, 3] for m in changes.values()], axis=1)
+    if not all(np.allclose(m[:3, 3], first[:3, 3], atol=0.1 * lengths.max()) for m in others):
+        return None
+    return LIFT[0] if abs(first[2, 3]) > 0.9 * lengths[0] else SLIDE[0]

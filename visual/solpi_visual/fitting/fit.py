@@ -1,0 +1,185 @@
+"""`fit`: its arguments and its result."""
+
+import difflib
+import os
+import stat
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from solpi import disk
+from solpi.errors import InputError, SolpiError
+from solpi.transcript import valid_text
+from solpi_visual.comparing.findings import Comparison
+from solpi_visual.fitting.steps import Steps
+from solpi_visual.fitting.trials import Trials
+from solpi_visual.imaging.sources import Name
+from solpi_visual.matching.doubts import doubts
+from solpi_visual.matching.pair import Pair
+from solpi_visual.renderers.renderer import TIMEOUT, Renderer, renderer_for
+from solpi_visual.renderers.shots import shots_of
+
+SECONDS = 120
+MOST_PAIRS = 300
+
+
+@dataclass(frozen=True)
+class Error:
+    """How many pixels an object is from where the reference shows it; None if it was not found."""
+
+    name: str
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True)
+class Fit:
+    diff: str
+    errors: tuple[Error, ...]
+    undetermined: tuple[str, ...]
+    blunders: tuple[int, ...]
+    """The pairs that contradict the rest and were set aside, counted from 1."""
+    notes: tuple[str, ...]
+    comparison: Comparison
+    """Of the fitted scene."""
+    paired: tuple[str, ...] = ()
+    """The objects that pairs have placed in a photograph."""
+    written: bool = False
+    text: str = field(default="", repr=False)
+    """The scene with its new numbers."""
+
+    @property
+    def summary(self) -> str:
+        def shown(pixels: float | None) -> str:
+            return "?" if pixels is None else f"{pixels:.1f}"
+
+        errors = ", ".join(
+            f"{e.name} {shown(e.before)} -> {shown(e.after)}"
+            for e in self.errors
+            if e.before != e.after
+        )
+        lines = [f"pixels off: {errors}"] * bool(errors and self.diff) + list(self.notes)
+        return "\n".join(
+            lines + [f"undetermined: {'; '.join(self.undetermined)}"] * bool(self.undetermined)
+        )
+
+    def __str__(self) -> str:
+        parts = [
+            self.diff.rstrip("\n") or "Nothing better was found.",
+            self.summary,
+            str(self.comparison),
+        ]
+        return "\n".join(filter(None, parts))
+
+
+def fit(
+    scene: Name,
+    reference: Name | Sequence[Name],
+    *,
+    free: Sequence[str] = (),
+    pairs: Sequence[Pair | Mapping[str, Any]] = (),
+    write: bool = False,
+    seconds: float = SECONDS,
+    command: str | None = None,
+    timeout: float = TIMEOUT,
+    progress: Callable[[str], None] = lambda step: None,
+) -> Fit:
+    """Find the numbers with which `scene` matches one reference, or several with a camera each.
+
+    The file changes only with `write`. A scene may be code, which this runs many times.
+    """
+    path = Path(scene).resolve()
+    before = disk.read_file(path)
+    references = [reference] if isinstance(reference, str | os.PathLike) else reference
+    with renderer_for(Path(scene), command, timeout) as renderer:
+        found = fit_with(renderer, references, free, pairs, seconds, progress)
+        if not (write and found.diff):
+            return found
+        data = renderer.saved(found.text)
+    disk.write_file(
+        path,
+        unless_changed(before, data, path.name)(disk.read_file(path)),
+        stat.S_IMODE(path.stat().st_mode),
+    )
+    return replace(found, written=True)
+
+
+def unless_changed(before: bytes, data: bytes, name: str) -> Callable[[bytes], bytes]:
+    def change(now: bytes) -> bytes:
+        if now != before:
+            raise SolpiError(f"{name} was changed during the fit, so it was left as it is now")
+        return data
+
+    return change
+
+
+def fit_with(
+    renderer: Renderer,
+    references: Sequence[Name],
+    free: Sequence[str],
+    pairs: Sequence[Pair | Mapping[str, Any]],
+    seconds: float,
+    progress: Callable[[str], None],
+    as_shown: bool = False,
+) -> Fit:
+    if not seconds > 0:
+        raise InputError("the time for a fit must be more than 0 seconds")
+    deadline, checked, text = time.monotonic() + seconds, _pairs(pairs), renderer.read()
+    trials = Trials(renderer, text, shots_of(references, renderer, text), deadline)
+    steps = Steps(trials, checked, as_shown, progress)
+    after = steps.run([free] if isinstance(free, str) else free)
+    new = trials.text(steps.descent.values)
+    notes = [f"The time of {seconds:g} s ran out; this is the best until then."] * steps.out_of_time
+    found = Fit(_diff(text, new, renderer.path.name), (), (), (), tuple(notes), after, text=new)
+    if not (steps.first and steps.last):
+        return found
+    views, estimate = steps.first
+    scale = trials.shots[0].size[0] / views[0].evidence.size[0]
+
+    def scaled(offsets: Mapping[int, float], index: int) -> float | None:
+        return round(offsets[index] * scale, 1) if index in offsets else None
+
+    paired = {
+        views[0].rig.bodies[n].name: round(gap * scale, 1)
+        for n, gap in estimate.paired.items()
+        if estimate.photograph
+    }
+    notes += (
+        f"pair {n}, at {checked[n - 1].reference}, misses by {gap * scale:.0f} px and was set aside as a blunder"
+        for n, gap in estimate.blunders.items()
+    )
+    return replace(
+        found,
+        errors=tuple(
+            Error(
+                thing.name,
+                scaled(estimate.offsets, n),
+                paired.get(thing.name, scaled(steps.last.offsets, n)),
+            )
+            for n, thing in enumerate(views[0].rig.scene.things)
+        ),
+        undetermined=tuple(doubts(views, estimate)),
+        blunders=tuple(estimate.blunders),
+        notes=tuple(notes),
+        paired=tuple(paired),
+    )
+
+
+def _pairs(pairs: Any) -> list[Pair]:
+    try:
+        checked = msgspec.convert(msgspec.to_builtins(pairs), list[Pair])
+    except (msgspec.ValidationError, TypeError) as error:
+        example = '[{"object": NAME, "render": [x, y], "reference": [x, y]}]'
+        raise InputError(f"pairs must be like {example}: {error}") from None
+    if len(checked) > MOST_PAIRS:
+        raise InputError(f"there are {len(checked)} pairs; the limit is {MOST_PAIRS}")
+    return checked
+
+
+def _diff(old: str, new: str, name: str) -> str:
+    rows = ([f"{row}\n" for row in valid_text(text).split("\n")] for text in (old, new))
+    return "".join(difflib.unified_diff(*rows, name, name, n=0))

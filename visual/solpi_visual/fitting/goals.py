@@ -1,0 +1,133 @@
+"""What a descent can aim at: a scene with its objects in place, their colours, or pixels."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+import cv2
+import numpy as np
+from PIL import Image as Pillow
+from PIL.Image import Image as Picture
+
+from solpi.images import flatten
+from solpi_visual.fitting.descent import Misses
+from solpi_visual.fitting.dials import change
+from solpi_visual.fitting.effects import same_parts
+from solpi_visual.fitting.trials import Trials
+from solpi_visual.imaging.arrays import LINEAR, Array
+from solpi_visual.imaging.geometry import Size
+from solpi_visual.mapping import tone
+from solpi_visual.mapping.scene_map import SceneMap, moved, project
+from solpi_visual.matching.adjust import EdgeTies
+from solpi_visual.matching.views import View
+
+_UNSEEN = 0.1
+"""The weight of what no picture shows, such as depth, and of objects that were not found."""
+
+
+def _of_plans(trials: Trials, goal: SceneMap, measure: Callable[[SceneMap], Array]) -> Misses:
+    def misses(rows: Sequence[Array]) -> Iterator[Array | None]:
+        for plan in map(trials.plan, rows):
+            yield measure(plan) if plan and same_parts(plan, goal) else None
+
+    return misses
+
+
+def layout(
+    trials: Trials, goal: SceneMap, sizes: Sequence[Size], found: Collection[int], pixel: float
+) -> Misses:
+    """In pixels, of which one is `pixel` units wide.
+
+    Mostly as the cameras see it: a source that ties its objects together may not be able to
+    reach `goal` itself, but can still look like it.
+    """
+    points = np.vstack([thing.landmarks for thing in goal.things])
+    weights = np.concatenate(
+        [
+            np.full(len(t.landmarks), (1 if n in found else _UNSEEN) / len(t.landmarks) ** 0.5)
+            for n, t in enumerate(goal.things)
+        ]
+    )[:, None]
+    wanted = [
+        project(camera.matrix(size), points)
+        for camera, size in zip(goal.cameras, sizes, strict=True)
+    ]
+    near = [
+        (np.abs(pixels / size - 0.5) < 1).all(axis=1)
+        for pixels, size in zip(wanted, sizes, strict=True)
+    ]
+    held = np.where(np.any(near, axis=0)[:, None], weights * _UNSEEN, 0.25 * _UNSEEN)
+
+    def measure(plan: SceneMap) -> Array:
+        now = np.vstack([thing.landmarks for thing in plan.things])
+        parts = [(now - points) / pixel * held]
+        for view, (camera, aim) in enumerate(zip(plan.cameras, goal.cameras, strict=True)):
+            parts.append(
+                ((project(camera.matrix(sizes[view]), now) - wanted[view]) * weights)[near[view]]
+            )
+            parts.append(
+                (camera.pose - aim.pose)[:3] * ([sizes[view][0]] * 3 + [1 / pixel]) * _UNSEEN / 5
+            )
+            parts.append(
+                (camera.projection - aim.projection)[:2]
+                / abs(aim.projection[0, 0])
+                * sizes[view][0]
+                * _UNSEEN
+                / 5
+            )
+        return np.concatenate([part.ravel() for part in parts])
+
+    return _of_plans(trials, goal, measure)
+
+
+def outlines(
+    trials: Trials, views: Sequence[View], things: Collection[int], reach: float
+) -> Misses:
+    """In standard deviations: from the outlines of `things` to the edges that they are now near."""
+    scene, ties = views[0].rig.scene, [EdgeTies.at(v, v.rig.rest, things, reach) for v in views]
+
+    def measure(plan: SceneMap) -> Array:
+        poses = np.array(
+            [np.eye(4) + change(*pair)[0] for pair in zip(scene.things, plan.things, strict=True)]
+        )
+        parts = []
+        for tie, camera in zip(ties, plan.cameras, strict=True):
+            points = moved(poses[tie.owners], tie.points[:, None])[:, 0]
+            parts.append(
+                tie.weighed(project(camera.matrix(tie.view.evidence.size), points), reach / 4)
+            )
+        return np.concatenate(parts)
+
+    return _of_plans(trials, scene, measure)
+
+
+def colours(trials: Trials, scene: SceneMap, wanted: Mapping[int, Array]) -> Misses:
+    """In 8-bit levels. The other objects keep theirs."""
+
+    def levels(plan: SceneMap, changed: Mapping[int, Array]) -> Array:
+        own = [changed.get(n, t.colour) for n, t in enumerate(plan.things) if t.colour is not None]
+        return tone.levels(np.array(own)).ravel()
+
+    return _of_plans(trials, scene, lambda plan: levels(plan, {}) - levels(scene, wanted))
+
+
+def pixels(trials: Trials, reference: Picture, size: Size, blur: float) -> Misses:
+    """Blurred, so that things which are a little apart still pull on one another."""
+
+    def softened(picture: Picture) -> Array:
+        light = cv2.LUT(np.asarray(flatten(picture, "white")), LINEAR)
+        light = cv2.resize(light, size, interpolation=cv2.INTER_AREA)
+        stride = max(1, int(blur))
+        return np.sqrt(
+            (cv2.GaussianBlur(light, (0, 0), blur) if blur else light)[::stride, ::stride] + 0.002
+        )
+
+    wanted = softened(
+        reference
+        if reference.width >= size[0]
+        else reference.resize(size, Pillow.Resampling.BICUBIC)
+    )
+
+    def misses(rows: Sequence[Array]) -> Iterator[Array | None]:
+        for picture in trials.drafts(rows, size):
+            yield None if picture is None else 255 * (softened(picture) - wanted).ravel()
+
+    return misses

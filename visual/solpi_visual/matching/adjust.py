@@ -1,0 +1,112 @@
+"""Least squares: bring points of the scene onto points and lines of the references."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.matching.views import View
+
+Misses = Callable[[Array], Array]
+"""For each row of values, how far each constraint is from being met, in standard deviations."""
+_STEP = 1e-4
+_CORRELATED = 6
+"""So many neighbours along an edge say no more than one point does."""
+
+
+def linearised(misses: Misses, values: Array, free: Array, spread: Array) -> tuple[Array, Array]:
+    """The misses, and their slopes for a change of one `spread` in each free value."""
+    rows = np.tile(values, (len(free) + 1, 1))
+    rows[np.arange(len(free)) + 1, free] += _STEP * spread[free]
+    found = misses(rows)
+    return found[0], (found[1:] - found[0]).T / _STEP
+
+
+def cost(misses: Array, values: Array, spread: Array) -> float:
+    return float((misses**2).sum() + ((values / spread) ** 2).sum())
+
+
+def solve(misses: Misses, values: Array, free: Array, spread: Array, rounds: int = 25) -> Array:
+    """Levenberg-Marquardt. Each value is drawn towards zero by its `spread`, which settles gauges."""
+    values = np.where(np.isin(np.arange(len(values)), free), values, 0)
+    for _ in range(rounds if len(free) else 0):
+        now, slopes = linearised(misses, values, free, spread)
+        normal = slopes.T @ slopes + np.eye(len(free))
+        pull = slopes.T @ now + values[free] / spread[free]
+        rows = np.tile(values, (5, 1))
+        for row, damping in zip(rows, (0, 1e-4, 1e-2, 1, 100), strict=True):
+            row[free] -= (
+                np.linalg.solve(normal + damping * np.diag(np.diag(normal)), pull) * spread[free]
+            )
+        costs = [cost(*each, spread) for each in zip(misses(rows), rows, strict=True)]
+        gain = cost(now, values, spread) - min(costs)
+        values = rows[np.argmin(costs)] if gain > 0 else values
+        if gain < 0.02:
+            break
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeTies:
+    """Each outline point of one view, tied to the nearest edge of the reference."""
+
+    view: View
+    points: Array
+    owners: Array
+    normals: Array
+    targets: Array
+    offsets: Array
+    beliefs: Array
+
+    @classmethod
+    def at(cls, view: View, values: Array, things: Collection[int], reach: float) -> "EdgeTies":
+        outline = view.rig.sight(view.index, values).outline
+        outline = outline[~outline.hidden & np.isin(outline.owners, list(things))]
+        outline = outline[np.arange(0, len(outline), 1 + len(outline) // 3000)]
+        offsets, beliefs = view.evidence.nearest(outline.pixels, outline.normals, reach)
+        targets = outline.pixels + offsets[:, None] * outline.normals
+        return cls(view, outline.points, outline.owners, outline.normals, targets, offsets, beliefs)
+
+    def misses(self, rows: Array, sigma: float) -> Array:
+        return self.weighed(
+            self.view.rig.project(self.view.index, rows, self.points, self.owners), sigma
+        )
+
+    def weighed(self, pixels: Array, sigma: float) -> Array:
+        """A miss of many sigmas is some other edge, so its pull fades."""
+        gaps = ((pixels - self.targets) * self.normals).sum(axis=-1) / sigma
+        return np.asarray(gaps / np.sqrt(1 + (gaps / 2) ** 2) * np.sqrt(self.beliefs / _CORRELATED))
+
+
+def on_edges(
+    views: Sequence[View],
+    values: Array,
+    things: Collection[int],
+    reach: float,
+    also: Misses | None = None,
+) -> Misses:
+    ties = [EdgeTies.at(view, values, things, reach) for view in views]
+    return lambda rows: np.hstack(
+        [*(tie.misses(rows, reach / 4) for tie in ties), *([also(rows)] if also else [])]
+    )
+
+
+def snap(
+    views: Sequence[View],
+    values: Array,
+    free: Array,
+    things: Collection[int],
+    reaches: Sequence[float],
+) -> Array:
+    """Move the `free` values until the outlines of `things` lie on the edges near them."""
+    rig = views[0].rig
+    for reach in reaches if len(free) else ():
+        values = values + solve(
+            _from(values, on_edges(views, values, things, reach)), rig.rest, free, rig.spread, 4
+        )
+    return values
+
+
+def _from(origin: Array, misses: Misses) -> Misses:
+    return lambda rows: misses(origin + rows)

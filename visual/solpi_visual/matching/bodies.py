@@ -1,0 +1,83 @@
+"""What can move: each object, and each group of objects that seem to be one piece of furniture."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.mapping.scene_map import SceneMap, Thing, homogeneous
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    name: str
+    members: tuple[int, ...]
+    corners: Array
+    axes: Array
+    backdrop: bool = False
+    """So much larger than the frame, as a floor is, that the picture cannot say where it is."""
+    dials: dict[int, Array] = field(default_factory=dict)
+    """If numbers of the source move it: by column, each member's 4x4 change for a value of 1."""
+
+    @property
+    def foot(self) -> Array:
+        """It turns and grows about this point, and so stays on the ground."""
+        return np.array([*self.corners.mean(axis=0)[:2], self.corners[:, 2].min()])
+
+
+def bodies_of(scene: SceneMap) -> list[Body]:
+    """The objects in the map's order, and then the groups."""
+    camera = scene.cameras[0].projection @ np.linalg.inv(scene.cameras[0].pose)
+    single = [
+        Body(thing.name, (n,), thing.corners, thing.axes, _is_backdrop(thing, camera))
+        for n, thing in enumerate(scene.things)
+    ]
+    groups = [
+        members for members in _groups(scene.things, single) if 1 < len(members) < len(single)
+    ]
+    return single + [_joined([scene.things[n] for n in members], members) for members in groups]
+
+
+def _is_backdrop(thing: Thing, camera: Array) -> bool:
+    clip = homogeneous(camera, thing.corners)
+    if (clip[:, 3] <= 0).any():
+        return True
+    return bool(np.ptp(clip[:, :2] / clip[:, 3:], axis=0).max() > 3.5)
+
+
+def _stem(name: str) -> str:
+    return re.split(r"[\W_\d]|(?<=[a-z])(?=[A-Z])", name)[0]
+
+
+def _groups(things: Sequence[Thing], single: list[Body]) -> Iterator[tuple[int, ...]]:
+    """Those with one parent; and those that touch, if they share a line or a name's first word."""
+    from scipy.sparse.csgraph import connected_components
+
+    def alike(values: list[object]) -> Array:
+        keys = np.array([str(value or "") for value in values])
+        return np.asarray((keys[:, None] == keys) & (keys != ""))
+
+    low, high = (np.array([end(t.corners, axis=0) for t in things]) for end in (np.min, np.max))
+    slack = 0.03 * np.linalg.norm(high - low, axis=1, keepdims=True)
+    near = ((low - slack)[:, None] <= high + slack).all(axis=2)
+    loose = np.array(
+        [not (body.backdrop or t.parent) for body, t in zip(single, things, strict=True)]
+    )
+    kin = alike([_stem(t.name) for t in things]) | alike([t.line for t in things])
+    linked = (near & near.T & kin & loose & loose[:, None]) | alike([t.parent for t in things])
+    count, labels = connected_components(linked, directed=False)
+    yield from (tuple(np.flatnonzero(labels == n).tolist()) for n in range(count))
+
+
+def _joined(parts: list[Thing], members: tuple[int, ...]) -> Body:
+    from os.path import commonprefix
+
+    largest = max(parts, key=lambda part: np.ptp(part.corners, axis=0).sum())
+    shared = commonprefix([part.name for part in parts])
+    name = largest.parent or f"{shared or largest.name + '+'}*"
+    whole = Thing(
+        name, None, largest.landmarks, largest.axes, vertices=np.vstack([p.corners for p in parts])
+    )
+    return Body(name, members, whole.corners, whole.axes)

@@ -1,0 +1,24 @@
+"""Tell a photograph, which a render can only resemble, from a picture that it can equal."""
+
+import cv2
+import numpy as np
+
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.matching.adjust import EdgeTies
+from solpi_visual.matching.views import View
+
+
+def is_photograph(view: View, values: Array) -> bool:
+    """Its edges lie only near our outlines, or it has many that we have nothing for."""
+    ties = EdgeTies.at(view, values, range(len(view.rig.scene.things)), 2)
+    offsets = np.abs(ties.offsets[ties.beliefs > 0.5])
+    if len(offsets) < 10 or np.median(offsets) > 0.28:
+        return True
+    theirs, ours = (
+        cv2.Canny(cv2.GaussianBlur(pixels, (0, 0), 1.2), 20, 40)
+        for pixels in (view.evidence.pixels, view.render)
+    )
+    x, y = np.rint(ties.targets).clip(0, np.subtract(view.evidence.size, 1)).astype(int).T
+    ours[y, x] = 1
+    strange = theirs[cv2.dilate(ours, np.ones((7, 7), np.uint8)) == 0]
+    return bool(np.count_nonzero(strange) > 0.5 * np.count_nonzero(theirs))

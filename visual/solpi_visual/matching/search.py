@@ -1,0 +1,212 @@
+"""Search widely for a camera or a body, by scoring many poses at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.mapping.sight import Sight
+from solpi_visual.matching import rig as columns
+from solpi_visual.matching.evidence import COARSE, FINE, MEDIUM
+from solpi_visual.matching.rig import GROW, LIFT, SLIDE, STRETCH, TURN, Rig
+from solpi_visual.matching.views import Scorer, View
+
+Score = Callable[[Array, float], Array]
+CHANGES = (
+    SLIDE,
+    GROW,
+    SLIDE + TURN,
+    SLIDE + LIFT,
+    SLIDE + GROW,
+    SLIDE + STRETCH,
+    SLIDE + TURN + STRETCH,
+)
+"""The ways in which a body may be wrong, simplest first."""
+_SURPRISE = 0.04
+"""What a change of one `Rig.spread` takes off a score."""
+_DOUBT = 0.016
+"""A pose that scores this much less than another is e times less likely."""
+_EXACT = 0.85
+_SHORT = 60
+"""Points of outline."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    values: Array
+    """The body's own."""
+    free: tuple[int, ...]
+    """The places in the rig of those that had to change."""
+    gain: float
+    """In score, less a price for each of them, and weighted by how much outline it concerns."""
+    confidence: float
+    """The chance that the body is nearer to this place than to any other."""
+    on_edges: float
+
+
+def climb(
+    score: Score, start: Array, free: Array, spread: Array, steps: Sequence[float], count: int
+) -> Array:
+    """The cross-entropy method: sample, keep the best, and sample around those."""
+    dice, best = np.random.default_rng(0), start
+    mean, covariance = start[free], np.diag(spread**2)
+    for tolerance in steps:
+        rows = np.tile(best, (count, 1))
+        rows[1:, free] = dice.multivariate_normal(mean, covariance, count - 1, check_valid="ignore")
+        elite = rows[np.argsort(-score(rows, tolerance))[: count // 7]]
+        # Measured from the old mean, the spread stays wide while the best are still on the move.
+        offsets = elite[:, free] - mean
+        best, mean = elite[0], elite[:, free].mean(axis=0)
+        covariance = 0.8 * offsets.T @ offsets / len(offsets) + 0.1 * covariance
+    return best
+
+
+def _grid(start: Array, free: Array, axes: Sequence[Array]) -> Array:
+    points = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
+    rows = np.tile(start, (len(points), 1))
+    rows[:, free] += points
+    return rows
+
+
+def _peaks(scores: Array, apart: Callable[[int], Array], count: int) -> list[int]:
+    """The best rows, of which each is `apart` from the better ones."""
+    peaks, left = [], scores.copy()
+    while len(peaks) < count and np.isfinite(left).any():
+        peaks.append(int(left.argmax()))
+        left[~apart(peaks[-1])] = -np.inf
+    return peaks
+
+
+def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
+    """Try every pan and distance, then climb from the best few with all else free too."""
+    rig, own = view.rig, view.rig.of_camera[view.index]
+    scorer = Scorer(view, rig.sight(view.index, values), range(len(rig.scene.things)), alone=False)
+    # A lens that several views share is left to the adjustment of them all.
+    free = np.isin(own, allowed) & (np.bincount(rig.of_camera.ravel())[own] == 1)
+
+    def score(rows: Array, tolerance: float) -> Array:
+        return np.asarray(scorer(rows, tolerance) - _surprise(rig, rows, own) / 8)
+
+    pan, swept = np.linspace(-0.3, 0.3, 31), [columns.ACROSS, columns.UP, columns.DOLLY]
+    axes = zip([pan, pan, np.linspace(-0.24, 0.24, 5)], free[swept], strict=True)
+    rows = _grid(values, own[swept], [np.unique(axis * may) for axis, may in axes])
+    pans = rows[:, own[swept[:2]]]
+    peaks = _peaks(score(rows, COARSE), lambda n: np.abs(pans - pans[n]).max(axis=1) > 0.05, 4)
+    spread = rig.spread[own] * (0.7, 0.7, 0.5, 0.15, 0.15, 0.4, 0.6)
+    steps = ([COARSE] * 8 + [MEDIUM] * 6) * bool(free.any())
+    starts = (values, *rows[peaks])
+    found = np.array([climb(score, row, own[free], spread[free], steps, 160) for row in starts])
+    return np.asarray(found[score(found, MEDIUM).argmax()])
+
+
+def _surprise(rig: Rig, rows: Array, free: Array) -> Array:
+    return np.asarray(_SURPRISE * ((rows[:, free] / rig.spread[free]) ** 2).sum(axis=1))
+
+
+class BodySearch:
+    """Where one body fits the references best, with all else as it is."""
+
+    def __init__(
+        self, views: Sequence[View], sights: Sequence[Sight], index: int, alike: bool
+    ) -> None:
+        """The references are `alike` if they have the render's colours."""
+        self._rig, self._index, self._alike = views[0].rig, index, alike
+        members = self._rig.bodies[index].members
+        scorers = (Scorer(*pair, members, alone=True) for pair in zip(views, sights, strict=True))
+        self._scorers = [scorer for scorer in scorers if scorer.length >= 6]
+        self._own = self._rig.of_body[index]
+        self.visible, self.seen = bool(self._scorers), sum(scorer.seen for scorer in self._scorers)
+        self._hidden = self.seen < sum(scorer.length for scorer in self._scorers) / 5
+        self._best = (
+            float(np.mean([s.attainable for s in self._scorers or ()] or [1])) if alike else 1
+        )
+        self._exact = _EXACT * float(np.clip(self._best, 0.25, 1))
+
+    def score(self, rows: Array, tolerance: float) -> Array:
+        fit = np.mean([scorer(rows, tolerance) for scorer in self._scorers], axis=0)
+        return np.asarray(fit - _surprise(self._rig, rows, self._own))
+
+    def on_edges(self, values: Array) -> float:
+        return float(np.mean([scorer.on_edges(values) for scorer in self._scorers]))
+
+    def is_exact(self, values: Array) -> bool:
+        return (
+            all(s.is_undisturbed(values) for s in self._scorers)
+            or self.on_edges(values) > self._exact
+        )
+
+    def merit(self, values: Array) -> float:
+        return float(self.score(values[None], FINE)[0] + self.score(values[None], MEDIUM)[0]) / 2
+
+    def place(self, values: Array, changes: Sequence[list[int]]) -> Placement:
+        rig, own, home = self._rig, self._own, values.copy()
+        home[own] = 0
+        if (exact := self.is_exact(home)) or not changes:
+            return Placement(home[own], (), 0, float(exact), self.on_edges(home))
+        swept = own[changes[0]]
+        reach = np.sinh(np.linspace(-1.8, 1.8, 51 if len(swept) < 3 else 11))  # Finer near home.
+        rows = _grid(home, swept, [reach * spread for spread in rig.spread[swept]])
+        scores = self.score(rows, MEDIUM)
+        peaks = _peaks(scores, lambda n: rig.shift(self._index, rows, rows[n]) > 8, 2)
+        best, free, price = self._simplest(home, [*rows[peaks], values], changes)
+        if not np.isin(free, swept).all():
+            top = self.score(best[None], MEDIUM) - price
+            rows, scores = np.vstack([rows, best]), np.append(scores, top + 3 * _DOUBT)
+        chances = np.exp((scores - scores.max()) / _DOUBT)
+        chances /= chances.sum()
+        gain = (self.merit(best) - price - self.merit(home)) * sum(s.stake for s in self._scorers)
+        if (
+            changes[0] == SLIDE
+            and np.isin(free, swept).all()
+            and self.on_edges(best) < 0.5 * self._best
+        ):
+            best, free = home.copy(), swept
+            best[free] = chances @ rows[:, free]  # With no sharp peak, the mean errs least.
+        radius = max(5, 0.7 * rig.shift(self._index, best[None], home)[0])
+        confidence = float(chances[rig.shift(self._index, rows, best) < radius].sum())
+        return Placement(
+            best[own],
+            tuple(free.tolist()),
+            gain,
+            confidence,
+            self.on_edges(best) / max(self._best, 0.25),
+        )
+
+    def _simplest(
+        self, home: Array, starts: list[Array], changes: Sequence[list[int]]
+    ) -> tuple[Array, Array, float]:
+        """The best pose, its free values, and the price of those."""
+        found: list[tuple[Array, list[int]]] = [(home, [])]
+        for change in changes[:1] if self._hidden else changes:
+            found.append((self._tried(home, starts, self._own[change]), change))
+            if self.is_exact(found[-1][0]):
+                break
+        # A box fits a sofa so loosely that any freedom would improve the score a little,
+        # and so does chance where an outline is short.
+        sharpness = max(self.on_edges(row) for row, _ in found) / max(self._best, 0.25)
+        each = np.interp(sharpness, (0.55, 0.9), (0.08 if self._alike else 0.2, 0.03))
+        chance = (
+            0.02 * max(1, (_SHORT / max(self.seen, 6)) ** 1.5)
+            if self._alike or not self._hidden
+            else 0.02
+        )
+        prices = [
+            each * len(set(change) - set(SLIDE)) + chance * bool(change) for _, change in found
+        ]
+        best = int(
+            np.argmax(
+                [self.merit(row) - price for (row, _), price in zip(found, prices, strict=True)]
+            )
+        )
+        return found[best][0], self._own[found[best][1]], prices[best]
+
+    def _tried(self, home: Array, starts: list[Array], free: Array) -> Array:
+        spread = self._rig.spread[free] * np.where(np.isin(free, self._own[:3]), 0.2, 0.7)
+        rows = np.tile(home, (len(starts), 1))
+        rows[:, free] = np.array(starts)[:, free]
+        steps, count = [MEDIUM] * (1 + len(free)) + [FINE] * 2, 70 if len(free) > 1 else 21
+        found = [
+            climb(self.score, row, free, spread, steps, count) for row in np.unique(rows, axis=0)
+        ]
+        return max(found, key=self.merit)

@@ -1,0 +1,98 @@
+"""Render with any command, and with POV-Ray's."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from solpi import images
+from solpi.errors import InputError
+from solpi.permissions import Permissions
+from solpi.shell import Shell
+from solpi_visual.imaging.geometry import Size
+from solpi_visual.renderers.numbers import Number, in_code
+from solpi_visual.renderers.renderer import TIMEOUT, Renderer, RenderError, cause_in, program
+
+_USUAL_SIZE = 640, 480
+
+
+class Command(Renderer):
+    """Runs in the scene's folder, with {scene}, {output}, {width} and {height} filled in."""
+
+    def __init__(self, path: Path, timeout: float = TIMEOUT, command: str = "") -> None:
+        super().__init__(path, timeout)
+        self._command = command
+
+    def command(self, draft: bool) -> str:
+        if not all(name in self._command for name in ("{scene}", "{output}")):
+            raise InputError("a render command needs {scene} and {output}: a file, and its PNG")
+        return self._command
+
+    def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
+        if camera:
+            raise InputError(f"a camera cannot be chosen by name in {self.path.name}")
+        with tempfile.TemporaryDirectory() as folder, self._file_with(text) as scene:
+            output, (width, height) = Path(folder, "render.png"), size or _USUAL_SIZE
+            values = {
+                "scene": f"./{scene.name}",
+                "output": output,
+                "width": width,
+                "height": height,
+            }
+            command = re.sub(
+                r"\{(scene|output|width|height)}",
+                lambda found: self.quoted(str(values[found[1]])),
+                self.command(draft),
+            )
+            with closing(Shell(self.path.parent, Permissions(allow_all=True))) as shell:
+                run = shell.run(command, self.timeout)
+            if run.failed or not output.exists():
+                how = run.ending or (run.status if run.failed else "it wrote no picture")
+                cause = cause_in(run.text).replace(scene.name, self.path.name)
+                raise RenderError(f"{self.path.name} did not render ({how}): {cause}")
+            picture = images.decode(output.read_bytes(), "the command's picture")
+        return images.encode_png(picture.resize(size) if size else picture)
+
+    def quoted(self, value: str) -> str:
+        return shlex.quote(value)
+
+    @contextmanager
+    def _file_with(self, text: str) -> Iterator[Path]:
+        """A trial stands beside the scene, so that what it includes is found."""
+        if text == self.read():
+            yield self.path
+            return
+        with tempfile.NamedTemporaryFile(
+            dir=self.path.parent, prefix=".solpi-", suffix=self.path.suffix
+        ) as trial:
+            trial.write(self.saved(text))
+            trial.flush()
+            yield Path(trial.name)
+
+
+class PovRay(Command):
+    at_once = 12  # It spends most of a small render asleep.
+
+    def command(self, draft: bool) -> str:
+        options = "+I{scene} +O{output} +W{width} +H{height} +FN +A -J -D -V -GS -GR"
+        return f"{shlex.quote(program('povray'))} {options}{' +WT1' * draft}"
+
+    def quoted(self, value: str) -> str:
+        """POV-Ray splits its arguments again."""
+        return value if value.isdigit() else shlex.quote(f'"{value}"')
+
+    def numbers(self, text: str) -> list[Number]:
+        skipped = r'//.*|/\*(?s:.*?)\*/|"[^"\n]*"|#version[^;]*|assumed_gamma\s+[\d.]+'
+        return [_in_range(number, text) for number in in_code(text, skipped)]
+
+
+def _in_range(number: Number, text: str) -> Number:
+    before = text[max(0, number.start - 60) : number.start]
+    if re.search(r"\b(s?rgb[ft]*|ambient|diffuse|phong|specular)\s*(<[^>]*)?$", before):
+        return replace(number, low=min(0, number.value), step=0.06)
+    if re.search(r"\brotate\s*(<[^>]*|[xyz]\s*\*\s*)?$", before):
+        return replace(number, step=3)
+    return number

@@ -1,0 +1,73 @@
+"""The numbers in a scene's text, and that text with other values in their place."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_LITERAL = rf"(?<![\w.])(?P<number>{NUMBER})(?![\w.])"
+_BEFORE_SIGN = re.compile(r"(?:^|[-+*/(\[{<,=:]|\b(?:return|else|in|rgb|angle|rotate))\s*-$")
+_LABEL = re.compile(r"""(\w+)["']?\s*[=:](?!=)""")
+
+
+@dataclass(frozen=True)
+class Number:
+    start: int
+    stop: int
+    value: float
+    line: int
+    label: str
+    """The variable, keyword or attribute that it is given to."""
+    step: float
+    """A change that is small, but can be seen."""
+    low: float = -math.inf
+    high: float = math.inf
+    channel: int | None = None
+    """A colour such as `#ff8000` is three numbers in one place."""
+
+
+def colour_at(start: int, stop: int, levels: Sequence[int], line: int, label: str) -> list[Number]:
+    return [Number(start, stop, v, line, label, 12, 0, 255, c) for c, v in enumerate(levels[:3])]
+
+
+def in_code(text: str, skipped: str) -> Iterator[Number]:
+    """The literals of a programming language, outside what the pattern `skipped` matches."""
+    line, counted = 1, 0
+    colour = r"""(?<=["'])(?P<colour>#[0-9a-fA-F]{6})["']"""
+    for found in re.finditer(rf"""["']{colour}|{skipped}|{_LITERAL}""", text):
+        if not found.lastgroup:
+            continue
+        start, stop = found.span(found.lastgroup)
+        line, counted = line + text.count("\n", counted, start), start
+        before = text[max(0, start - 200) : start].rpartition("\n")[2]
+        label = "".join(_LABEL.findall(before)[-1:])
+        if found["colour"]:
+            yield from colour_at(start, stop, bytes.fromhex(found["colour"][1:]), line, label)
+        else:
+            start -= bool(_BEFORE_SIGN.search(before))
+            value = float(text[start:stop])
+            yield Number(start, stop, value, line, label, max(0.03, 0.03 * abs(value)))
+
+
+def rewritten(text: str, numbers: Sequence[Number], values: Sequence[float]) -> str:
+    """Only the numbers that changed are touched."""
+    pieces, done = [], 0
+    for index, (number, value) in enumerate(zip(numbers, values, strict=True)):
+        if value == number.value or number.start < done:
+            continue
+        if number.channel is None:
+            new = _written(value, text[number.start : number.stop])
+        else:
+            first = index - number.channel
+            new = "#" + bytes(round(level) for level in values[first : first + 3]).hex()
+        # In a path such as "10-20", the sign was all that kept two numbers apart.
+        gap = " " * (text[number.start - 1 : number.start].isdigit() and new[0] != "-")
+        pieces += [text[done : number.start], gap, new]
+        done = number.stop
+    return "".join([*pieces, text[done:]])
+
+
+def _written(value: float, old: str) -> str:
+    new = f"{round(value, 7) + 0.0:.7f}".rstrip("0")
+    return new.removesuffix(".") + ".0" * (new.endswith(".") and "." in old)

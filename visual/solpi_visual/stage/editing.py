@@ -1,0 +1,105 @@
+"""`fit` and `undo` as a model calls them."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from solpi import Context, InputError, Part, Tool, doc
+from solpi_visual.magnifying.receipts import sha256
+from solpi_visual.matching.pair import Pair
+from solpi_visual.stage.scenes import Scene, readable, references
+from solpi_visual.stage.watching import Watcher, placed_key, places
+
+_MOST_SECONDS = 900
+
+
+class Editing:
+    def __init__(self, watchers: Sequence[Watcher], ctx: Context) -> None:
+        self._ctx = ctx
+        self._watchers = {w.scene: w for w in watchers if w.scene}
+        self._scenes = {ctx.files.resolve(scene.name): scene for scene in self._watchers}
+        self._last = next(iter(self._watchers), None)
+
+    def tools(self) -> list[Tool]:
+        return [Tool.of(self.fit, "edit"), Tool.of(self.undo, "edit")]
+
+    def fit(
+        self,
+        pairs: Annotated[
+            list[Pair],
+            doc(
+                "For a photograph: 3-5 corners of each object, in pixels, roughly; hidden ones too. "
+                "With edge, any two points on one edge."
+            ),
+        ]
+        | None = None,
+        free: Annotated[list[str], doc("Change only these, as in chair.size or camera.lens=30:50.")]
+        | None = None,
+        seconds: float = 120,
+        scene: str | None = None,
+        reference: str | None = None,
+    ) -> Iterator[Part]:
+        """Solve the scene's camera, positions, turns, sizes, light and colours, and save them."""
+        from solpi_visual.fitting.fit import fit_with, unless_changed
+
+        ctx, own = self._ctx, self._scene(scene)
+        wanted = [reference] if reference else own.watch.references if own.watch else ()
+        if not wanted:
+            raise InputError("name the reference")
+        renderer, before = own.renderer, self._recorded(own)
+        left = ctx.shell.deadline - time.monotonic() if ctx.offers("shell") else seconds
+        budget = min(seconds, _MOST_SECONDS, max(left, 0.001))
+        found = fit_with(
+            renderer,
+            references(wanted, ctx),
+            free or (),
+            pairs or (),
+            budget,
+            ctx.progress,
+            as_shown=bool(own.watch),
+        )
+        if found.diff:
+            ctx.files.update(own.name, unless_changed(before, renderer.saved(found.text), own.name))
+        added = [row[1:] for row in found.diff.splitlines()[2:] if row.startswith("+")]
+        heading = f"Changed these lines of {own.name}:" if added else "Nothing better was found."
+        yield Part(
+            "\n".join(filter(None, [heading, *added, found.summary])),
+            paths=(own.name,),
+            role="edit",
+        )
+        if not (watcher := self._watchers.get(own)):
+            self._recorded(own)
+            yield Part(str(found.comparison))
+            return
+        yield from watcher.refresh()
+        if found.paired and watcher.stamp():
+            render = readable(watcher.watch.render, ctx)
+            marks = {name: mark for name, mark in places(render).items() if name in found.paired}
+            ctx.remember({placed_key(render): ctx.state.get(placed_key(render), {}) | marks})
+        yield from watcher.news()
+
+    def undo(self, to_pass: int | None = None) -> Iterator[Part]:
+        """Put the scene back as it was at a pass, by default the one before."""
+        own = self._scene(None)
+        self._recorded(own)
+        number = len(own.versions) - 1 if to_pass is None else to_pass
+        self._ctx.files.write(own.name, own.version(number))
+        yield Part(f"{own.name} is as it was at pass {number}.", paths=(own.name,), role="edit")
+        yield from self._watchers[own].news() if own in self._watchers else ()
+
+    def _scene(self, name: str | None) -> Scene:
+        """By default, the one last worked on."""
+        if name:
+            self._last = self._scenes.setdefault(
+                self._ctx.files.resolve(name), Scene(name, self._ctx)
+            )
+        if not self._last:
+            raise InputError("name the scene")
+        return self._last
+
+    def _recorded(self, scene: Scene) -> bytes:
+        """The file as it is, which `undo` can then bring back."""
+        data = self._ctx.files.read(scene.name)
+        if scene.versions[-1:] != [sha256(data)]:
+            scene.keep()
+        return data

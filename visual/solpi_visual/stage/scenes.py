@@ -1,0 +1,130 @@
+"""A scene during a session: its warm renderer, its fresh renders and its earlier versions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from solpi import Context, InputError, SolpiError, disk
+from solpi.transcript import to_text
+from solpi_visual.imaging import sources
+from solpi_visual.magnifying.receipts import sha256
+from solpi_visual.stage.watch import Watch
+
+if TYPE_CHECKING:
+    from solpi_visual.renderers.renderer import Renderer
+
+_TEXT_BYTES = 2**20
+
+
+def readable(name: str, ctx: Context) -> str:
+    file, time = sources.split(name)
+    return f"{ctx.files.readable(file)}{time}"
+
+
+def references(names: Sequence[str], ctx: Context) -> list[str]:
+    """Each `[CAMERA=]PICTURE` with its real path, once it may be read."""
+    from solpi_visual.renderers.shots import named
+
+    pairs = (named(name, ctx.files.root) for name in names)
+    return [f"{camera}=" * bool(camera) + readable(picture, ctx) for camera, picture in pairs]
+
+
+class Scene:
+    def __init__(self, name: str, ctx: Context, watch: Watch | None = None) -> None:
+        """The user approved a scene that a `watch` names. Any other may need their permission."""
+        self.name, self.watch, self._ctx = name, watch, ctx
+        self._renderer: Renderer | None = None
+        self._read = "", ""
+
+    @property
+    def renderer(self) -> "Renderer":
+        from solpi_visual.renderers.renderer import renderer_for
+
+        if not self._renderer:
+            path, watch = self._ctx.files.readable(self.name), self.watch
+            found = (
+                renderer_for(path, watch.command, watch.timeout) if watch else renderer_for(path)
+            )
+            if found.runs_code and not watch:
+                self._ctx.files.runnable(self.name)
+            self._renderer = found
+        return self._renderer
+
+    def refresh(self) -> None:
+        """Render if anything has changed. If that fails, no old render is left to mislead."""
+        assert self.watch
+        key = f"rendered {self.watch.key}"
+        if self._stamp(self.watch) == self._ctx.state.get(key):
+            return
+        try:
+            self._render(self.watch)
+        except SolpiError:
+            for path in map(self._ctx.files.resolve, self.watch.renders):
+                if disk.digest(path) in self._ctx.state.get(key, "") if path.is_file() else False:
+                    path.unlink()
+            self._ctx.remember({key: self._stamp(self.watch)})
+            raise
+        self._ctx.remember({key: self._stamp(self.watch)})
+
+    def _render(self, watch: Watch) -> None:
+        from solpi_visual.renderers.rendering import picture_of
+        from solpi_visual.renderers.shots import shots_of
+
+        text = self.renderer.read()
+        shots = shots_of(references(watch.references, self._ctx), self.renderer, text)
+        for shot, name in zip(shots, watch.renders, strict=True):
+            self._ctx.files.write(name, picture_of(self.renderer, text, shot.size, shot.camera)[0])
+
+    def _stamp(self, watch: Watch) -> str:
+        path = self._ctx.files.resolve(self.name)
+        files = [path, *self._used(path), *map(self._ctx.files.resolve, watch.renders)]
+        return " ".join(disk.digest(file) if file.is_file() else "-" for file in files)
+
+    def _used(self, path: Path) -> list[Path]:
+        """The files that the scene names, such as modules, includes and textures, and so on."""
+        found, texts = [], [self._text(path)]
+        while texts:
+            for file in _named_in(texts.pop(), path.parent):
+                if file not in found:
+                    found.append(file)
+                    small = file.stat().st_size < _TEXT_BYTES and file.suffix in (
+                        ".py",
+                        ".inc",
+                        path.suffix,
+                    )
+                    texts += [to_text(disk.read_file(file))] if small else []
+        return found
+
+    def _text(self, path: Path) -> str:
+        """A .blend file takes Blender to read, so each version is read once."""
+        digest = disk.digest(path) if path.is_file() else ""
+        if digest != self._read[0]:
+            try:
+                self._read = digest, self.renderer.read()
+            except SolpiError:
+                self._read = digest, ""
+        return self._read[1]
+
+    @property
+    def versions(self) -> list[str]:
+        """The hash of the file at each pass."""
+        return list(self._ctx.state.get(f"versions of {self.name!a}", []))
+
+    def keep(self) -> None:
+        data = self._ctx.files.read(self.name)
+        disk.write_file(disk.state_folder("cache", "scenes") / sha256(data), data)
+        self._ctx.remember({f"versions of {self.name!a}": [*self.versions, sha256(data)]})
+
+    def version(self, number: int) -> bytes:
+        if not 1 <= number <= len(self.versions):
+            raise InputError(f"{self.name} has no pass {number}; it has had {len(self.versions)}")
+        return disk.read_file(disk.home() / "cache" / "scenes" / self.versions[number - 1])
+
+
+def _named_in(text: str, folder: Path) -> Iterator[Path]:
+    quoted = re.findall(r"""["']([^"'\n\0]{1,200}\.\w{1,5})["']""", text)
+    imported = re.findall(r"^\s*(?:from|import)\s+([\w.]+)", text, re.MULTILINE)
+    modules = (name.replace(".", "/") + end for name in imported for end in (".py", "/__init__.py"))
+    paths = (folder / name.removeprefix("//") for name in sorted({*quoted, *modules}))
+    return (path.resolve() for path in paths if path.is_file())
