@@ -74,7 +74,7 @@ class Descent:
 
         def worth(values: Array, found: Array | None) -> float:
             digits = sum(
-                _digits(v) / 20 + 0.5 for v in values[values != self._trials.start].tolist()
+                1 - 2 ** -(_digits(v) + 1) for v in values[values != self._trials.start].tolist()
             )
             return math.inf if found is None else _cost(found) + price * digits
 
@@ -113,7 +113,7 @@ class Descent:
             )
             gains[chosen] = 0
             n = changed[len(chosen)] if len(chosen) < len(changed) else int(gains.argmax())
-            if n not in changed and gains[n] <= price:
+            if len(chosen) >= len(changed) and gains[n] <= price:
                 break
             chosen.append(n)
             share = left[:, n] / (max(left[n, n], 0) + _RIDGE * sizes[n])
@@ -150,7 +150,7 @@ class Descent:
 
         fix(lambda: self._trials.start[indices], price)
         for decimals in range(7):
-            fix(lambda: aim.round(decimals), price / 8)  # noqa: B023
+            fix(lambda: aim.round(decimals), price / 2 ** (decimals + 1))  # noqa: B023
         values = self.values.copy()
         values[indices] = np.where(whole, aim.round(), np.where(loose, aim.round(7), aim))
         return values

@@ -134,14 +134,14 @@ class Reach:
                 np.linalg.norm(moved(m, rig.scene.things[n].corners), axis=1).max()
                 for n, m in changes.items()
             )
-            # A value of 1 is a radian, a unit of distance, or half a typical member's size.
+            # A value of 1 is a radian, a unit of distance, or a typical member's size.
             size = np.median(
                 [np.linalg.norm(np.ptp(rig.scene.things[n].corners, axis=0)) for n in members]
             )
             scaled[column] = matrices / (
                 np.abs(matrices[:, 1, 0] - matrices[:, 0, 1]).max() / 2
                 if [column] == TURN
-                else far / (size / 2 if [column] == GROW else 1)
+                else far / (size if [column] == GROW else 1)
             )
         backdrop = any(rig.bodies[n].backdrop for n in members)
         rig.add(

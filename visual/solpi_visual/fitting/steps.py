@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from solpi.errors import InputError
@@ -48,9 +49,10 @@ class Steps:
             raise InputError("pairs need a scene map, which Blender and SVG give")
         try:
             self._freedom = Freedom(free, self._trials, self._effects, scene)
-            self._by_objects() if scene else self._by_pixels(
-                self._freedom.every_number(), (3, 1), 4
-            )
+            if scene:
+                self._by_objects()
+            else:
+                self._by_pixels(self._freedom.every_number(), (8, 3, 1), 4)
         except OutOfTime:
             self.out_of_time = True
         self._say("comparing")
@@ -92,13 +94,19 @@ class Steps:
                 estimate.photograph and (self._pairs or not estimate.camera)
             ):
                 break
-            if not estimate.photograph:
+            if not (estimate.photograph or views[0].rig.scene.flat):
                 self._sharpen(free)
             if again:
                 views, estimate, free = self._estimated(())
         self._paint(estimate.photograph)
-        if not estimate.photograph:
-            self._polish()
+        if estimate.photograph:
+            return
+        if views[0].rig.scene.flat:
+            self._polish_drawing()
+            return
+        if self._examined().result.light:
+            self._relight()
+        self._polish()
 
     def _estimated(self, pairs: Sequence[Pair]) -> tuple[list[View], Estimate, Reach]:
         """Among the changes that the source's own numbers can bring about."""
@@ -131,15 +139,16 @@ class Steps:
         self._say(f"fitting {len(free)} numbers to the outlines")
         found = [n for n in estimate.offsets if n < len(rig.scene.things)]
         pixel = float(np.median([rig.pixel_at(n) for n in found or [0]]))
+        # A drawing's numbers are mostly whole, and its pixels have the last word.
+        price = 0.2 if rig.scene.flat else (estimate.tolerance / 5) ** 2
         goal = goals.layout(self._trials, rig.posed(values), rig.sizes, found, pixel)
-        return self.descent.run(goal, free, lambda cost: (estimate.tolerance / 5) ** 2, 8)
+        return self.descent.run(goal, free, lambda cost: price, 8)
 
     def _sharpen(self, reach: Reach) -> None:
         """Straight onto the edges, which also takes back changes that they do not bear out."""
         views = self._views()[0]
         goal = goals.outlines(self._trials, views, range(len(views[0].rig.scene.things)), 2)
-        changed = np.flatnonzero(self.descent.values != self._trials.start).tolist()
-        self.descent.run(goal, sorted({*changed, *reach.camera}), lambda cost: _SIGNIFICANT, 4)
+        self.descent.run(goal, sorted({*self._changed, *reach.camera}), lambda cost: _SIGNIFICANT, 4)
 
     def _paint(self, photograph: bool) -> None:
         """Twice, since light that bounces between objects makes the first guess inexact."""
@@ -150,7 +159,7 @@ class Steps:
                 Appearance(view, view.rig.rest, (), photograph).colours(),
             )
             if photograph and self.first:  # Where an object was not found, the colour is another's.
-                found = {n for body in self.first[1].offsets for n in view.rig.bodies[body].members}
+                found = self.first[1].offsets
                 wanted = {
                     n: c for n, c in wanted.items() if n in found or view.rig.bodies[n].backdrop
                 }
@@ -164,36 +173,40 @@ class Steps:
             ):
                 return
 
+    def _polish_drawing(self) -> None:
+        """Pixel by pixel, with every number but those on the lines of shapes that are right."""
+        view = self._views()[0][0]
+        wrong = np.abs(view.evidence.pixels.astype(int) - view.render).max(axis=2) > 6
+        near = cv2.dilate(wrong.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool)
+        touched, things = np.unique(view.first_sight.owners[near]), view.rig.scene.things
+        right = {t.line for t in things} - {things[n].line for n in touched[touched >= 0]}
+        free = [n for n in self._freedom.every_number() if self._trials.numbers[n].line not in right]
+        if wrong.any():
+            self._by_pixels(free, (1.5, 0), 4)
+
+    def _relight(self) -> None:
+        """Colours that were set under the wrong light are set again with it."""
+        lights = {light.name for light in self._views()[0][0].rig.scene.lights}
+        repainted = [n for n in self._changed if {a for _, a in self._effects.of(n)} == {"colour"}]
+        lighting = self._freedom.numbers(lights.__contains__, ASPECTS)
+        self._by_pixels(self._effects.enough_for_lights(lighting) + repainted, (1.5,), 3)
+        self._paint(photograph=False)
+
     def _polish(self) -> None:
-        """The light, and whatever else outlines and plain colours do not tell."""
-        examined = self._examined()
-        found, scene = examined.result, self._trials.plan(self.descent.values)
-        if (found.verdict == "same" and not (scene and scene.flat and found.error)) or not scene:
-            return
-        if scene.flat:
-            self._by_pixels(self._freedom.every_number(), (2, 0))
-            return
-        lights = {light.name for light in scene.lights}
-        if found.light:
-            changed = np.flatnonzero(self.descent.values != self._trials.start).tolist()
-            repainted = [n for n in changed if {a for _, a in self._effects.of(n)} == {"colour"}]
-            lighting = self._effects.enough_for_lights(
-                self._freedom.numbers(lights.__contains__, ASPECTS)
-            )
-            self._by_pixels(lighting + repainted, (1.5,), 3)
-            self._paint(photograph=False)
-            found = self._examined().result
-        suspects = {
+        """Whatever outlines and plain colours do not tell, such as a tilt or a bevel."""
+        found = self._examined().result
+        suspects = [
             f.name
             for f in found.objects
-            if f.status != "matches"
-            or any(overlap(f.bbox, region.bbox) > 0.1 for region in found.regions)
-        }
-        free = self._freedom.numbers(
-            lambda name: any(fnmatchcase(name, s) for s in suspects), ASPECTS
-        )
+            if f.status != "matches" or any(overlap(f.bbox, r.bbox) > 0.1 for r in found.regions)
+        ]
+        free = self._freedom.numbers(lambda name: any(fnmatchcase(name, s) for s in suspects), ASPECTS)
         if found.verdict != "same" and len(free) <= _MOST_RENDERED:
             self._by_pixels(free, (1.5,))
+
+    @property
+    def _changed(self) -> list[int]:
+        return list(map(int, np.flatnonzero(self.descent.values != self._trials.start)))
 
     def _by_pixels(self, free: list[int], blurs: Sequence[float], rounds: int = 1) -> None:
         size = self._trials.shots[0].size

@@ -31,28 +31,30 @@ def bodies_of(scene: SceneMap) -> list[Body]:
     """The objects in the map's order, and then the groups."""
     camera = scene.cameras[0].projection @ np.linalg.inv(scene.cameras[0].pose)
     single = [
-        Body(thing.name, (n,), thing.corners, thing.axes, _is_backdrop(thing, camera))
+        Body(thing.name, (n,), thing.corners, thing.axes, _span(thing, camera) > 1.75)
         for n, thing in enumerate(scene.things)
     ]
+    small = [not scene.flat and _span(thing, camera) < 0.9 for thing in scene.things]
     groups = [
-        members for members in _groups(scene.things, single) if 1 < len(members) < len(single)
+        members for members in _groups(scene.things, small) if 1 < len(members) < len(single)
     ]
     return single + [_joined([scene.things[n] for n in members], members) for members in groups]
 
 
-def _is_backdrop(thing: Thing, camera: Array) -> bool:
+def _span(thing: Thing, camera: Array) -> float:
+    """In frames."""
     clip = homogeneous(camera, thing.corners)
     if (clip[:, 3] <= 0).any():
-        return True
-    return bool(np.ptp(clip[:, :2] / clip[:, 3:], axis=0).max() > 3.5)
+        return np.inf
+    return float(np.ptp(clip[:, :2] / clip[:, 3:], axis=0).max() / 2)
 
 
 def _stem(name: str) -> str:
     return re.split(r"[\W_\d]|(?<=[a-z])(?=[A-Z])", name)[0]
 
 
-def _groups(things: Sequence[Thing], single: list[Body]) -> Iterator[tuple[int, ...]]:
-    """Those with one parent; and those that touch, if they share a line or a name's first word."""
+def _groups(things: Sequence[Thing], small: list[bool]) -> Iterator[tuple[int, ...]]:
+    """Those with one parent; and `small` ones that touch, if they share a line or a name's first word."""
     from scipy.sparse.csgraph import connected_components
 
     def alike(values: list[object]) -> Array:
@@ -62,9 +64,7 @@ def _groups(things: Sequence[Thing], single: list[Body]) -> Iterator[tuple[int, 
     low, high = (np.array([end(t.corners, axis=0) for t in things]) for end in (np.min, np.max))
     slack = 0.03 * np.linalg.norm(high - low, axis=1, keepdims=True)
     near = ((low - slack)[:, None] <= high + slack).all(axis=2)
-    loose = np.array(
-        [not (body.backdrop or t.parent) for body, t in zip(single, things, strict=True)]
-    )
+    loose = np.array(small) & [not thing.parent for thing in things]
     kin = alike([_stem(t.name) for t in things]) | alike([t.line for t in things])
     linked = (near & near.T & kin & loose & loose[:, None]) | alike([t.parent for t in things])
     count, labels = connected_components(linked, directed=False)

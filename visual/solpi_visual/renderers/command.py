@@ -77,7 +77,7 @@ class PovRay(Command):
     at_once = 12  # It spends most of a small render asleep.
 
     def command(self, draft: bool) -> str:
-        options = "+I{scene} +O{output} +W{width} +H{height} +FN +A -J -D -V -GS -GR"
+        options = "+I{scene} +O{output} +W{width} +H{height} +FN +A -D -V -GS -GR"
         return f"{shlex.quote(program('povray'))} {options}{' +WT1' * draft}"
 
     def quoted(self, value: str) -> str:

@@ -1,6 +1,7 @@
 """SVG scenes, drawn by resvg."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +34,7 @@ class Svg(Renderer):
     def map(self, text: str, size: Size, meshes: bool = True) -> "SceneMap | None":
         from solpi_visual.renderers.svg_map import map_of
 
-        return map_of(self._checked(text), size, lambda svg, at: draw(svg, self.path.parent, at))
+        return map_of(self._checked(text), self.path.parent, size)
 
     def _checked(self, text: str) -> str:
         svg, name = valid_text(text).removeprefix("\ufeff"), self.path.name
@@ -58,7 +59,7 @@ def draw(svg: str, folder: Path = Path(), size: Size | None = None) -> bytes:
             width=width,
             height=height,
             resources_dir=str(folder),
-            skip_system_fonts="text" not in svg,
+            skip_system_fonts=not re.search(r"<(\w+:)?(text|image)\b", svg),
         )
     except ValueError as error:
         raise RenderError(f"the scene is not valid SVG: {error}") from None

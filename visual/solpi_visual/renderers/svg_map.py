@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from xml.parsers import expat
 
 import cv2
@@ -15,6 +16,7 @@ from solpi.images import decode
 from solpi_visual.imaging.arrays import LINEAR, Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.mapping.scene_map import Camera, SceneMap, Thing
+from solpi_visual.renderers.svg import draw
 from solpi_visual.renderers.svg_numbers import view_width
 
 MOST_SHAPES = 200
@@ -32,7 +34,6 @@ _SHAPES = (
 )
 _TAG = re.compile(rb"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
 _FINER = 4
-Draw = Callable[[str, Size], bytes]
 
 
 @dataclass
@@ -44,13 +45,13 @@ class _Shape:
     stop: int = 0
 
 
-def map_of(svg: str, size: Size, draw: Draw) -> SceneMap | None:
+def map_of(svg: str, folder: Path, size: Size) -> SceneMap | None:
     data = svg.encode()
     if len(shapes := _shapes(data)) > MOST_SHAPES:
         return None
     unit, things = (view_width(svg) or size[0]) / size[0], []
     for layer, shape in enumerate(shapes):
-        if traced := _traced(draw(_alone(data, shape, shapes), size)):
+        if traced := _traced(_alone(data, shape, shapes), folder, size):
             landmarks, vertices = (
                 np.column_stack([points * unit, np.full(len(points), layer * 1e-3)])
                 for points in traced[:2]
@@ -106,9 +107,9 @@ def _alone(data: bytes, shown: _Shape, shapes: list[_Shape]) -> str:
 
 
 @lru_cache(2 * MOST_SHAPES)
-def _traced(png: bytes) -> tuple[Array, Array, Array, Array | None] | None:
+def _traced(svg: str, folder: Path, size: Size) -> tuple[Array, Array, Array, Array | None] | None:
     """Landmarks, vertices, triangles and colour, in pixels from the frame's corner."""
-    pixels = np.asarray(decode(png).convert("RGBA"))
+    pixels = np.asarray(decode(draw(svg, folder, size)).convert("RGBA"))
     left, top, width, height = cv2.boundingRect(pixels[..., 3].copy())
     if not width:
         return None
