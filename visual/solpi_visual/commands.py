@@ -182,7 +182,7 @@ def render(as_json: bool, **request: Any) -> None:
 @click.option("--seconds", default=120.0, type=_SECONDS, show_default=True, help="The time budget.")
 @_renderer_options
 def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
-    """Find the numbers with which SCENE matches a picture, or several frames, and print the diff."""
+    """Find the numbers with which SCENE matches one picture or several, and print the diff."""
     import json
 
     from solpi import disk

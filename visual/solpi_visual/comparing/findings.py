@@ -61,12 +61,13 @@ class ObjectFinding:
     """Where the render has those of its box, the lower ones first, for naming in pairs."""
 
     def __str__(self) -> str:
-        uniform = self.scale and len(set(self.scale)) == 1
+        scale = self.scale or ()
+        factor = f"{scale[0]:g}" if len(set(scale)) == 1 else triple(scale)
         changes = [
-            self.move and f"move by {triple(self.move)}",
-            self.turn and f"turn by {self.turn:+g} deg",
-            self.scale and f"resize by {f'{self.scale[0]:g}' if uniform else triple(self.scale)}",
-            self.colour and f"colour -> {self.colour}",
+            f"move by {triple(self.move)}" if self.move else "",
+            f"turn by {self.turn:+g} deg" if self.turn else "",
+            f"resize by {factor}" if scale else "",
+            f"colour -> {self.colour}" if self.colour else "",
         ]
         doubt = f" (confidence {self.confidence:.1f})" * (self.confidence < 0.95)
         return f"{_named(self.name, self.line)}: {', '.join(filter(None, changes))}{doubt}"

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from solpi_visual.comparing import align, objects
+from solpi_visual.comparing import align, objects, resized
 from solpi_visual.comparing.difference import Difference, Patch
 from solpi_visual.comparing.findings import Region
 from solpi_visual.comparing.objects import Pair, Shape
@@ -130,7 +130,8 @@ def _explains(pair: Pair, reference: Array, render: Array) -> bool:
 def _region(
     pair: Pair, patches: list[Patch], reference: Array, render: Array, exact: bool
 ) -> Region:
-    wanted, actual = pair
+    wanted, actual = pair if exact else _completed(pair, reference, render)
+    pair = wanted, actual
     bbox = union(*(patch.box for patch in patches), *(shape.bbox for shape in pair if shape))
     have, want = _colour(actual, patches[0], render), _colour(wanted, patches[0], reference)
     gap = objects.colour_gap(have, want)
@@ -166,6 +167,13 @@ def _region(
         actual.bbox if actual else None,
         wanted.bbox if wanted else None,
     )
+
+
+def _completed(pair: Pair, reference: Array, render: Array) -> Pair:
+    wanted, actual = pair
+    if wanted and not actual:
+        return wanted, resized.counterpart(wanted, reference, render)
+    return wanted or (actual and resized.counterpart(actual, render, reference)), actual
 
 
 def _changes(

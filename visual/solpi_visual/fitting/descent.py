@@ -24,23 +24,28 @@ class Descent:
         self,
         misses: Misses,
         free: Sequence[int],
-        price: Callable[[float], float],
+        price: float,
         rounds: int,
+        share: float = 0,
         most: int = 1000,
     ) -> bool:
-        """Whether anything changed. A number must take `price(cost)` off the cost to be changed.
+        """Whether anything changed. To be changed, a number must take `price` off the cost.
 
-        Where slopes are a poor guide, let only `most` numbers join in each round.
+        Where slopes are a poor guide, ask for a `share` of the cost too, and let only `most`
+        numbers join in each round.
         """
-        start, columns, active = self.values, {}, list(free)
+        start, active = self.values, list(free)
+        columns: dict[int, sparse.csc_array] = {}
         (now,) = misses([start])
         for _ in range(rounds if free and now is not None else 0):
             assert now is not None
             columns |= self._columns(misses, now, active)
-            if not (usable := [n for n, column in columns.items() if column is not None]):
+            if not (usable := [n for n in columns if columns[n].nnz]):
                 break
-            slopes = sparse.hstack([columns[n] for n in usable], format="csc")
-            if not (better := self._step(misses, now, slopes, usable, price(_cost(now)), most)):
+            slopes = sparse.csc_array(sparse.hstack([columns[n] for n in usable]))
+            if not (
+                better := self._step(misses, now, slopes, usable, price + share * _cost(now), most)
+            ):
                 break
             self.values, now = better
             active = [n for n in free if self.values[n] != self._trials.start[n]]
@@ -48,7 +53,7 @@ class Descent:
 
     def _columns(
         self, misses: Misses, now: Array, indices: list[int]
-    ) -> dict[int, "sparse.csc_array | None"]:
+    ) -> dict[int, sparse.csc_array]:
         """For a change of one step."""
         rows = [self._trials.nudged(self.values, [n]) for n in indices]
         columns = {}
@@ -57,14 +62,14 @@ class Descent:
                 np.zeros(1) if found is None else (found - now) * np.sign(row[n] - self.values[n])
             )
             change[np.abs(change) < 1e-3 * np.abs(change).max()] = 0
-            columns[n] = sparse.csc_array(change[:, None], dtype=float) if change.any() else None
+            columns[n] = sparse.csc_array(change[:, None], dtype=float)
         return columns
 
     def _step(
         self,
         misses: Misses,
         now: Array,
-        slopes: "sparse.csc_array",
+        slopes: sparse.csc_array,
         indices: list[int],
         price: float,
         most: int,
@@ -123,7 +128,7 @@ class Descent:
     def _aim(
         self, normal: Array, pull: Array, indices: list[int], price: float, damping: float
     ) -> Array:
-        """Solve, then fix one number after another, cheapest first, while the rest make up for it."""
+        """Solve, then fix the numbers one by one, cheapest first; the rest make up for it."""
         numbers, here = [self._trials.numbers[n] for n in indices], self.values[indices]
         steps, low, high = np.array([(n.step, n.low, n.high) for n in numbers]).T
         inverse = np.linalg.inv(normal + (_RIDGE + damping) * np.diag(np.diag(normal)))

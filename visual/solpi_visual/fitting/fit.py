@@ -149,7 +149,8 @@ def fit_with(
         if estimate.photograph
     }
     notes += (
-        f"pair {n}, at {checked[n - 1].reference}, misses by {gap * scale:.0f} px and was set aside as a blunder"
+        f"pair {n}, at {checked[n - 1].reference}, is a blunder: it misses by "
+        f"{gap * scale:.0f} px, and was set aside"
         for n, gap in estimate.blunders.items()
     )
     return replace(
@@ -181,5 +182,5 @@ def _pairs(pairs: Any) -> list[Pair]:
 
 
 def _diff(old: str, new: str, name: str) -> str:
-    rows = ([f"{row}\n" for row in valid_text(text).split("\n")] for text in (old, new))
-    return "".join(difflib.unified_diff(*rows, name, name, n=0))
+    before, after = ([f"{row}\n" for row in valid_text(text).split("\n")] for text in (old, new))
+    return "".join(difflib.unified_diff(before, after, name, name, n=0))

@@ -59,7 +59,7 @@ class Freedom:
             m for key in groups if fnmatchcase(key, name) for m in groups[key]
         }
         if members:
-            found = self._effects.numbers(members.__contains__, aspects)  # type: ignore[arg-type]
+            found = self._effects.numbers(members.__contains__, aspects)
             # A number that other objects share, such as one in a helper, is not this one's.
             own = [n for n in found if {name for name, _ in self._effects.of(n)} <= members]
             if not found:

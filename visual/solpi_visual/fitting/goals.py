@@ -116,9 +116,8 @@ def pixels(trials: Trials, reference: Picture, size: Size, blur: float) -> Misse
         light = cv2.LUT(np.asarray(flatten(picture, "white")), LINEAR)
         light = cv2.resize(light, size, interpolation=cv2.INTER_AREA)
         stride = max(1, int(blur))
-        return np.sqrt(
-            (cv2.GaussianBlur(light, (0, 0), blur) if blur else light)[::stride, ::stride] + 0.002
-        )
+        light = cv2.GaussianBlur(light, (0, 0), blur) if blur else light
+        return np.asarray(np.sqrt(light[::stride, ::stride] + 0.002))
 
     wanted = softened(
         reference

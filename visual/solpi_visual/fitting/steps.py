@@ -34,7 +34,7 @@ class Steps:
     def __init__(
         self, trials: Trials, pairs: Sequence[Pair], as_shown: bool, progress: Callable[[str], None]
     ) -> None:
-        """The pairs' points in a reference are in its own pixels, or `as_shown` at the render's size."""
+        """Points of a reference are in its own pixels, or `as_shown`, at the render's size."""
         self._trials, self._pairs, self._as_shown, self._say = trials, pairs, as_shown, progress
         self._references = [viewed(shot.reference) for shot in trials.shots]
         self.descent, self.out_of_time = Descent(trials, trials.start), False
@@ -142,13 +142,13 @@ class Steps:
         # A drawing's numbers are mostly whole, and its pixels have the last word.
         price = 0.2 if rig.scene.flat else (estimate.tolerance / 5) ** 2
         goal = goals.layout(self._trials, rig.posed(values), rig.sizes, found, pixel)
-        return self.descent.run(goal, free, lambda cost: price, 8)
+        return self.descent.run(goal, free, price, 8)
 
     def _sharpen(self, reach: Reach) -> None:
         """Straight onto the edges, which also takes back changes that they do not bear out."""
         views = self._views()[0]
         goal = goals.outlines(self._trials, views, range(len(views[0].rig.scene.things)), 2)
-        self.descent.run(goal, sorted({*self._changed, *reach.camera}), lambda cost: _SIGNIFICANT, 4)
+        self.descent.run(goal, sorted({*self._changed, *reach.camera}), _SIGNIFICANT, 4)
 
     def _paint(self, photograph: bool) -> None:
         """Twice, since light that bounces between objects makes the first guess inexact."""
@@ -167,10 +167,8 @@ class Steps:
                 return
             self._say(f"colouring {', '.join(sorted(names))}")
             free = self._freedom.numbers(names.__contains__, ("colour",))
-            price = 0.1 if scene.flat else 8
-            if not self.descent.run(
-                goals.colours(self._trials, scene, wanted), free, lambda cost: price, 4
-            ):
+            goal = goals.colours(self._trials, scene, wanted)
+            if not self.descent.run(goal, free, 0.1 if scene.flat else 8, 4):
                 return
 
     def _polish_drawing(self) -> None:
@@ -180,7 +178,9 @@ class Steps:
         near = cv2.dilate(wrong.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool)
         touched, things = np.unique(view.first_sight.owners[near]), view.rig.scene.things
         right = {t.line for t in things} - {things[n].line for n in touched[touched >= 0]}
-        free = [n for n in self._freedom.every_number() if self._trials.numbers[n].line not in right]
+        free = [
+            n for n in self._freedom.every_number() if self._trials.numbers[n].line not in right
+        ]
         if wrong.any():
             self._by_pixels(free, (1.5, 0), 4)
 
@@ -200,7 +200,9 @@ class Steps:
             for f in found.objects
             if f.status != "matches" or any(overlap(f.bbox, r.bbox) > 0.1 for r in found.regions)
         ]
-        free = self._freedom.numbers(lambda name: any(fnmatchcase(name, s) for s in suspects), ASPECTS)
+        free = self._freedom.numbers(
+            lambda name: any(fnmatchcase(name, s) for s in suspects), ASPECTS
+        )
         if found.verdict != "same" and len(free) <= _MOST_RENDERED:
             self._by_pixels(free, (1.5,))
 
@@ -219,5 +221,5 @@ class Steps:
             )
             for _ in range(rounds):
                 self._say(f"matching pixels with {len(free)} numbers")
-                if not self.descent.run(goal, free, lambda cost: 0.06 * cost + 20, 5, most=2):
+                if not self.descent.run(goal, free, 20, 5, share=0.06, most=2):
                     break

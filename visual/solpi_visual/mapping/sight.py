@@ -67,8 +67,8 @@ class Sight:
 
     def _rasterised(self, corners: Array, drawn: Array) -> Array:
         width, height = self.size
-        ahead = corners[drawn, :, 3] > 0
-        drawn, whole = drawn[ahead.any(axis=1)], ahead.all(axis=1)[ahead.any(axis=1)]
+        ahead = (corners[drawn, :, 3] > 0).sum(axis=1)
+        drawn, whole = drawn[ahead > 0], ahead[ahead > 0] == 3
         ys = corners[drawn, :, 1] / np.maximum(corners[drawn, :, 3], 1e-9)
         tops, bottoms = np.where(whole, ys.min(axis=1), 0), np.where(whole, ys.max(axis=1), height)
         each, y = _spans(tops, bottoms, height)

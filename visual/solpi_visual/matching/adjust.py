@@ -28,7 +28,7 @@ def cost(misses: Array, values: Array, spread: Array) -> float:
 
 
 def solve(misses: Misses, values: Array, free: Array, spread: Array, rounds: int = 25) -> Array:
-    """Levenberg-Marquardt. Each value is drawn towards zero by its `spread`, which settles gauges."""
+    """Levenberg-Marquardt. A weak pull towards zero settles what the constraints leave open."""
     values = np.where(np.isin(np.arange(len(values)), free), values, 0)
     for _ in range(rounds if len(free) else 0):
         now, slopes = linearised(misses, values, free, spread)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -35,9 +36,7 @@ def bodies_of(scene: SceneMap) -> list[Body]:
         for n, thing in enumerate(scene.things)
     ]
     small = [not scene.flat and _span(thing, camera) < 0.9 for thing in scene.things]
-    groups = [
-        members for members in _groups(scene.things, small) if 1 < len(members) < len(single)
-    ]
+    groups = [members for members in _groups(scene.things, small) if 1 < len(members) < len(single)]
     return single + [_joined([scene.things[n] for n in members], members) for members in groups]
 
 
@@ -54,7 +53,7 @@ def _stem(name: str) -> str:
 
 
 def _groups(things: Sequence[Thing], small: list[bool]) -> Iterator[tuple[int, ...]]:
-    """Those with one parent; and `small` ones that touch, if they share a line or a name's first word."""
+    """Those with one parent; and `small` ones that touch, and share a line or a first word."""
     from scipy.sparse.csgraph import connected_components
 
     def alike(values: list[object]) -> Array:
@@ -72,10 +71,9 @@ def _groups(things: Sequence[Thing], small: list[bool]) -> Iterator[tuple[int, .
 
 
 def _joined(parts: list[Thing], members: tuple[int, ...]) -> Body:
-    from os.path import commonprefix
-
     largest = max(parts, key=lambda part: np.ptp(part.corners, axis=0).sum())
-    shared = commonprefix([part.name for part in parts])
+    letters = zip(*(part.name for part in parts), strict=False)
+    shared = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, letters))
     name = largest.parent or f"{shared or largest.name + '+'}*"
     whole = Thing(
         name, None, largest.landmarks, largest.axes, vertices=np.vstack([p.corners for p in parts])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from solpi_visual.imaging.arrays import Array
 from solpi_visual.matching import adjust
 from solpi_visual.matching.estimate import Estimate
 from solpi_visual.matching.rig import GROW, LENS, SLIDE, STRETCH, TURN
@@ -23,12 +24,12 @@ def doubts(views: Sequence[View], estimate: Estimate) -> Iterator[str]:
     outlines = [rig.sight(view.index, estimate.values).outline for view in views]
     outlines = [own[np.isin(own.owners, list(found)) & ~own.hidden] for own in outlines]
 
-    def misses(rows: np.ndarray) -> np.ndarray:
+    def misses(rows: Array) -> Array:
         across = [
             (rig.project(n, rows, o.points, o.owners) * o.normals).sum(axis=2)
             for n, o in enumerate(outlines)
         ]
-        return np.hstack(across) / (3 * estimate.tolerance)
+        return np.asarray(np.hstack(across) / (3 * estimate.tolerance))
 
     _, slopes = adjust.linearised(misses, estimate.values, free, rig.spread)
     loose = free[np.diag(np.linalg.inv(slopes.T @ slopes + np.eye(len(free)))) > _LOOSE**2]

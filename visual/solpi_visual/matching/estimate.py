@@ -179,7 +179,7 @@ class Estimator:
     def _placed(
         self, found: Estimate, given: Collection[int], tried: dict[int, tuple[Array, int]]
     ) -> Estimate:
-        """Of bodies that share an object, the one that gains most moves; the others wait a round."""
+        """Of bodies that share an object, the one that gains most moves. The others wait."""
         rig, values, placements = self.rig, found.values.copy(), dict(found.placements)
         moved: set[int] = set()
         for index, placement in sorted(

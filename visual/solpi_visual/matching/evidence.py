@@ -61,7 +61,7 @@ class Evidence:
         for n in np.unique(directions):
             own = directions == n
             for found, image in ((gradient, self._gradients), (belief, self._belief)):
-                found[own] = cv2.remap(image[n], probes[own], None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
+                found[own] = cv2.remap(image[n], probes[own], None, cv2.INTER_CUBIC)
         before, here, after = gradient[:, :-2], gradient[:, 1:-1], gradient[:, 2:]
         belief = belief[:, 1:-1].clip(0, 1) * ((here >= before) & (here > after))
         best = (belief * np.exp(-0.5 * (steps[1:-1] / reach * 1.5) ** 2)).argmax(axis=1)

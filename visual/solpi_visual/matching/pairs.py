@@ -53,9 +53,8 @@ def tie(pair: Pair, number: int, views: Sequence[View], scales: Sequence[Sequenc
         view, named, here, there, bool(pair.edge)
     )
     if not found:
-        raise InputError(
-            f"{what}: {pair.object or 'no object'} is {'not ' * bool(pair.object)}at {pair.render} in the render"
-        )
+        subject = f"{pair.object} is not" if pair.object else "no object is"
+        raise InputError(f"{what}: {subject} at {pair.render} in the render")
     return found
 
 
@@ -158,7 +157,7 @@ class PairSolver:
         ]
 
     def _carrier(self, thing: int) -> int:
-        """The body that moves an object: a whole table, or else the least that the source can move."""
+        """What moves an object: a whole table, or else the least that the source can move."""
         rig = self.rig
         able = [
             n

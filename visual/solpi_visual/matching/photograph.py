@@ -10,7 +10,9 @@ from solpi_visual.matching.views import View
 
 def is_photograph(view: View, values: Array) -> bool:
     """Its edges lie only near our outlines, or it has many that we have nothing for."""
-    gaps = cv2.absdiff(*(cv2.blur(pixels, (5, 5)) for pixels in (view.evidence.pixels, view.render)))
+    gaps = cv2.absdiff(
+        *(cv2.blur(pixels, (5, 5)) for pixels in (view.evidence.pixels, view.render))
+    )
     if ((gaps.max(axis=2) <= 2) & (view.first_sight.owners >= 0)).mean() > 0.45:
         return False  # No guess at a real surface is this good, however many objects are astray.
     ties = EdgeTies.at(view, values, range(len(view.rig.scene.things)), 2)

@@ -58,7 +58,7 @@ class Rig:
             for at, n in enumerate(range(len(self.scene.things)) if things is None else things)
         }
         poses = np.tile(np.eye(4), (len(values), len(places), 1, 1))
-        moving = np.flatnonzero(values.any(axis=0)[self.of_body].any(axis=1))
+        moving = np.flatnonzero(np.abs(values).sum(axis=0)[self.of_body].sum(axis=1))
         # Shapes change first, then parts move, then what they are parts of.
         for n in sorted(
             moving,
@@ -89,8 +89,8 @@ class Rig:
             not np.ptp(values[:, self.of_camera[view]], axis=0).any(),
         )
         cameras = self.cameras(view, values[:1] if still else values)
-        matrices = (cameras[:, None] @ self.poses(values, things)).astype(precision)
-        pixels = np.empty((len(values), len(points), 2), precision)
+        matrices: Array = (cameras[:, None] @ self.poses(values, things)).astype(precision)
+        pixels: Array = np.empty((len(values), len(points), 2), precision)
         for at, thing in enumerate(things):
             own = np.flatnonzero(owners == thing)
             pixels[:, own] = project(matrices[:, at], points[own].astype(precision))

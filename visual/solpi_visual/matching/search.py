@@ -71,7 +71,7 @@ def _grid(start: Array, free: Array, axes: Sequence[Array]) -> Array:
 
 def _peaks(scores: Array, apart: Callable[[int], Array], count: int) -> list[int]:
     """The best rows, of which each is `apart` from the better ones."""
-    peaks, left = [], scores.copy()
+    peaks, left = list[int](), scores.copy()
     while len(peaks) < count and np.isfinite(left).any():
         peaks.append(int(left.argmax()))
         left[~apart(peaks[-1])] = -np.inf

@@ -67,9 +67,9 @@ class Origins:
 def run_script(path: Path, text: str, traced: bool) -> Origins:
     bpy.ops.wm.read_homefile(use_factory_startup=True, load_ui=False)
     for name, module in list(sys.modules.items()):
-        if name not in KNOWN and str(path.parent) in str(getattr(module, "__file__", "")):
-            if "site-packages" not in str(module.__file__):
-                del sys.modules[name]
+        file = str(getattr(module, "__file__", ""))
+        if name not in KNOWN and file.startswith(str(path.parent)) and "site-packages" not in file:
+            del sys.modules[name]  # It may have been edited.
     os.chdir(path.parent)
     sys.path[:], sys.argv = [str(path.parent), *SEARCHED], ["blender"]
     random.seed(0)

@@ -42,7 +42,7 @@ def shots_of(references: Sequence[Name], renderer: Renderer, text: str) -> list[
     scene_map = renderer.map(text, sizes[0], meshes=False)
     if not scene_map or len(scene_map.cameras) < len(references):
         raise InputError(
-            f"{len(references)} references need a Blender scene with as many cameras, one for each; "
+            f"{len(references)} references need a Blender scene with a camera for each; "
             f"{renderer.path.name} has {len(scene_map.cameras) if scene_map else 'none to choose'}"
         )
     spare = iter(sorted({camera.name for camera in scene_map.cameras} - set(cameras)))

@@ -28,7 +28,7 @@ class Editing:
         pairs: Annotated[
             list[Pair],
             doc(
-                "For a photograph: 3-5 corners of each object, in pixels, roughly; hidden ones too. "
+                "For a photograph: 3-5 corners of each object, hidden ones too, in pixels. "
                 "With edge, any two points on one edge."
             ),
         ]

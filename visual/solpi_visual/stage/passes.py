@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from solpi import Call, Context, Reply, SolpiError
@@ -111,7 +112,7 @@ def _differences(
         if tag != "equal":
             words = [
                 word
-                for word, then in zip(before[:a], before[1:], strict=False)
+                for word, then in pairwise(before[: a + 1])
                 if word.lstrip("-")[:1].isalpha() and not (title and then in "\"'(")
             ]
             yield (

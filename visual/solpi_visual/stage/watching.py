@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from solpi_visual.comparing.findings import Comparison
 
 _SOURCE_BYTES, _CORNERED = 12_000, 16
+_PAIRS = "Outlines can mislead, so give fit pairs. Box corners in the render, lower four first:"
 
 
 def as_image(picture: Any) -> Image:
@@ -155,7 +156,8 @@ class Watcher:
         source, ctx = Source.of(readable(self.pictures[0], self._ctx)), self._ctx
         if source.key not in ctx.state:
             ctx.remember({source.key: ctx.archive(as_image(source.picture()))})
-        boxes = [list(each.bbox) for each in (*result.regions, *result.named("differs"))][:SHOWN]
+        found = [each.bbox for each in result.regions] + [f.bbox for f in result.named("differs")]
+        boxes = [list(box) for box in found[:SHOWN]]
         return {"reference": ctx.state[source.key], "size": list(result.size), "regions": boxes}
 
 
@@ -165,6 +167,6 @@ def _corners(result: "Comparison") -> Iterator[str]:
     if listed and (
         result.verdict == "unaligned" or (result.photograph and result.verdict != "same")
     ):
-        yield "Outlines mislead in a photograph, so give fit pairs. Box corners in the render, the lower four first:"
+        yield _PAIRS
         for found in sorted(listed, key=lambda f: f.bbox[0] - f.bbox[2])[:_CORNERED]:
             yield f"{found.name}: {' '.join(f'{x},{y}' for x, y in found.corners)}"

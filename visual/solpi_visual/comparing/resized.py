@@ -1,0 +1,50 @@
+"""Look for an object at other sizes, before it is called missing or extra.
+
+At its other size it may touch something of its own tint, and so not be found as a surface.
+"""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from solpi_visual.comparing.objects import Shape, colour_gap, typical_colour
+from solpi_visual.imaging.arrays import Array, largest_channel, size_of_array, window
+from solpi_visual.imaging.geometry import padded, size_of
+
+_ALIKE = 0.6
+
+
+def counterpart(shape: Shape, own: Array, other: Array) -> Shape | None:
+    """`shape`, of the picture `own`, as `other` shows it close by."""
+    side, size = max(size_of(shape.bbox)), size_of_array(own)
+    box, around = padded(shape.bbox, 3, size), padded(shape.bbox, side, size)
+    pattern = _edges(own[window(box)])
+    field = np.pad(_edges(other[window(around)]), side)  # It may reach out of the frame.
+
+    def match(scale: float) -> tuple[float, float, tuple[int, ...]]:
+        scaled = cv2.resize(pattern, None, fx=scale, fy=scale)
+        _, best, _, at = cv2.minMaxLoc(cv2.matchTemplate(field, scaled, cv2.TM_CCOEFF_NORMED))
+        return best, scale, tuple(at)
+
+    rough = max(map(match, np.geomspace(0.55, 1.9, 16).tolist()))[1]
+    likeness, scale, at = max(match(rough * step) for step in np.linspace(0.95, 1.05, 11).tolist())
+
+    def there(x: float, y: float) -> tuple[float, float]:
+        left, top = (around[i] - side + at[i] - box[i] * scale for i in (0, 1))
+        return left + x * scale, top + y * scale
+
+    left, top, right, bottom = map(round, (*there(*shape.bbox[:2]), *there(*shape.bbox[2:])))
+    bbox = padded((left, top, right, bottom), 0, size)
+    if likeness < _ALIKE or min(size_of(bbox)) < 4:
+        return None
+    colour = typical_colour(other[window(bbox)].reshape(-1, 3))
+    sides = shape.size[0] * scale, shape.size[1] * scale
+    found = replace(shape, bbox=bbox, centre=there(*shape.centre), size=sides, colour=colour)
+    return found if colour_gap(colour, shape.colour) <= 14 else None
+
+
+def _edges(pixels: Array) -> Array:
+    soft = cv2.GaussianBlur(pixels, (0, 0), 1.2)
+    edges = largest_channel(cv2.morphologyEx(soft, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
+    return np.minimum(edges, 14).astype(np.float32)
