@@ -46,8 +46,12 @@ def test_the_povray_scene_can_be_corrected(project):
     assert "\nsame: " in model.results[2]
 
 
-def test_the_blender_project_is_valid(solpi):
-    assert solpi("check", "--pipeline", EXAMPLES / "blender").code == 0
+@pytest.mark.skipif(not shutil.which("blender"), reason="needs Blender")
+def test_the_blender_scene_can_be_fitted(project):
+    shutil.copytree(EXAMPLES / "blender", project, dirs_exist_ok=True)
+    model = ScriptedModel(call("fit", seconds=600), "Done.")
+    model.run("solpi.yaml", project)
+    assert "\nsame: " in model.results[0]
 
 
 @pytest.mark.parametrize(("Api", "sdk"), [(Anthropic, "anthropic"), (Responses, "openai")])

@@ -37,7 +37,6 @@ class Compact(Stage):
     ] = 6_000
     summarise: Annotated[bool, doc("Let the session's model write that summary.")] = True
     only_at_steps: Annotated[bool, doc("Wait for a completed plan step or a full window.")] = False
-    plan: Annotated[bool, doc("Offer `update_plan`, if the agent has no plan tool.")] = True
 
     needs: ClassVar[tuple[str, ...]] = ("recall",)
     patient: ClassVar[bool] = True
@@ -48,7 +47,7 @@ class Compact(Stage):
 
     def tools(self, tools: list[Tool], ctx: Context) -> list[Tool]:
         has_plan = any(tool.role == "plan" for tool in tools)
-        return tools if has_plan or not self.plan else [*tools, Tool.of(update_plan, "plan")]
+        return tools if has_plan else [*tools, Tool.of(update_plan, "plan")]
 
     def propose(self, view: View, ctx: Context) -> Iterator[Proposal]:
         at_step = view.plan.last_boundary == view.ledger.requests

@@ -115,11 +115,9 @@ def test_a_bad_box_is_refused_with_the_size_and_a_box_that_works(box):
     assert magnify("a.png", json.loads(re.search(r"(\[[\d, ]+]) would work", str(caught.value))[1]))
 
 
-def test_too_large_a_scale_is_refused_with_one_that_works():
-    with pytest.raises(InputError) as caught:
-        magnify("a.png", [0, 0, 63, 48], scale=8, max_side=100)
-    scale = float(re.search(r"Scale (\S+) would work", str(caught.value))[1])
-    assert magnify("a.png", [0, 0, 63, 48], scale=scale, max_side=100).images[0].size[0] == 100
+def test_too_large_a_scale_gives_the_largest_that_fits():
+    [crop] = magnify("a.png", [0, 0, 63, 48], scale=8, max_side=100).images
+    assert (crop.size[0], crop.scale) == (100, 100 / 63)
 
 
 def test_a_reference_at_another_resolution_shows_the_same_part(write):

@@ -11,14 +11,10 @@ def test_a_scene_has_at_least_six_faults(seed):
     assert sum(a != b for a, b in zip(true, faulty, strict=True)) >= 6
 
 
-def test_the_stand_in_corrects_the_scene_in_half_the_requests(solpi, project, write):
-    write("plain.yaml", "stages: [visual]")
-    fused = solpi("demo", "a", "--seed", 101, "--json")
-    plain = solpi("demo", "b", "--seed", 101, "--json", "--pipeline", "plain.yaml")
-    assert (fused.code, plain.code) == (0, 0)
-    assert "rule-based" in fused.err
-    assert "the model called magnify" in fused.json["stages"]["visual"]
-    assert fused.json["requests"] * 2 <= plain.json["requests"]
+def test_the_stand_in_inspects_a_crop_and_fits_the_scene(solpi, project):
+    ran = solpi("demo", "a", "--seed", 101, "--json")
+    assert (ran.code, ran.json["requests"], "rule-based" in ran.err) == (0, 3, True)
+    assert {"the model called magnify", "the model called fit"} <= set(ran.json["stages"]["visual"])
     pictures = [
         decode((project / "a" / f"{name}.png").read_bytes()) for name in ("render", "reference")
     ]

@@ -45,17 +45,16 @@ def test_bad_videos_and_times_are_refused(write):
         frames(write("list.mp4", "ffconcat version 1.0\nfile v.avi\n"))
 
 
-def test_init_picks_a_frame_and_its_rule_renders(solpi, write, project):
-    from solpi.testing import ScriptedModel, call
+def test_init_picks_a_frame_and_the_scene_is_rendered(solpi, write, project):
+    from solpi.testing import ScriptedModel
 
     write("my scene.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="80" height="60"/>')
     assert (
         solpi("init", "--preset", "scene", "--scene", "my scene.svg", "--reference", "v.avi").code
         == 0
     )
-    edit = call("edit", path="my scene.svg", edits=[{"old": "/>", "new": " />"}])
-    model = ScriptedModel(edit, "Done.")
+    model = ScriptedModel("Done.")
     model.run("solpi.yaml", project)
-    assert "[after:succeeded]" in model.results[0]
-    assert "render.png against v.avi@" in model.results[0]
-    assert "pass 1" in model.results[0]
+    findings = model.requests[0].items[1].parts[-1].shown
+    assert "render.png against v.avi@" in findings
+    assert "pass 1" in findings

@@ -43,6 +43,10 @@ class Appearance:
     def __init__(self, view: View, values: Array, moved: Collection[int], photograph: bool) -> None:
         """`values` pose the scene as the reference shows it, which has `moved` some objects."""
         self._scene, self._photograph = view.rig.scene, photograph
+        self._bodies, self._outlined = (
+            view.rig.bodies,
+            set(view.first_sight.outline.owners.tolist()),
+        )
         self._patches = _patches(view, values)
         still = [own for n, own in self._patches.items() if n not in moved]
         lit = bool(self._scene.lights)
@@ -53,10 +57,15 @@ class Appearance:
         self.gain: Array = shared * (lit and agreed > len(gains) / 2)
         """The logarithm of what most objects need alike, which is the light's doing."""
 
-    def colours(self) -> dict[int, Array]:
-        """For each object whose colour differs, the linear colour that it should have."""
+    def colours(self, placed: Collection[int]) -> dict[int, Array]:
+        """For each object whose colour differs, the linear colour that it should have.
+
+        Where an object is not known to be `placed` rightly, the colour may be something else's.
+        """
         found = {}
         for index, own in self._patches.items():
+            if index not in placed and not self._bodies[index].backdrop and index in self._outlined:
+                continue
             if (colour := self._scene.things[index].colour) is not None and self._differs(own):
                 found[index] = self._corrected(colour, own)
         return found

@@ -45,7 +45,7 @@ class ByObject:
         changed = (n for n in estimate.placements if estimate.values[self._rig.of_body[n]].any())
         moved = {thing for n in changed for thing in self._rig.bodies[n].members}
         self.appearance = Appearance(views[0], estimate.values, moved, estimate.photograph)
-        self._colours = {} if estimate.photograph else self.appearance.colours()
+        self._colours = {} if estimate.photograph else self.appearance.colours(estimate.offsets)
         self._found = {
             n: found
             for n in self._listed()
@@ -81,7 +81,7 @@ class ByObject:
         placement, colour = estimate.placements.get(index), self._colours.get(index)
         if not (len(outline) or placement or colour is not None):
             return None  # It is out of the frame.
-        confidence = 1 if colour is not None else placement.confidence if placement else 0
+        confidence = placement.confidence if placement else 0
         confidence = max(confidence, SURE * (index in estimate.offsets))
         status: Status = "matches" if confidence >= SURE else "unsure"
         axes = 2 if rig.scene.flat else 3

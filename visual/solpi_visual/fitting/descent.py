@@ -51,6 +51,27 @@ class Descent:
             active = [n for n in free if self.values[n] != self._trials.start[n]]
         return self.values is not start
 
+    def round(self, misses: Misses, free: Sequence[int], price: float, share: float) -> None:
+        """By trying it, where slopes are too coarse to tell whether a digit matters."""
+        for index in (n for n in free if self.values[n] != self._trials.start[n]):
+            number, value = self._trials.numbers[index], self.values[index]
+            rounder = [number.value, *(round(value, digits) for digits in range(_digits(value)))]
+            near = [
+                v
+                for v in rounder
+                if abs(v - value) < number.step and number.low <= v <= number.high
+            ]
+            rows = [np.where(np.arange(len(self.values)) == index, v, self.values) for v in near]
+            now, *costs = (
+                math.inf if m is None else _cost(m) for m in misses([self.values, *rows])
+            )
+            as_good = (
+                row
+                for row, cost in zip(rows, costs, strict=True)
+                if cost <= now * (1 + share) + price
+            )
+            self.values = next(as_good, self.values)
+
     def _columns(
         self, misses: Misses, now: Array, indices: list[int]
     ) -> dict[int, sparse.csc_array]:

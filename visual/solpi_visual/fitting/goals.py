@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 from PIL.Image import Image as Picture
+from scipy.spatial.transform import Rotation
 
 from solpi.images import flatten
 from solpi_visual.fitting.descent import Misses
@@ -15,7 +16,7 @@ from solpi_visual.fitting.trials import Trials
 from solpi_visual.imaging.arrays import LINEAR, Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.mapping import tone
-from solpi_visual.mapping.scene_map import SceneMap, moved, project
+from solpi_visual.mapping.scene_map import Camera, SceneMap, moved, project
 from solpi_visual.matching.adjust import EdgeTies
 from solpi_visual.matching.views import View
 
@@ -29,6 +30,24 @@ def _of_plans(trials: Trials, goal: SceneMap, measure: Callable[[SceneMap], Arra
             yield measure(plan) if plan and same_parts(plan, goal) else None
 
     return misses
+
+
+def cameras(trials: Trials, goal: SceneMap, pixel: float) -> Misses:
+    """For a camera that has far to go: seen through it, the way there is anything but straight."""
+
+    def measure(plan: SceneMap) -> Array:
+        return np.concatenate(
+            [_apart(*pair, pixel) for pair in zip(plan.cameras, goal.cameras, strict=True)]
+        )
+
+    return _of_plans(trials, goal, measure)
+
+
+def _apart(camera: Camera, aim: Camera, pixel: float) -> Array:
+    """Roughly in pixels."""
+    turn = Rotation.from_matrix(aim.pose[:3, :3].T @ camera.pose[:3, :3]).as_rotvec()
+    lens = (camera.projection - aim.projection)[:2].ravel() / abs(aim.projection[0, 0])
+    return np.concatenate([(camera.pose - aim.pose)[:3, 3] / pixel, 500 * turn, 500 * lens])
 
 
 def layout(
@@ -63,16 +82,7 @@ def layout(
             parts.append(
                 ((project(camera.matrix(sizes[view]), now) - wanted[view]) * weights)[near[view]]
             )
-            parts.append(
-                (camera.pose - aim.pose)[:3] * ([sizes[view][0]] * 3 + [1 / pixel]) * _UNSEEN / 5
-            )
-            parts.append(
-                (camera.projection - aim.projection)[:2]
-                / abs(aim.projection[0, 0])
-                * sizes[view][0]
-                * _UNSEEN
-                / 5
-            )
+            parts.append(_apart(camera, aim, pixel) * _UNSEEN / 5)
         return np.concatenate([part.ravel() for part in parts])
 
     return _of_plans(trials, goal, measure)

@@ -130,7 +130,9 @@ class Steps:
         }
         reach.add(self._freedom.numbers(names.__contains__, SHAPE))
         estimator.allow(reach.values, backdrops=self._freedom.named)
-        return views, estimator.estimate(ties), reach
+        estimate = estimator.estimate(ties)
+        self._placed = set(estimate.offsets)
+        return views, estimate, reach
 
     def _place(self, views: list[View], estimate: Estimate, reach: Reach) -> bool:
         rig, values = views[0].rig, estimate.values
@@ -141,8 +143,11 @@ class Steps:
         pixel = float(np.median([rig.pixel_at(n) for n in found or [0]]))
         # A drawing's numbers are mostly whole, and its pixels have the last word.
         price = 0.2 if rig.scene.flat else (estimate.tolerance / 5) ** 2
-        goal = goals.layout(self._trials, rig.posed(values), rig.sizes, found, pixel)
-        return self.descent.run(goal, free, price, 8)
+        posed, start = rig.posed(values), self.descent.values
+        if (np.abs(values / rig.spread)[rig.of_camera] > 2).any():
+            self.descent.run(goals.cameras(self._trials, posed, pixel), sorted(reach.camera), 1, 6)
+        self.descent.run(goals.layout(self._trials, posed, rig.sizes, found, pixel), free, price, 8)
+        return self.descent.values is not start
 
     def _sharpen(self, reach: Reach) -> None:
         """Straight onto the edges, which also takes back changes that they do not bear out."""
@@ -154,15 +159,8 @@ class Steps:
         """Twice, since light that bounces between objects makes the first guess inexact."""
         for _ in range(2):
             view = self._views()[0][0]
-            scene, wanted = (
-                view.rig.scene,
-                Appearance(view, view.rig.rest, (), photograph).colours(),
-            )
-            if photograph and self.first:  # Where an object was not found, the colour is another's.
-                found = self.first[1].offsets
-                wanted = {
-                    n: c for n, c in wanted.items() if n in found or view.rig.bodies[n].backdrop
-                }
+            scene, appearance = view.rig.scene, Appearance(view, view.rig.rest, (), photograph)
+            wanted = appearance.colours(self._placed)
             if not (names := {scene.things[n].name for n in wanted}):
                 return
             self._say(f"colouring {', '.join(sorted(names))}")
@@ -178,8 +176,13 @@ class Steps:
         near = cv2.dilate(wrong.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool)
         touched, things = np.unique(view.first_sight.owners[near]), view.rig.scene.things
         right = {t.line for t in things} - {things[n].line for n in touched[touched >= 0]}
+        # Given the background's colour, a shape that is astray would vanish, and score better.
+        astray = {t.line for n, t in enumerate(things) if n not in self._placed}
+        numbers = ((n, self._trials.numbers[n]) for n in self._freedom.every_number())
         free = [
-            n for n in self._freedom.every_number() if self._trials.numbers[n].line not in right
+            n
+            for n, each in numbers
+            if each.line not in right and (each.channel is None or each.line not in astray)
         ]
         if wrong.any():
             self._by_pixels(free, (1.5, 0), 4)
@@ -223,3 +226,4 @@ class Steps:
                 self._say(f"matching pixels with {len(free)} numbers")
                 if not self.descent.run(goal, free, 20, 5, share=0.06, most=2):
                     break
+        self.descent.round(goal, free, 20, share=0.01)

@@ -12,6 +12,7 @@ from solpi_visual.matching import adjust, search
 from solpi_visual.matching.evidence import MEDIUM
 from solpi_visual.matching.pairs import PairSolver, Tie
 from solpi_visual.matching.photograph import is_photograph
+from solpi_visual.matching.rig import GROW, STRETCH
 from solpi_visual.matching.search import BodySearch, Placement
 from solpi_visual.matching.views import Scorer, View
 
@@ -20,6 +21,7 @@ _CAMERA_PRICE = 0.5
 _PLAIN = 0.3
 """A gain in the whole score that only the camera can account for."""
 _ROUNDS = 5
+_CLOSING_IN = 48, 48, 40, 32, 24, 16, 10, 6, 4, 3
 _GIVEN = Placement(np.zeros(0), (), 0, 1, 0)
 RENDER_TOLERANCE, PHOTO_TOLERANCE = 0.6, 3.0
 """Pixels by which an outline may be off and still match."""
@@ -111,6 +113,8 @@ class Estimator:
         if not self._camera or gain < (0.02 if self._alike else 0.08):
             return self._settled(Estimate(rest))
         moved = self._settled(Estimate(values, camera=self._camera))
+        if self.views[1:]:
+            moved = max(moved, self._together(values), key=self._merit)
         if (
             gain > _PLAIN
             and len(self.rig.scene.things) > 3
@@ -121,6 +125,29 @@ class Estimator:
         # Seven freedoms bring loose boxes onto something in any cluttered picture.
         credible = len(self._firm(moved)) >= max(1, len(self._firm(kept))) or not moved.photograph
         return max((kept, moved), key=self._merit) if credible else kept
+
+    def _together(self, values: Array) -> Estimate:
+        """Cameras that are sought one by one each make up for a wrong shape in a way of their own.
+
+        Only all at once, with the shapes free too, do several views pin them down.
+        """
+        rig = self.rig
+        near = [n for n, body in enumerate(rig.bodies) if not body.backdrop]
+        shared = [n for n in near if rig.bodies[n].dials and rig.bodies[n].members[1:]]
+        sizes = [*rig.of_body[near][:, STRETCH].ravel(), *rig.of_body[shared][:, GROW].ravel()]
+        free = np.array([*self._camera, *(n for n in sizes if n in self._allowed)])
+        for again in (True, True, False):
+            values = adjust.snap(self.views, values, free, self._members(near), _CLOSING_IN)
+            for view in self.views if again else ():  # A better shape is found more easily.
+                values = search.find_camera(view, values, self._camera)
+        placements = {
+            n: replace(_GIVEN, free=tuple(own[values[own] != 0].tolist()), on_edges=1)
+            for n, own in enumerate(rig.of_body)
+            if values[own].any()
+        }
+        found = Estimate(values, placements, self._camera)
+        fits = (n for n in placements if self._outlined(values, rig.bodies[n].members))
+        return self._settled(found, self._members(fits))
 
     def _each(self, found: Estimate) -> Iterator[BodySearch]:
         """For each object that can be judged."""
@@ -164,7 +191,7 @@ class Estimator:
             if p.free and p.confidence >= SURE
         )
         price = (_CAMERA_PRICE + changes) if found.camera else changes
-        return sum(s.merit(found.values) for s in self._each(found)) - price
+        return sum(s.agreement(found.values) for s in self._each(found)) - price
 
     def _settled(self, found: Estimate, given: Collection[int] = ()) -> Estimate:
         """Place bodies, other than the `given` objects, until that changes little."""

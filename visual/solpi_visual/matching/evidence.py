@@ -64,7 +64,9 @@ class Evidence:
                 found[own] = cv2.remap(image[n], probes[own], None, cv2.INTER_CUBIC)
         before, here, after = gradient[:, :-2], gradient[:, 1:-1], gradient[:, 2:]
         belief = belief[:, 1:-1].clip(0, 1) * ((here >= before) & (here > after))
-        best = (belief * np.exp(-0.5 * (steps[1:-1] / reach * 1.5) ** 2)).argmax(axis=1)
+        # From afar, a bold edge is likelier to be the one than a faint one that is nearer.
+        boldness = np.maximum(here, 0) ** min(0.5, reach / 40)
+        best = (belief * boldness * np.exp(-0.5 * (steps[1:-1] / reach * 1.5) ** 2)).argmax(axis=1)
         at = np.arange(len(best)), best
         bend = np.minimum(before[at] - 2 * here[at] + after[at], -1e-9)
         return steps[best + 1] + (0.25 * (before[at] - after[at]) / bend).clip(-0.3, 0.3), belief[

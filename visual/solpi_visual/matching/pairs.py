@@ -127,8 +127,10 @@ class PairSolver:
         self.rig, self._ties = views[0].rig, ties
         rig = self.rig
         self._allowed, paired = frozenset(allowed), {tie.owner for tie in ties}
-        self.bodies = sorted({self._carrier(thing) for thing in paired})
+        self._carriers = [self._carrier(tie.owner) for tie in ties]
+        self.bodies = sorted(set(self._carriers))
         self.spread = rig.spread * 2
+        self.spread[rig.of_body[:, :3]] *= 4 if rig.scene.flat else 1
         self.spread[rig.of_camera[:, :-1]] *= 2
         self.spread[rig.of_camera[:, -1]] = rig.spread[rig.of_camera[:, -1]]
 
@@ -241,7 +243,9 @@ class PairSolver:
         yield replace(now, free=now.free | {*self._sizes})
         gaps = np.linalg.norm(self.gaps(now.values[None], now.picks)[0], axis=1)
         for n in np.argsort(-gaps)[:10].tolist():
-            for pick in {None, *range(len(self._ties[n].points))} - {now.picks[n]}:
+            # An object's only pair has no other to contradict it.
+            alone = self._carriers.count(self._carriers[n]) == 1
+            for pick in {0 if alone else None, *range(len(self._ties[n].points))} - {now.picks[n]}:
                 picks = (*now.picks[:n], pick, *now.picks[n + 1 :])
                 yield replace(now, picks=picks)
                 if pick is None and not now.free.isdisjoint(self._sizes):

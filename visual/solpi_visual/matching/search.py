@@ -81,12 +81,15 @@ def _peaks(scores: Array, apart: Callable[[int], Array], count: int) -> list[int
 def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
     """Try every pan and distance, then climb from the best few with all else free too."""
     rig, own = view.rig, view.rig.of_camera[view.index]
-    scorer = Scorer(view, rig.sight(view.index, values), range(len(rig.scene.things)), alone=False)
+    near = [n for n in range(len(rig.scene.things)) if not rig.bodies[n].backdrop]
+    alone = len(near) == 1
+    things = near if alone else range(len(rig.scene.things))
+    scorer = Scorer(view, rig.sight(view.index, values), things, alone=alone)
     # A lens that several views share is left to the adjustment of them all.
     free = np.isin(own, allowed) & (np.bincount(rig.of_camera.ravel())[own] == 1)
 
     def score(rows: Array, tolerance: float) -> Array:
-        return np.asarray(scorer(rows, tolerance) - _surprise(rig, rows, own) / 8)
+        return np.asarray(scorer(rows, tolerance) - _surprise(rig, rows / 3, own))
 
     pan, swept = np.linspace(-0.3, 0.3, 31), [columns.ACROSS, columns.UP, columns.DOLLY]
     axes = zip([pan, pan, np.linspace(-0.24, 0.24, 5)], free[swept], strict=True)
@@ -101,7 +104,8 @@ def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
 
 
 def _surprise(rig: Rig, rows: Array, free: Array) -> Array:
-    return np.asarray(_SURPRISE * ((rows[:, free] / rig.spread[free]) ** 2).sum(axis=1))
+    """It is bounded, so that plain evidence wins however far away it is."""
+    return np.asarray(_SURPRISE * ((rows[:, free] / rig.spread[free]) ** 2).sum(axis=1).clip(0, 18))
 
 
 class BodySearch:
@@ -125,7 +129,7 @@ class BodySearch:
 
     def score(self, rows: Array, tolerance: float) -> Array:
         fit = np.mean([scorer(rows, tolerance) for scorer in self._scorers], axis=0)
-        return np.asarray(fit - _surprise(self._rig, rows, self._own))
+        return np.asarray(fit - _surprise(self._rig, rows, self._own) / len(self._scorers))
 
     def on_edges(self, values: Array) -> float:
         return float(np.mean([scorer.on_edges(values) for scorer in self._scorers]))
@@ -138,6 +142,13 @@ class BodySearch:
 
     def merit(self, values: Array) -> float:
         return float(self.score(values[None], FINE)[0] + self.score(values[None], MEDIUM)[0]) / 2
+
+    def agreement(self, values: Array) -> float:
+        """Over all the views, however unlikely the pose."""
+        return (
+            float(sum(s(values[None], each)[0] for s in self._scorers for each in (FINE, MEDIUM)))
+            / 2
+        )
 
     def place(self, values: Array, changes: Sequence[list[int]]) -> Placement:
         rig, own, home = self._rig, self._own, values.copy()
@@ -163,8 +174,10 @@ class BodySearch:
         ):
             best, free = home.copy(), swept
             best[free] = chances @ rows[:, free]  # With no sharp peak, the mean errs least.
-        radius = max(5, 0.7 * rig.shift(self._index, best[None], home)[0])
-        confidence = float(chances[rig.shift(self._index, rows, best) < radius].sum())
+        shift = rig.shift(self._index, best[None], home)[0]
+        confidence = float(chances[rig.shift(self._index, rows, best) < max(5, 0.7 * shift)].sum())
+        if shift < 3 and not self._stands_out(best, rows):
+            confidence = 0  # Having nowhere better to go is not the same as being right.
         return Placement(
             best[own],
             tuple(free.tolist()),
@@ -172,6 +185,13 @@ class BodySearch:
             confidence,
             self.on_edges(best) / max(self._best, 0.25),
         )
+
+    def _stands_out(self, values: Array, others: Array) -> bool:
+        if self._alike and self._best > 0.5:
+            return self.on_edges(values) > 0.3 * self._best
+        rows = np.vstack([values, others[:: 1 + len(others) // 100]])
+        own, *rest = np.mean([scorer(rows, MEDIUM) for scorer in self._scorers], axis=0)
+        return bool(own > np.median(rest) + 0.05)
 
     def _simplest(
         self, home: Array, starts: list[Array], changes: Sequence[list[int]]

@@ -41,13 +41,20 @@ def in_code(text: str, skipped: str) -> Iterator[Number]:
         start, stop = found.span(found.lastgroup)
         line, counted = line + text.count("\n", counted, start), start
         before = text[max(0, start - 200) : start].rpartition("\n")[2]
-        label = "".join(_LABEL.findall(before)[-1:])
+        label = _label(before)
         if found["colour"]:
             yield from colour_at(start, stop, bytes.fromhex(found["colour"][1:]), line, label)
         else:
             start -= bool(_BEFORE_SIGN.search(before))
             value = float(text[start:stop])
             yield Number(start, stop, value, line, label, max(0.03, 0.03 * abs(value)))
+
+
+def _label(before: str) -> str:
+    """In `width, depth = 1, 2` each number has its own."""
+    if several := re.fullmatch(r"\s*(\w+(?:, *\w+)+) *=([^=(\[]*)", before):
+        return "".join(several[1].split(",")[several[2].count(",") :][:1]).strip()
+    return "".join(_LABEL.findall(before)[-1:])
 
 
 def rewritten(text: str, numbers: Sequence[Number], values: Sequence[float]) -> str:

@@ -1,6 +1,7 @@
 """The `visual` stage: prompt policies, the visual tools, and `watch`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 from solpi import Call, Context, Part, Stage, Tool, doc
@@ -62,13 +63,22 @@ class Visual(Stage):
             ).items():
                 if not ctx.files.resolve(name).is_file():
                     ctx.note(f"the {kind} {name} does not exist", problem=True)
-        stills = not any(sources.split(name)[1] for w in self._watches for name in w.references)
-        looking = (
-            t
-            for t in looking_tools(ctx, self.max_side)
-            if t.name != "frames" or not (stills and self._renders_itself)
-        )
-        return [*tools, *looking, *Editing(self._watchers, ctx).tools()]
+        offered = [
+            *tools,
+            *looking_tools(ctx, self.max_side),
+            *Editing(self._watchers, ctx).tools(),
+        ]
+        return list(self._essential(offered)) if self._renders_itself else offered
+
+    def _essential(self, tools: list[Tool]) -> Iterator[Tool]:
+        """Every schema is paid for. The findings are the plan, and the render is an edit's check."""
+        video = any(sources.split(name)[1] for w in self._watches for name in w.references)
+        for tool in tools:
+            if tool.role != "plan" and (video or tool.name != "frames"):
+                arguments = {
+                    k: v for k, v in tool.schema.get("properties", {}).items() if k != "then_run"
+                }
+                yield replace(tool, schema=tool.schema | {"properties": arguments})
 
     def after_message(self, ctx: Context) -> Iterator[Part]:
         for watcher in (each for each in self._watchers if each.scene):
