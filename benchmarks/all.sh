@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every benchmark: benchmarks/all.sh [DATA], where DATA holds transcripts/, logs/ and pairs/.
+# Every benchmark: benchmarks/all.sh [DATA], where DATA holds transcripts/, logs/, pairs/ and scenes/.
 set -euo pipefail
 data=${1:+$(realpath "$1")}
 cd "$(dirname "$0")"
@@ -13,6 +13,7 @@ python magnify.py "${PHOTO:-../examples/blender/reference.png}"
 if [ -n "$data" ]; then
   python logs.py "$data/logs"
   python pairs.py "$data/pairs"
+  [ ! -d "$data/scenes" ] || python fit.py "$data/scenes"
   pipelines=(default thrifty baselines/*.yaml)
   for prices in "" ttl=300; do
     python -m solpi replay "$data/transcripts" --prices "$prices" "${pipelines[@]/#/--pipeline=}"

@@ -15,12 +15,11 @@ from solpi.pricing import Terms
 from solpi.testing import ScriptedModel, call
 from solpi_visual.demo.project import PIPELINE, TASK
 from solpi_visual.demo.scene import scenes
-from solpi_visual.demo.stand_in import RENDER
 from solpi_visual.renderers import svg
 
 TRUE, FAULTY = scenes(1)
 BY_HAND = [
-    call("bash", command=RENDER),
+    call("bash", command="solpi render scene.svg render.png"),
     call("bash", command="solpi compare reference.png render.png"),
     call("read", path="render.png"),
 ]

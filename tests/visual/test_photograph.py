@@ -27,9 +27,9 @@ def true_coins():
 
 
 def script(coins):
+    places = (coins - (191.5, 151, 0)) * (1, -1, 1) / PER_UNIT
     rows = "".join(
-        f'coin("coin{n}", {(x - 191.5) / PER_UNIT:.3f}, {(151 - y) / PER_UNIT:.3f}, {r / PER_UNIT:.3f})\n'
-        for n, (x, y, r) in enumerate(coins)
+        f'coin("coin{n}", {x:.3f}, {y:.3f}, {r:.3f})\n' for n, (x, y, r) in enumerate(places)
     )
     return f"""\
 def coin(name, x, y, radius):

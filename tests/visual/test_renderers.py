@@ -117,13 +117,29 @@ def test_a_drawing_is_centred_in_a_frame_of_another_shape(drawing, solpi, projec
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("a.py", "x = f(-1.5, a[0], b - 3, 2e0) / 2  # 7\n'8'", "x = f(-0.5, a[0], b - 4, 3) / 2  # 7\n'8'"),
-        ("a.py", "for n in range(4): c('#102030', vertices=8)", "for n in range(4): c('#112131', vertices=8)"),
+        (
+            "a.py",
+            "x = f(-1.5, a[0], b - 3, 2e0) / 2  # 7\n'8'",
+            "x = f(-0.5, a[0], b - 4, 3) / 2  # 7\n'8'",
+        ),
+        (
+            "a.py",
+            "for n in range(4): c('#102030', vertices=8)",
+            "for n in range(4): c('#112131', vertices=8)",
+        ),
         ("a.pov", "#version 3.7; box { <-1, .5> } // 2", "#version 3.7; box { <0, 1.5> } // 2"),
-        ("a.svg", '<svg width="9"><path d="M1-1 .5.5"/>', '<svg width="9"><path d="M2 0 1.5 1.5"/>'),
-        ("a.svg", "<style>a { fill: navy; stroke-width: 2px }", "<style>a { fill: #010181; stroke-width: 3px }"),
+        (
+            "a.svg",
+            '<svg width="9"><path d="M1-1 .5.5"/>',
+            '<svg width="9"><path d="M2 0 1.5 1.5"/>',
+        ),
+        (
+            "a.svg",
+            "<style>a { fill: navy; stroke-width: 2px }",
+            "<style>a { fill: #010181; stroke-width: 3px }",
+        ),
     ],
-)  # fmt: skip
+)
 def test_only_measures_count_as_numbers(project, name, text, expected):
     numbers = renderer_for(project / name).numbers(text)
     assert rewritten(text, numbers, [number.value + 1 for number in numbers]) == expected

@@ -68,7 +68,7 @@ class ByObject:
         grouped = {thing for body in bodies if body.members[1:] for thing in body.members}
         for n, body in enumerate(bodies):
             wrong = estimate.values[self._rig.of_body[n]].any() or n in self._colours
-            if wrong or (n not in grouped and (n in estimate.placements or not body.backdrop)):
+            if wrong or (n not in grouped and (n in estimate.sure or not body.backdrop)):
                 yield n
 
     def _outline(self, index: int, view: View) -> Outline:

@@ -60,7 +60,7 @@ def examine(
     if len(maps) < len(renders) or not geometry.same_shape(wanted.size, actual.size):
         return ByPixel(wanted, actual, sensitivity, boxes)
     from solpi_visual.comparing.by_object import ByObject
-    from solpi_visual.matching.estimate import Estimator
+    from solpi_visual.matching.estimator import Estimator
     from solpi_visual.matching.views import views_of
 
     views = views_of(maps[0].through(*(each.cameras[0] for each in maps)), pictures)

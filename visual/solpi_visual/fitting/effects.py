@@ -1,6 +1,6 @@
 """Which number does what, found by changing it. So the layout of a script does not matter."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import groupby
 from typing import Literal
@@ -28,13 +28,13 @@ class Effects:
     def of(self, index: int) -> frozenset[Effect]:
         return self._of((index,)) or frozenset()
 
-    def numbers(self, names: Callable[[str], bool], aspects: tuple[Aspect, ...]) -> list[int]:
+    def numbers(self, names: Collection[str], aspects: tuple[Aspect, ...]) -> list[int]:
         """Those that change such an aspect of such a thing. A whole line is tried at once first."""
 
         def may_matter(line: tuple[int, ...]) -> bool:
             found = self._of(line)
             return found is None or any(
-                names(name) and _KINDS[aspect] in kinds for name, aspect in found
+                name in names and _KINDS[aspect] in kinds for name, aspect in found
             )
 
         kinds = {_KINDS[aspect] for aspect in aspects}
@@ -42,7 +42,7 @@ class Effects:
             index
             for line in filter(may_matter, self._lines)
             for index in line
-            if any(names(name) and aspect in aspects for name, aspect in self.of(index))
+            if any(name in names and aspect in aspects for name, aspect in self.of(index))
         ]
 
     def enough_for_lights(self, indices: list[int]) -> list[int]:
@@ -102,7 +102,7 @@ def _changes(old: SceneMap, new: SceneMap) -> Iterator[Effect]:
         parts: dict[Aspect, bool] = {
             "position": _differ(camera.pose[:3, 3], after.pose[:3, 3]),
             "turn": _differ(camera.pose[:3, :3], after.pose[:3, :3]),
-            "lens": _differ(camera.projection[:2, :2], after.projection[:2, :2]),
+            "lens": _zooms(camera.projection, after.projection),
         }
         yield from ((camera.name, aspect) for aspect, changed in parts.items() if changed)
     for light, later in zip(old.lights, new.lights, strict=True):
@@ -114,6 +114,12 @@ def _changes(old: SceneMap, new: SceneMap) -> Iterator[Effect]:
 
 def _differ(old: Array, new: Array) -> bool:
     return not np.allclose(old, new, rtol=2e-6, atol=2e-6)
+
+
+def _zooms(old: Array, new: Array) -> bool:
+    """A change of the pixels' shape is no zoom, and never the mend."""
+    across, down = np.diag(new)[:2] / np.diag(old)[:2] - 1
+    return bool(abs(across) > 1e-5 and abs(across - down) < 0.1 * abs(across))
 
 
 def _motion(old: Array, new: Array) -> Aspect:

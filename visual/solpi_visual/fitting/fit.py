@@ -15,8 +15,10 @@ from solpi import disk
 from solpi.errors import InputError, SolpiError
 from solpi.transcript import valid_text
 from solpi_visual.comparing.findings import Comparison
-from solpi_visual.fitting.steps import Steps
-from solpi_visual.fitting.trials import Trials
+from solpi_visual.fitting.finishing import finish, match_pixels
+from solpi_visual.fitting.shaping import shape
+from solpi_visual.fitting.trials import OutOfTime, Trials
+from solpi_visual.fitting.workbench import Workbench
 from solpi_visual.imaging.sources import Name
 from solpi_visual.matching.doubts import doubts
 from solpi_visual.matching.pair import Pair
@@ -39,13 +41,13 @@ class Error:
 @dataclass(frozen=True)
 class Fit:
     diff: str
-    errors: tuple[Error, ...]
-    undetermined: tuple[str, ...]
-    blunders: tuple[int, ...]
-    """The pairs that contradict the rest and were set aside, counted from 1."""
-    notes: tuple[str, ...]
     comparison: Comparison
     """Of the fitted scene."""
+    notes: tuple[str, ...] = ()
+    errors: tuple[Error, ...] = ()
+    undetermined: tuple[str, ...] = ()
+    blunders: tuple[int, ...] = ()
+    """The pairs that contradict the rest and were set aside, counted from 1."""
     paired: tuple[str, ...] = ()
     """The objects that pairs have placed in a photograph."""
     written: bool = False
@@ -129,44 +131,57 @@ def fit_with(
     if not seconds > 0:
         raise InputError("the time for a fit must be more than 0 seconds")
     deadline, checked, text = time.monotonic() + seconds, _pairs(pairs), renderer.read()
-    trials = Trials(renderer, text, shots_of(references, renderer, text), deadline)
-    steps = Steps(trials, checked, as_shown, progress)
-    after = steps.run([free] if isinstance(free, str) else free)
-    new = trials.text(steps.descent.values)
-    notes = [f"The time of {seconds:g} s ran out; this is the best until then."] * steps.out_of_time
-    found = Fit(_diff(text, new, renderer.path.name), (), (), (), tuple(notes), after, text=new)
-    if not (steps.first and steps.last):
-        return found
-    views, estimate = steps.first
-    scale = trials.shots[0].size[0] / views[0].evidence.size[0]
+    bench = Workbench(
+        Trials(renderer, text, shots_of(references, renderer, text), deadline), progress
+    )
+    notes = []
+    try:
+        _work(bench, [free] if isinstance(free, str) else free, checked, as_shown)
+    except OutOfTime:
+        notes.append(f"The time of {seconds:g} s ran out; this is the best until then.")
+    progress("comparing")
+    new, after = (
+        bench.trials.text(bench.descent.values),
+        bench.by_object() if bench.scene else bench.by_pixel(),
+    )
+    found = Fit(_diff(text, new, renderer.path.name), after.result, tuple(notes), text=new)
+    return _with_objects(found, bench, checked) if bench.estimates else found
 
-    def scaled(offsets: Mapping[int, float], index: int) -> float | None:
-        return round(offsets[index] * scale, 1) if index in offsets else None
 
-    paired = {
-        views[0].rig.bodies[n].name: round(gap * scale, 1)
-        for n, gap in estimate.paired.items()
-        if estimate.photograph
-    }
-    notes += (
-        f"pair {n}, at {checked[n - 1].reference}, is a blunder: it misses by "
-        f"{gap * scale:.0f} px, and was set aside"
-        for n, gap in estimate.blunders.items()
+def _work(bench: Workbench, free: Sequence[str], pairs: Sequence[Pair], as_shown: bool) -> None:
+    """In steps, since freeing everything at once makes objects that were right drift."""
+    for name in free:
+        bench.freedom.free(name)
+    if bench.scene:
+        shape(bench, pairs, as_shown)
+        finish(bench)
+    elif pairs:
+        raise InputError("pairs need a scene map, which Blender and SVG give")
+    else:
+        match_pixels(bench, bench.freedom.every_number(), (8, 3, 1), 4)
+
+
+def _with_objects(found: Fit, bench: Workbench, pairs: Sequence[Pair]) -> Fit:
+    (views, first), last = bench.estimates[0], bench.by_object().estimate
+    scale = bench.trials.shots[0].size[0] / views[0].evidence.size[0]
+    names = [thing.name for thing in views[0].rig.scene.things]
+    paired = first.paired if first.photograph else {}
+    before, after = (
+        {n: round(gap * scale, 1) for n, gap in gaps.items()}
+        for gaps in (first.offsets, last.offsets | paired)
+    )
+    blunders = (
+        f"pair {n}, at {pairs[n - 1].reference}, is a blunder, and was set aside: "
+        f"it misses by {gap * scale:.0f} px"
+        for n, gap in first.blunders.items()
     )
     return replace(
         found,
-        errors=tuple(
-            Error(
-                thing.name,
-                scaled(estimate.offsets, n),
-                paired.get(thing.name, scaled(steps.last.offsets, n)),
-            )
-            for n, thing in enumerate(views[0].rig.scene.things)
-        ),
-        undetermined=tuple(doubts(views, estimate)),
-        blunders=tuple(estimate.blunders),
-        notes=tuple(notes),
-        paired=tuple(paired),
+        errors=tuple(Error(name, before.get(n), after.get(n)) for n, name in enumerate(names)),
+        undetermined=tuple(doubts(views, first)),
+        blunders=tuple(first.blunders),
+        notes=(*found.notes, *blunders),
+        paired=tuple(names[n] for n in paired),
     )
 
 

@@ -1,7 +1,7 @@
 """What the caller lets `fit` change: `NAME`, `NAME.ASPECT`, either with `=LOW:HIGH`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import get_args
 
@@ -17,18 +17,14 @@ _BOUNDED = re.compile(r"(.*?)\s*=\s*(.*):(.*)")
 
 
 class Freedom:
-    """With no names, everything is free."""
+    """Until something is freed by name, everything is free."""
 
-    def __init__(
-        self, names: Sequence[str], trials: Trials, effects: Effects, scene: SceneMap | None
-    ) -> None:
+    def __init__(self, trials: Trials, effects: Effects, scene: SceneMap | None) -> None:
         self._trials, self._effects, self._scene = trials, effects, scene
-        self.named = bool(names)
+        self.named = False
         self._numbers: set[int] = set()
-        for name in names:
-            self._free(name)
 
-    def numbers(self, names: Callable[[str], bool], aspects: tuple[Aspect, ...]) -> list[int]:
+    def numbers(self, names: Collection[str], aspects: tuple[Aspect, ...]) -> list[int]:
         return [
             n for n in self._effects.numbers(names, aspects) if not self.named or n in self._numbers
         ]
@@ -36,7 +32,8 @@ class Freedom:
     def every_number(self) -> list[int]:
         return sorted(self._numbers) if self.named else list(range(len(self._trials.numbers)))
 
-    def _free(self, text: str) -> None:
+    def free(self, text: str) -> None:
+        self.named = True
         bounded = _BOUNDED.fullmatch(text)
         indices = self._named(bounded[1] if bounded else text)
         self._numbers.update(indices)
@@ -59,7 +56,7 @@ class Freedom:
             m for key in groups if fnmatchcase(key, name) for m in groups[key]
         }
         if members:
-            found = self._effects.numbers(members.__contains__, aspects)
+            found = self._effects.numbers(members, aspects)
             # A number that other objects share, such as one in a helper, is not this one's.
             own = [n for n in found if {name for name, _ in self._effects.of(n)} <= members]
             if not found:

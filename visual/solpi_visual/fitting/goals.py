@@ -13,8 +13,8 @@ from solpi_visual.fitting.descent import Misses
 from solpi_visual.fitting.dials import change
 from solpi_visual.fitting.effects import same_parts
 from solpi_visual.fitting.trials import Trials
-from solpi_visual.imaging.arrays import LINEAR, Array
-from solpi_visual.imaging.geometry import Size
+from solpi_visual.imaging.arrays import LINEAR, Array, window
+from solpi_visual.imaging.geometry import Box, Size, padded
 from solpi_visual.mapping import tone
 from solpi_visual.mapping.scene_map import Camera, SceneMap, moved, project
 from solpi_visual.matching.adjust import EdgeTies
@@ -88,11 +88,12 @@ def layout(
     return _of_plans(trials, goal, measure)
 
 
-def outlines(
-    trials: Trials, views: Sequence[View], things: Collection[int], reach: float
-) -> Misses:
-    """In standard deviations: from the outlines of `things` to the edges that they are now near."""
-    scene, ties = views[0].rig.scene, [EdgeTies.at(v, v.rig.rest, things, reach) for v in views]
+def outlines(trials: Trials, views: Sequence[View], reach: float) -> Misses:
+    """In standard deviations: from the outlines to the edges that they are now near."""
+    scene, ties = (
+        views[0].rig.scene,
+        [EdgeTies.at(v, v.rig.rest, range(len(v.rig.scene.things)), reach) for v in views],
+    )
 
     def measure(plan: SceneMap) -> Array:
         poses = np.array(
@@ -119,15 +120,23 @@ def colours(trials: Trials, scene: SceneMap, wanted: Mapping[int, Array]) -> Mis
     return _of_plans(trials, scene, lambda plan: levels(plan, {}) - levels(scene, wanted))
 
 
-def pixels(trials: Trials, reference: Picture, size: Size, blur: float) -> Misses:
-    """Blurred, so that things which are a little apart still pull on one another."""
+def pixels(
+    trials: Trials, reference: Picture, size: Size, blur: float, boxes: Sequence[Box] = ()
+) -> Misses:
+    """Blurred, so that things which are a little apart still pull on one another.
+
+    If there are `boxes`, only they count, so that a small fault is not lost in the rest's noise.
+    """
+    mask = np.full((*size[::-1], 1), not boxes)
+    for box in boxes:
+        mask[window(padded(box, 4, size))] = True
 
     def softened(picture: Picture) -> Array:
         light = cv2.LUT(np.asarray(flatten(picture, "white")), LINEAR)
         light = cv2.resize(light, size, interpolation=cv2.INTER_AREA)
         stride = max(1, int(blur))
         light = cv2.GaussianBlur(light, (0, 0), blur) if blur else light
-        return np.asarray(np.sqrt(light[::stride, ::stride] + 0.002))
+        return np.asarray(np.sqrt((light * mask)[::stride, ::stride] + 0.002))
 
     wanted = softened(
         reference

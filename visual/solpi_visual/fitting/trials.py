@@ -31,6 +31,7 @@ class Trials:
         self.renderer, self.shots, self.deadline = renderer, shots, deadline
         self.source, self.numbers = text, renderer.numbers(text)
         self.start = np.array([number.value for number in self.numbers])
+        self._slowest = renderer.timeout
         self._plan = lru_cache(512)(self._tried_plan)
         self._draft = lru_cache(128)(partial(renderer.render, draft=True))
 
@@ -59,8 +60,14 @@ class Trials:
         self._keep_time()
         return self._plan(self.text(values))
 
-    def draft(self, values: Array, shot: Shot, size: Size) -> Picture:
-        return solid_if_opaque(images.decode(self._draft(self.text(values), size, shot.camera)))
+    def draft(self, values: Array, shot: Shot) -> Picture:
+        return solid_if_opaque(
+            images.decode(self._draft(self.text(values), shot.size, shot.camera))
+        )
+
+    def render(self, values: Array, shot: Shot) -> Picture:
+        data = self.renderer.render(self.text(values), shot.size, shot.camera, draft=False)
+        return solid_if_opaque(images.decode(data))
 
     def drafts(self, rows: Sequence[Array], size: Size) -> Iterable[Picture | None]:
         """Of the first shot; None where the scene fails."""
@@ -88,10 +95,19 @@ class Trials:
         return scene and scene.through(*cameras)
 
     def _tried_plan(self, text: str) -> SceneMap | None:
+        """Another number can make a loop endless, so a trial gets little more time than others."""
+        usual, begun = self.renderer.timeout, time.monotonic()
+        self.renderer.timeout = min(usual, 10 + 10 * self._slowest)
         try:
-            return self._map(text, meshes=False)
+            found = self._map(text, meshes=False)
+            self._slowest = max(
+                time.monotonic() - begun, self._slowest if self._slowest < usual else 0
+            )
+            return found
         except RenderError:
             return None
+        finally:
+            self.renderer.timeout = usual
 
     def _tried_draft(self, text: str, size: Size) -> bytes | None:
         try:

@@ -65,6 +65,7 @@ class EdgeTies:
         outline = outline[~outline.hidden & np.isin(outline.owners, list(things))]
         outline = outline[np.arange(0, len(outline), 1 + len(outline) // 3000)]
         offsets, beliefs = view.evidence.nearest(outline.pixels, outline.normals, reach)
+        offsets -= view.biases[outline.owners] * outline.silhouette
         targets = outline.pixels + offsets[:, None] * outline.normals
         return cls(view, outline.points, outline.owners, outline.normals, targets, offsets, beliefs)
 

@@ -4,7 +4,7 @@ Each body has eight values. Each camera has seven: it orbits a point in the scen
 pan and a zoom look unlike one another, where a step aside and a turn look much the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,6 +33,8 @@ class Rig:
         lenses = [camera.lens for camera in scene.cameras]  # The frames of a video share a lens.
         self.of_camera[:, LENS] = self.of_camera[[lenses.index(lens) for lens in lenses], LENS]
         self._distances = [self._distance(camera) for camera in scene.cameras]
+        corners = np.array([thing.corners for thing in scene.things])
+        self._extents = corners.min(axis=1), corners.max(axis=1)
         self.add([])
 
     def add(self, bodies: Sequence[Body]) -> None:
@@ -49,7 +51,25 @@ class Rig:
         size = np.linalg.norm(np.ptp(body.corners, axis=0))
         spreads = _BODY_SPREAD.copy()
         spreads[:3] *= min(self._width_at(body.corners.mean(axis=0)), 14 * size + 1e-9)
+        spreads[LIFT] *= 0.25 if self._rests(body) else 1
         return spreads
+
+    def _rests(self, body: Body) -> bool:
+        """What stands on something most likely does so in the reference too."""
+        foot, (low, high) = body.foot, self._extents
+        over = ((low[:, :2] <= foot[:2]) & (foot[:2] <= high[:, :2])).all(axis=1)
+        return bool(
+            (over & (np.abs(high[:, 2] - foot[2]) < 0.05 * np.ptp(body.corners[:, 2]))).any()
+        )
+
+    def members(self, bodies: Iterable[int]) -> set[int]:
+        return {thing for n in bodies for thing in self.bodies[n].members}
+
+    def without(self, values: Array, places: Array) -> Array:
+        """`values`, with those at `places` back at rest."""
+        values = values.copy()
+        values[places] = 0
+        return values
 
     def poses(self, values: Array, things: Sequence[int] | None = None) -> Array:
         """For each row of `values`, a matrix for each of the `things`, or of all."""

@@ -8,9 +8,10 @@ import numpy as np
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.mapping.sight import Sight
 from solpi_visual.matching import rig as columns
+from solpi_visual.matching.estimate import Placement
 from solpi_visual.matching.evidence import COARSE, FINE, MEDIUM
 from solpi_visual.matching.rig import GROW, LIFT, SLIDE, STRETCH, TURN, Rig
-from solpi_visual.matching.views import Scorer, View
+from solpi_visual.matching.views import Scorer, View, are_alike
 
 Score = Callable[[Array, float], Array]
 CHANGES = (
@@ -33,16 +34,12 @@ _SHORT = 60
 
 
 @dataclass(frozen=True)
-class Placement:
+class Offer:
     values: Array
     """The body's own."""
-    free: tuple[int, ...]
-    """The places in the rig of those that had to change."""
     gain: float
-    """In score, less a price for each of them, and weighted by how much outline it concerns."""
-    confidence: float
-    """The chance that the body is nearer to this place than to any other."""
-    on_edges: float
+    """In score, less a price for each change, and weighted by how much outline it concerns."""
+    placement: Placement
 
 
 def climb(
@@ -111,11 +108,8 @@ def _surprise(rig: Rig, rows: Array, free: Array) -> Array:
 class BodySearch:
     """Where one body fits the references best, with all else as it is."""
 
-    def __init__(
-        self, views: Sequence[View], sights: Sequence[Sight], index: int, alike: bool
-    ) -> None:
-        """The references are `alike` if they have the render's colours."""
-        self._rig, self._index, self._alike = views[0].rig, index, alike
+    def __init__(self, views: Sequence[View], sights: Sequence[Sight], index: int) -> None:
+        self._rig, self.index, self._alike = views[0].rig, index, are_alike(views)
         members = self._rig.bodies[index].members
         scorers = (Scorer(*pair, members, alone=True) for pair in zip(views, sights, strict=True))
         self._scorers = [scorer for scorer in scorers if scorer.length >= 6]
@@ -123,7 +117,7 @@ class BodySearch:
         self.visible, self.seen = bool(self._scorers), sum(scorer.seen for scorer in self._scorers)
         self._hidden = self.seen < sum(scorer.length for scorer in self._scorers) / 5
         self._best = (
-            float(np.mean([s.attainable for s in self._scorers or ()] or [1])) if alike else 1
+            float(np.mean([s.attainable for s in self._scorers or ()] or [1])) if self._alike else 1
         )
         self._exact = _EXACT * float(np.clip(self._best, 0.25, 1))
 
@@ -150,16 +144,15 @@ class BodySearch:
             / 2
         )
 
-    def place(self, values: Array, changes: Sequence[list[int]]) -> Placement:
-        rig, own, home = self._rig, self._own, values.copy()
-        home[own] = 0
+    def place(self, values: Array, changes: Sequence[list[int]]) -> Offer:
+        rig, own, home = self._rig, self._own, self._rig.without(values, self._own)
         if (exact := self.is_exact(home)) or not changes:
-            return Placement(home[own], (), 0, float(exact), self.on_edges(home))
+            return Offer(home[own], 0, Placement((), float(exact), self.on_edges(home)))
         swept = own[changes[0]]
         reach = np.sinh(np.linspace(-1.8, 1.8, 51 if len(swept) < 3 else 11))  # Finer near home.
         rows = _grid(home, swept, [reach * spread for spread in rig.spread[swept]])
         scores = self.score(rows, MEDIUM)
-        peaks = _peaks(scores, lambda n: rig.shift(self._index, rows, rows[n]) > 8, 2)
+        peaks = _peaks(scores, lambda n: rig.shift(self.index, rows, rows[n]) > 8, 2)
         best, free, price = self._simplest(home, [*rows[peaks], values], changes)
         if not np.isin(free, swept).all():
             top = self.score(best[None], MEDIUM) - price
@@ -174,17 +167,12 @@ class BodySearch:
         ):
             best, free = home.copy(), swept
             best[free] = chances @ rows[:, free]  # With no sharp peak, the mean errs least.
-        shift = rig.shift(self._index, best[None], home)[0]
-        confidence = float(chances[rig.shift(self._index, rows, best) < max(5, 0.7 * shift)].sum())
+        shift = rig.shift(self.index, best[None], home)[0]
+        confidence = float(chances[rig.shift(self.index, rows, best) < max(5, 0.7 * shift)].sum())
         if shift < 3 and not self._stands_out(best, rows):
             confidence = 0  # Having nowhere better to go is not the same as being right.
-        return Placement(
-            best[own],
-            tuple(free.tolist()),
-            gain,
-            confidence,
-            self.on_edges(best) / max(self._best, 0.25),
-        )
+        on_edges = self.on_edges(best) / max(self._best, 0.25)
+        return Offer(best[own], gain, Placement(tuple(free.tolist()), confidence, on_edges))
 
     def _stands_out(self, values: Array, others: Array) -> bool:
         if self._alike and self._best > 0.5:

@@ -45,12 +45,29 @@ class View:
     def attainable(self) -> Array:
         """For each object, how much of its outline our own render shows as an edge."""
         outline = self.first_sight.outline[~self.first_sight.outline.hidden]
-        support = Evidence(self.render).support(outline.pixels, direction_of(outline.normals), FINE)
+        support = self._own.support(outline.pixels, direction_of(outline.normals), FINE)
         count = len(self.rig.scene.things)
         return np.asarray(
             np.bincount(outline.owners, support, count)
             / np.bincount(outline.owners, minlength=count).clip(1)
         )
+
+    @cached_property
+    def biases(self) -> Array:
+        """For each object, how far outside its silhouette an edge is found, in our own render.
+
+        Smoothing along an edge draws a tight curve inwards by up to half a pixel.
+        """
+        outline = self.first_sight.outline
+        outline = outline[outline.silhouette & ~outline.hidden]
+        offsets, beliefs = self._own.nearest(outline.pixels, outline.normals, 1.5)
+        owners = np.where(beliefs > 0.5, outline.owners, -1)
+        found = (offsets[owners == n] for n in range(len(self.rig.scene.things)))
+        return np.array([np.median(own) if len(own) > 8 else 0 for own in found]).clip(-0.7, 0.3)
+
+    @cached_property
+    def _own(self) -> Evidence:
+        return Evidence(self.render)
 
     @cached_property
     def changed(self) -> Array:
@@ -100,6 +117,11 @@ def views_of(scene: SceneMap, pictures: Sequence[tuple[Picture, Picture]]) -> li
         wanted, actual = (np.asarray(flatten(each, "white").resize(size)) for each in pair)
         views.append(View(rig, index, Evidence(wanted), actual))
     return views
+
+
+def are_alike(views: Sequence[View]) -> bool:
+    """Whether the references have the renders' colours."""
+    return min(view.colour_trust for view in views) > 0.5
 
 
 class Scorer:

@@ -24,7 +24,7 @@ def pass_after(earlier: Pass | None, result: "Comparison") -> Pass:
     # A match beats a difference, whatever the noise. An unaligned view has no error to rank by.
     rank = [result.verdict != "same", result.error]
     best = earlier["best"] if earlier else None
-    if result.verdict != "unaligned" and not (best and best[1] <= rank):
+    if result.verdict != "unaligned" and not (best and best[1] < rank):
         best = [number, rank]
     names = ["camera"] * bool(result.cameras) + [found.name for found in result.named("differs")]
     return {
@@ -65,7 +65,7 @@ def _listed(what: str, names: list[str]) -> str:
 def changes_by(ctx: Context) -> str:
     """What the last reply's calls did."""
     reply = next((item for item in reversed(ctx.view.items) if isinstance(item, Reply)), Reply())
-    changes = [change for call in reply.calls for change in _changes(call, ctx)]
+    changes = dict.fromkeys(change for call in reply.calls for change in _changes(call, ctx))
     if len(changes) > _MOST_VALUES:
         places = dict.fromkeys(place for place, _ in changes)
         return f"{len(changes)} values, of {', '.join(places)}"

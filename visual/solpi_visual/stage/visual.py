@@ -71,7 +71,7 @@ class Visual(Stage):
         return list(self._essential(offered)) if self._renders_itself else offered
 
     def _essential(self, tools: list[Tool]) -> Iterator[Tool]:
-        """Every schema is paid for. The findings are the plan, and the render is an edit's check."""
+        """Schemas cost tokens. The findings are the plan, and the render is an edit's check."""
         video = any(sources.split(name)[1] for w in self._watches for name in w.references)
         for tool in tools:
             if tool.role != "plan" and (video or tool.name != "frames"):

@@ -1,0 +1,55 @@
+"""What the steps of a fit share: the best values so far, and how the scene looks with them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from solpi_visual.comparing.by_object import ByObject
+from solpi_visual.comparing.by_pixel import ByPixel
+from solpi_visual.fitting.descent import Descent
+from solpi_visual.fitting.effects import Effects
+from solpi_visual.fitting.freedom import Freedom
+from solpi_visual.fitting.trials import Trials
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.imaging.sources import viewed
+from solpi_visual.matching.estimate import Estimate
+from solpi_visual.matching.estimator import Estimator
+from solpi_visual.matching.views import View, views_of
+
+
+class Workbench:
+    def __init__(self, trials: Trials, say: Callable[[str], None]) -> None:
+        self.trials, self.say = trials, say
+        self.references = [viewed(shot.reference) for shot in trials.shots]
+        self.descent, self.effects = Descent(trials, trials.start), Effects(trials)
+        self.scene = trials.map(trials.start, meshes=False)
+        self.freedom = Freedom(trials, self.effects, self.scene)
+        self.estimates: list[tuple[list[View], Estimate]] = []
+        self._examined: tuple[Array, ByObject] | None = None
+
+    @property
+    def changed(self) -> list[int]:
+        return list(map(int, np.flatnonzero(self.descent.values != self.trials.start)))
+
+    def views(self) -> list[View]:
+        values = self.descent.values
+        renders = [self.trials.draft(values, shot) for shot in self.trials.shots]
+        scene = self.trials.map(values)
+        assert scene
+        return views_of(scene, list(zip(self.references, renders, strict=True)))
+
+    def by_pixel(self) -> ByPixel:
+        """On the real render, as the caller will: a draft's noise hides small faults."""
+        shot, values = self.trials.shots[0], self.descent.values
+        photograph = self.estimates and self.estimates[-1][1].photograph
+        picture = self.trials.draft if photograph else self.trials.render
+        return ByPixel(self.references[0], picture(values, shot))
+
+    def by_object(self) -> ByObject:
+        if not self._examined or self._examined[0] is not self.descent.values:
+            views, first = self.views(), self.estimates[0][1] if self.estimates else None
+            estimate = Estimator(views).estimate(
+                settled=first.paired if first and first.photograph else ()
+            )
+            self._examined = self.descent.values, ByObject(views, estimate, self.by_pixel())
+        return self._examined[1]

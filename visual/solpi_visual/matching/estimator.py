@@ -1,0 +1,201 @@
+"""Decide what is out of place: the cameras, some of the objects, or nothing."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.matching import adjust, placing
+from solpi_visual.matching.estimate import Estimate, Placement
+from solpi_visual.matching.evidence import MEDIUM
+from solpi_visual.matching.readings import PairSolver
+from solpi_visual.matching.rig import GROW, LIFT, STRETCH, TURN
+from solpi_visual.matching.search import BodySearch, find_camera
+from solpi_visual.matching.ties import Tie
+from solpi_visual.matching.views import Scorer, View, are_alike
+
+_CAMERA_PRICE, _CHANGE_PRICE = 0.5, 0.05
+"""In the score of one object in one view."""
+_PLAIN = 0.3
+"""A gain in the whole frame's score that hardly anything but the camera can account for."""
+_CLOSING_IN = 48, 48, 40, 32, 24, 16, 10, 6, 4, 3
+
+
+class Estimator:
+    def __init__(
+        self, views: Sequence[View], deadline: float = math.inf, sensitivity: float = 1
+    ) -> None:
+        self.views, self.rig = views, views[0].rig
+        self._deadline, self._sensitivity = deadline, sensitivity
+        self._things = range(len(self.rig.scene.things))
+        self._cameras: Array | None = None
+        self.allow(range(len(self.rig.rest)))
+
+    def allow(self, values: Collection[int], backdrops: bool = False) -> None:
+        """Only these may change. Backdrops move if asked, or if the colours tell where they are."""
+        rig, self._allowed, self._backdrops = self.rig, set(values), backdrops
+        cameras = set(rig.of_camera.ravel().tolist())
+        if rig.scene.flat:
+            depth = rig.of_body[[not body.dials for body in rig.bodies]][
+                :, LIFT + TURN + STRETCH[2:]
+            ]
+            self._allowed -= {*cameras, *depth.ravel().tolist()}
+        self._camera = tuple(sorted(self._allowed & cameras))
+
+    def suspects(self) -> set[int]:
+        """A quick look: the objects that are not plainly in place, whatever the camera does."""
+        values = self._found_cameras()
+        poses = [values] if self._gain(values) > _PLAIN else [values, self.rig.rest]
+        searches = ((pose, each) for pose in poses for each in self._each(pose, self._things))
+        return {search.index for pose, search in searches if not search.is_exact(pose)}
+
+    def estimate(self, ties: Sequence[Tie] = (), settled: Collection[int] = ()) -> Estimate:
+        """Pairs have already placed the `settled` bodies, and with them the cameras."""
+        rig = self.rig
+        if ties:
+            found = self._from_pairs(ties)
+        elif settled:
+            self._weigh_colours(rig.rest)
+            found = Estimate(rig.rest, dict.fromkeys(settled, Placement()))
+            found = self._settled(found, rig.members(settled))
+        else:
+            found = self._from_edges()
+        sure = rig.members(found.sure)
+        known = (n for n, body in enumerate(rig.bodies) if sure.issuperset(body.members))
+        offsets = {n: float(rig.shift(n, found.values[None], rig.rest)[0]) for n in known}
+        return self._without_trifles(replace(found, offsets=offsets))
+
+    def _from_edges(self) -> Estimate:
+        """A camera that is off and objects that are off are rival explanations."""
+        values = self._found_cameras()
+        if not self._camera or (gain := self._gain(values)) < (
+            0.02 if are_alike(self.views) else 0.08
+        ):
+            return self._settled(Estimate(self.rig.rest))
+        moved = self._settled(Estimate(values, camera=self._camera))
+        if self.views[1:]:
+            moved = max(moved, self._together(values), key=self._merit)
+        exact = (
+            search.is_exact(moved.values) for search in self._each(moved.values, self._judged())
+        )
+        if gain > _PLAIN and len(self._things) > 3 and all(exact):
+            return moved
+        kept = self._settled(Estimate(self.rig.rest))
+        # Seven freedoms bring loose boxes onto something in any cluttered picture.
+        credible = len(moved.firm) >= max(1, len(kept.firm)) or not moved.photograph
+        return max((kept, moved), key=self._merit) if credible else kept
+
+    def _together(self, values: Array) -> Estimate:
+        """Cameras that are sought one by one each make up for a wrong shape in their own way.
+
+        Only all at once, with the shapes free too, do several views pin them down.
+        """
+        rig = self.rig
+        near = [n for n, body in enumerate(rig.bodies) if not body.backdrop]
+        shared = [n for n in near if rig.bodies[n].dials and rig.bodies[n].members[1:]]
+        sizes = [*rig.of_body[near][:, STRETCH].ravel(), *rig.of_body[shared][:, GROW].ravel()]
+        free = np.array([*self._camera, *(n for n in sizes if n in self._allowed)])
+        for again in (True, True, False):
+            values = adjust.snap(self.views, values, free, rig.members(near), _CLOSING_IN)
+            for view in self.views if again else ():  # A better shape is found more easily.
+                values = find_camera(view, values, self._camera)
+        placements = self._placements(values, (), on_edges=1)
+        fitting = (n for n in placements if self._outlined(values, rig.bodies[n].members))
+        return self._settled(Estimate(values, placements, self._camera), rig.members(fitting))
+
+    def _from_pairs(self, ties: Sequence[Tie]) -> Estimate:
+        solver = PairSolver(self.rig, ties, self._allowed)
+        reading, given = solver.solve(), self.rig.members(solver.bodies)
+        values, misses = reading.values, solver.misses(reading.picks)
+        self._weigh_colours(values)
+        for reach in (6, 4):
+            both = adjust.on_edges(self.views, values, self._outlined(values, given), reach, misses)
+            values = adjust.solve(both, values, reading.indices, solver.spread, 4)
+        found = Estimate(
+            values,
+            self._placements(values, solver.bodies, on_edges=0),
+            tuple(n for n in self._camera if values[n]),
+            blunders=solver.blunders(values, reading),
+            paired=solver.errors(values, reading),
+        )
+        found = self._settled(found, given)
+        return found if found.photograph else self._settled(found)
+
+    def _placements(
+        self, values: Array, also: Collection[int], on_edges: float
+    ) -> dict[int, Placement]:
+        """For the bodies that `values` move, and for those `also`."""
+        return {
+            n: Placement(tuple(own[values[own] != 0].tolist()), on_edges=on_edges)
+            for n, own in enumerate(self.rig.of_body)
+            if n in also or values[own].any()
+        }
+
+    def _settled(self, found: Estimate, given: Collection[int] = ()) -> Estimate:
+        fixed = not (self._backdrops or are_alike(self.views))
+        backdrops = self.rig.of_body[[fixed and body.backdrop for body in self.rig.bodies]]
+        allowed = self._allowed - set(backdrops.ravel().tolist())
+        return placing.settled(self.views, found, allowed, given, self._deadline)
+
+    def _found_cameras(self) -> Array:
+        rest = self.rig.rest
+        if self._cameras is None:
+            values = rest
+            for view in self.views if self._camera else ():
+                values = find_camera(view, values, self._camera)
+            values = adjust.snap(
+                self.views, values, np.array(self._camera), self._things, (4, 3, 2)
+            )
+            self._cameras = values[: self.rig.of_camera.size]
+            self._weigh_colours(rest, values)
+        return np.concatenate([self._cameras, rest[len(self._cameras) :]])
+
+    def _weigh_colours(self, *poses: Array) -> None:
+        for view in self.views:
+            likeness = max(view.likeness(values) for values in poses)
+            view.colour_trust = float(np.interp(likeness, (0.35, 0.55), (0, 1)))
+
+    def _gain(self, values: Array) -> float:
+        """In the score of the whole frame, over the scene as it stands."""
+
+        def score(view: View, pose: Array) -> float:
+            scorer = Scorer(view, self.rig.sight(view.index, pose), self._things, alone=False)
+            return float(scorer(pose[None], MEDIUM)[0])
+
+        return float(
+            np.mean([score(view, values) - score(view, self.rig.rest) for view in self.views])
+        )
+
+    def _merit(self, found: Estimate) -> float:
+        changes = sum(1 + len(each.free) for each in found.sure.values() if each.free)
+        searches = self._each(found.values, self._judged())
+        agreement = sum(search.agreement(found.values) for search in searches)
+        return agreement - _CHANGE_PRICE * changes - _CAMERA_PRICE * bool(found.camera)
+
+    def _judged(self) -> list[int]:
+        return [n for n in self._things if are_alike(self.views) or not self.rig.bodies[n].backdrop]
+
+    def _each(self, values: Array, things: Sequence[int]) -> Iterator[BodySearch]:
+        sights = [self.rig.sight(view.index, values) for view in self.views]
+        searches = (BodySearch(self.views, sights, n) for n in things)
+        return (search for search in searches if search.visible)
+
+    def _outlined(self, values: Array, things: Collection[int]) -> list[int]:
+        """Those of the `things` that have an edge near most of their outline."""
+        ties = [adjust.EdgeTies.at(view, values, things, 5) for view in self.views]
+        owners, beliefs = np.hstack([(tie.owners, tie.beliefs) for tie in ties])
+        return [n for n in things if n in owners and beliefs[owners == n].mean() > 0.55]
+
+    def _without_trifles(self, found: Estimate) -> Estimate:
+        """What changes less than the pictures can show is left as it is."""
+        rig, values, placements = self.rig, found.values, dict(found.placements)
+        tolerance = found.tolerance / self._sensitivity
+        for index, placement in found.placements.items():
+            home = rig.without(values, rig.of_body[index])
+            if rig.shift(index, values[None], home)[0] < tolerance:
+                values, placements[index] = home, replace(placement, free=())
+        if max(view.camera_shift(values) for view in self.views) < tolerance / 2:
+            found, values = replace(found, camera=()), rig.without(values, rig.of_camera)
+        return replace(found, values=values, placements=placements)

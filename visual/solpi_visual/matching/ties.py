@@ -1,0 +1,97 @@
+"""Turn a pair's point of the render into a point of an object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from solpi import InputError
+from solpi.errors import suggest
+from solpi_visual.imaging.arrays import Array
+from solpi_visual.matching.pair import Pair
+from solpi_visual.matching.views import View
+
+SIGMA = 2.2
+"""In pixels: how well a point can be read off a picture."""
+BLUNDER = 17
+"""What it costs to call a pair wrong, in squared standard deviations."""
+_NEAR_CORNER, _NEAR_OUTLINE = 9, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Tie:
+    """A pair in the scene's terms. A corner may lie behind another, so there can be a choice."""
+
+    view: int
+    owner: int
+    points: Array
+    doubts: Array
+    """For each of the points, the cost of believing that it was meant."""
+    target: Array
+    tangents: Array
+    """For each of the points, the edge along which the target may slide; or zero."""
+
+
+def tie(pair: Pair, number: int, views: Sequence[View], scales: Sequence[Sequence[float]]) -> Tie:
+    """`scales` take each view's render and reference to the pixels in which we work."""
+    rig, what = views[0].rig, f"pair {number}"
+    names, cameras = [body.name for body in rig.bodies], [c.name for c in rig.scene.cameras]
+    for name, known in ((pair.object, names), (pair.camera, cameras)):
+        if name and name not in known:
+            raise InputError(f"{what}: there is no {name!r}; {suggest(name, known)}")
+    view = views[cameras.index(pair.camera) if pair.camera else 0]
+    here, there = (
+        np.array(p) * s
+        for p, s in zip((pair.render, pair.reference), scales[view.index], strict=True)
+    )
+    if not np.isfinite([here, there]).all():
+        raise InputError(f"{what}: a point must be two finite numbers")
+    named = names.index(pair.object) if pair.object else None
+    edge = bool(pair.edge)
+    found = _corner(view, named, here, there, edge) or _on_object(view, named, here, there, edge)
+    if not found:
+        subject = f"{pair.object} is not" if pair.object else "no object is"
+        raise InputError(f"{what}: {subject} at {pair.render} in the render")
+    return found
+
+
+def _corner(view: View, named: int | None, here: Array, there: Array, edge: bool) -> Tie | None:
+    """Only a named object offers its hidden corners. Three edges meet at each."""
+    rig, choices = view.rig, []
+    near = np.unique(view.first_sight.outline.owners[_gaps(view, here) < _NEAR_CORNER]).tolist()
+    for index in near if named is None else {named, *rig.bodies[named].members}:
+        body = rig.bodies[index]
+        pixels = rig.project(view.index, rig.rest[None], body.corners, np.full(8, body.members[0]))
+        gaps = np.linalg.norm(pixels[0] - here, axis=1)
+        choices += [(gaps.min(), index, body.corners[np.argsort(gaps)], np.sort(gaps))]
+    gap, index, corners, gaps = min(choices, key=lambda c: c[0], default=(np.inf, 0, here, here))
+    if gap > _NEAR_CORNER:
+        return None
+    body, doubts = rig.bodies[index], (gaps**2 - gap**2) / SIGMA**2
+    ways = body.axes.T[: 2 if rig.scene.flat else 3] if edge else np.zeros((1, 3))
+    likely = np.repeat(np.flatnonzero(doubts < BLUNDER), len(ways))
+    tangents = np.tile(ways, (len(likely) // len(ways), 1))
+    return Tie(view.index, body.members[0], corners[likely], doubts[likely], there, tangents)
+
+
+def _gaps(view: View, here: Array) -> Array:
+    return np.asarray(np.linalg.norm(view.first_sight.outline.pixels - here, axis=1))
+
+
+def _on_object(view: View, named: int | None, here: Array, there: Array, edge: bool) -> Tie | None:
+    sight, rig = view.first_sight, view.rig
+    members = range(len(rig.scene.things)) if named is None else rig.bodies[named].members
+    x, y = np.rint(here).astype(int)
+    under = int(sight.owners[y, x]) if 0 <= x < sight.size[0] and 0 <= y < sight.size[1] else -1
+    eligible = np.isin(sight.outline.owners, members) & (
+        (named is not None) | ~sight.outline.hidden
+    )
+    gaps = np.append(np.where(eligible, _gaps(view, here), np.inf), np.inf)
+    if under in members and not edge and gaps.min() > 3:
+        return Tie(
+            view.index, under, sight.surface(here[None]), np.zeros(1), there, np.zeros((1, 3))
+        )
+    if gaps.min() > _NEAR_OUTLINE:
+        return None
+    at = sight.outline[np.array([gaps.argmin()])]
+    return Tie(view.index, int(at.owners[0]), at.points, np.zeros(1), there, at.tangents * edge)
