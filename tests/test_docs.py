@@ -12,6 +12,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, solpi, write):
     write("reference.png", flat().data)
+    write("scene.svg", "<svg/>")
     write("render.png", flat(colour="blue").data)
     text = page.read_text()
     for language, code in re.findall(r"```(yaml|python)\n(.*?)```", text, re.DOTALL):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from helpers import ROOT
+from helpers import ROOT, flat
 from solpi import InputError, SolpiError
 from solpi_visual import compare, fit, render
 from solpi_visual.renderers.renderer import renderer_for
@@ -136,6 +136,22 @@ def test_a_pair_finds_what_is_too_far_for_outlines(drawing):
     true = drawing({'x="140" y="60"': 'x="10" y="85"'})
     pairs = [{"render": [11, 84], "reference": [139, 61]}]
     assert fit("scene.svg", "reference.png", pairs=pairs).text == true
+
+
+def test_a_drawing_is_not_bent_to_a_reference_of_another_shape(drawing, write):
+    drawing()
+    with pytest.raises(InputError, match="is 240x140, but the scene renders as 240x160"):
+        fit("scene.svg", write("cropped.png", flat(240, 140).data))
+
+
+def test_a_right_scene_gets_no_edit_and_one_fault_is_not_blamed_on_the_camera(blender):
+    body = blender.still_life.replace("size=7", "size=40").replace("range(3)", "range(0)")
+    true = blender(body=body, size=(160, 120))
+    assert fit("scene.py", "reference.png", seconds=600).diff == ""
+    blender({"(-1.5, 0.5, 0.6)": "(-1.9, 0.5, 0.6)"}, body, None)
+    found = fit("scene.py", "reference.png", seconds=600)
+    assert found.diff.count("\n+b") == found.diff.count("\n@@") == 1
+    assert_alike(found.text, true, 0.03)
 
 
 def test_when_the_time_is_up_it_says_so(drawing):

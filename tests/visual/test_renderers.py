@@ -107,6 +107,28 @@ def test_povray_names_the_line_that_it_cannot_parse(solpi, write):
     assert ("line 2" in ran.err, "spere" in ran.err, len(ran.err) < 400) == (True, True, True)
 
 
+def test_a_drawing_in_millimetres_renders_and_overwrites_only_a_png(solpi, write, project):
+    frame = 'width="25.4mm" height="12.7mm" viewBox="0 0 2 1"'
+    write(
+        "a.svg",
+        f'<svg xmlns="http://www.w3.org/2000/svg" {frame}><rect width="2" height="1"/></svg>',
+    )
+    assert solpi("render", "a.svg", "a.png").out == "a.png, 96x48\n"
+    assert solpi("compare", "a.png", "a.png").code == 0
+    other = write("b.svg", "mine")
+    assert (solpi("render", "a.svg", other).code, other.read_text()) == (2, "mine")
+
+
+def test_the_map_holds_what_is_rendered(blender, solpi):
+    hiding = """
+import sys; sys.argv.index("--")
+bpy.data.objects["drum"].hide_viewport = bpy.data.objects["crate"].hide_render = True
+"""
+    blender(body=blender.still_life + hiding, size=None)
+    names = solpi("render", "scene.py", "out.png", "--size", "32x24", "--json").json["objects"]
+    assert ("drum" in names, "crate" in names) == (True, False)
+
+
 def test_a_drawing_is_centred_in_a_frame_of_another_shape(drawing, solpi, project):
     drawing()
     solpi("render", "scene.svg", "out.png", "--size", "240x240")

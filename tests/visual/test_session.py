@@ -1,6 +1,7 @@
 """A watch that renders its scene."""
 
 import json
+import re
 
 import pytest
 
@@ -113,6 +114,26 @@ def test_fit_is_an_edit_with_a_new_comparison_and_any_pass_can_be_had_back(sessi
     assert "(best is pass 2)" in edited
     assert ("\nsame: " in restored, "has no pass 9" in refused) == (True, True)
     assert (project / "scene.svg").read_text() == session.true
+
+
+def test_passes_and_versions_stay_in_step_through_batches_slips_and_deletion(session, project):
+    def after_deletion(request):
+        (project / "scene.svg").unlink()
+        return call("undo", to_pass=3)
+
+    batch = [edit('cx="75"', 'cx="70"'), call("fit"), call("fit", scene="nope.svg")]
+    model = session(MOVED, call("undo"), batch, after_deletion)
+    assert "nothing to undo" in model.results[0]
+    assert re.search(r"pass 3: [^\n]*; 0 left", model.results[2])
+    assert (project / "scene.svg").read_text() == session.true
+
+
+def test_another_reference_is_compared_anew(session, write, project):
+    def swap(request):
+        write("reference.png", (project / "render.png").read_bytes())
+        return call("read", path="scene.svg")
+
+    assert "\nsame: " in session(MOVED, swap).results[0]
 
 
 def test_a_scene_needs_approval_like_a_command(drawing, solpi, write, project):

@@ -146,6 +146,8 @@ class ByObject:
         return found if brighter or shading else None
 
     def _comparison(self, pixels: Comparison) -> Comparison:
+        if not self._found:
+            return pixels
         objects = tuple(sorted(self._found.values(), key=lambda found: -(found.pixels or 0)))
         cameras, wrong = tuple(self._cameras()), [f for f in objects if f.status == "differs"]
         light, photograph = self._light(shadows=False), self.estimate.photograph

@@ -38,8 +38,8 @@ def magnify(
             raise InputError("object takes the place of bbox")
         bbox = _box_of(object, image)
     if show:
-        if reference is None or options.get("reference_bbox"):
-            raise InputError("show needs a reference, and no reference_bbox")
+        if reference is None:
+            raise InputError("show needs a reference")
         image, reference = _stored(_shown(show, image, reference)), None
     return crops.magnify(image, bbox, reference=reference, **options)
 

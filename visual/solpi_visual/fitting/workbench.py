@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from solpi.errors import InputError
 from solpi_visual.comparing.by_object import ByObject
 from solpi_visual.comparing.by_pixel import ByPixel
 from solpi_visual.fitting.descent import Descent
@@ -11,6 +12,7 @@ from solpi_visual.fitting.effects import Effects
 from solpi_visual.fitting.freedom import Freedom
 from solpi_visual.fitting.trials import Trials
 from solpi_visual.imaging.arrays import Array
+from solpi_visual.imaging.geometry import same_shape
 from solpi_visual.imaging.sources import viewed
 from solpi_visual.matching.estimate import Estimate
 from solpi_visual.matching.estimator import Estimator
@@ -21,6 +23,9 @@ class Workbench:
     def __init__(self, trials: Trials, say: Callable[[str], None]) -> None:
         self.trials, self.say = trials, say
         self.references = [viewed(shot.reference) for shot in trials.shots]
+        if not same_shape(wanted := self.references[0].size, own := trials.shots[0].size):
+            sizes = "the reference is {}x{}, but the scene renders as {}x{}".format(*wanted, *own)
+            raise InputError(f"{sizes}; give the scene's frame the reference's shape first")
         self.descent, self.effects = Descent(trials, trials.start), Effects(trials)
         self.scene = trials.map(trials.start, meshes=False)
         self.freedom = Freedom(trials, self.effects, self.scene)

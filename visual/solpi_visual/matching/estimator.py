@@ -20,6 +20,8 @@ _CAMERA_PRICE, _CHANGE_PRICE = 0.5, 0.05
 """In the score of one object in one view."""
 _PLAIN = 0.3
 """A gain in the whole frame's score that hardly anything but the camera can account for."""
+_WITNESSES = 4
+"""A camera can line up a few objects that are astray, but hardly this many."""
 _CLOSING_IN = 48, 48, 40, 32, 24, 16, 10, 6, 4, 3
 
 
@@ -47,9 +49,12 @@ class Estimator:
     def suspects(self) -> set[int]:
         """A quick look: the objects that are not plainly in place, whatever the camera does."""
         values = self._found_cameras()
-        poses = [values] if self._gain(values) > _PLAIN else [values, self.rig.rest]
-        searches = ((pose, each) for pose in poses for each in self._each(pose, self._things))
-        return {search.index for pose, search in searches if not search.is_exact(pose)}
+        exact = {s.index: s.is_exact(values) for s in self._each(values, self._things)}
+        astray = {n for n in exact if not exact[n]}
+        if len(exact) - len(astray) >= _WITNESSES and self._gain(values) > _PLAIN:
+            return astray
+        rest = self.rig.rest
+        return astray | {s.index for s in self._each(rest, self._things) if not s.is_exact(rest)}
 
     def estimate(self, ties: Sequence[Tie] = (), settled: Collection[int] = ()) -> Estimate:
         """Pairs have already placed the `settled` bodies, and with them the cameras."""
@@ -77,15 +82,18 @@ class Estimator:
         moved = self._settled(Estimate(values, camera=self._camera))
         if self.views[1:]:
             moved = max(moved, self._together(values), key=self._merit)
-        exact = (
-            search.is_exact(moved.values) for search in self._each(moved.values, self._judged())
-        )
-        if gain > _PLAIN and len(self._things) > 3 and all(exact):
+        still = sum(not placement.free for placement in moved.sure.values())
+        if gain > _PLAIN and still >= _WITNESSES and self._is_exact(moved):
             return moved
         kept = self._settled(Estimate(self.rig.rest))
+        if len(kept.free) <= len(moved.free) and self._is_exact(kept):
+            return kept
         # Seven freedoms bring loose boxes onto something in any cluttered picture.
         credible = len(moved.firm) >= max(1, len(kept.firm)) or not moved.photograph
         return max((kept, moved), key=self._merit) if credible else kept
+
+    def _is_exact(self, found: Estimate) -> bool:
+        return all(s.is_exact(found.values) for s in self._each(found.values, self._judged()))
 
     def _together(self, values: Array) -> Estimate:
         """Cameras that are sought one by one each make up for a wrong shape in their own way.

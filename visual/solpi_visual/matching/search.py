@@ -154,9 +154,11 @@ class BodySearch:
         scores = self.score(rows, MEDIUM)
         peaks = _peaks(scores, lambda n: rig.shift(self.index, rows, rows[n]) > 8, 2)
         best, free, price = self._simplest(home, [*rows[peaks], values], changes)
-        if not np.isin(free, swept).all():
-            top = self.score(best[None], MEDIUM) - price
-            rows, scores = np.vstack([rows, best]), np.append(scores, top + 3 * _DOUBT)
+        # The grid has not tried this pose, which may lie beyond it or have freedoms that it lacks.
+        top = self.score(best[None], MEDIUM) + (
+            0 if np.isin(free, swept).all() else 3 * _DOUBT - price
+        )
+        rows, scores = np.vstack([rows, best]), np.append(scores, top)
         chances = np.exp((scores - scores.max()) / _DOUBT)
         chances /= chances.sum()
         gain = (self.merit(best) - price - self.merit(home)) * sum(s.stake for s in self._scorers)

@@ -71,7 +71,7 @@ def run_script(path: Path, text: str, traced: bool) -> Origins:
         if name not in KNOWN and file.startswith(str(path.parent)) and "site-packages" not in file:
             del sys.modules[name]  # It may have been edited.
     os.chdir(path.parent)
-    sys.path[:], sys.argv = [str(path.parent), *SEARCHED], ["blender"]
+    sys.path[:], sys.argv = [str(path.parent), *SEARCHED], ["blender", "--"]
     random.seed(0)
     origins = Origins(str(path), text)
     code = compile(text.encode("utf-8", "surrogateescape"), path, "exec", dont_inherit=True)
@@ -239,6 +239,16 @@ def tone(scene: Any, stops: list[float], output: Path) -> bool:
     return True
 
 
+def show_as_rendered() -> None:
+    """Only the viewport's geometry can be read outside a render."""
+    for each in (*bpy.data.collections, *bpy.data.objects):
+        if not each.library and each.hide_viewport != each.hide_render:
+            each.hide_viewport = each.hide_render
+    for modifier in (each for thing in bpy.data.objects for each in thing.modifiers):
+        if modifier.show_viewport != modifier.show_render:
+            modifier.show_viewport = modifier.show_render
+
+
 def as_png(scene: Any) -> None:
     settings = scene.render.image_settings
     if hasattr(settings, "media_type"):  # Blender 5 refuses PNG while this says video.
@@ -280,6 +290,7 @@ def answer(request: Json, output: Path) -> Any:
     scene.camera = scene.camera or next((o for o in scene.objects if o.type == "CAMERA"), None)
     if verb == "render":
         return render(request, output)
+    show_as_rendered()
     graph, meshes = bpy.context.evaluated_depsgraph_get(), request["meshes"]
     try:
         return {

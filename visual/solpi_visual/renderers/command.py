@@ -62,7 +62,7 @@ class Command(Renderer):
     @contextmanager
     def _file_with(self, text: str) -> Iterator[Path]:
         """A trial stands beside the scene, so that what it includes is found."""
-        if text == self.read():
+        if text == self.read() and self.path.name.isascii():  # POV-Ray opens no other name.
             yield self.path
             return
         with tempfile.NamedTemporaryFile(

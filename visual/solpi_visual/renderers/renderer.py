@@ -48,6 +48,10 @@ class Renderer:
     def numbers(self, text: str) -> list[numbers.Number]:
         return list(numbers.in_code(text, r"//.*|/\*(?s:.*?)\*/"))
 
+    def frame(self, text: str, size: Size) -> Size:
+        """The size nearest to `size` that the scene fills. Most have no shape of their own."""
+        return size
+
     def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
         """A PNG, by default at the scene's own size. A `draft` may be noisy, but is repeatable."""
         raise NotImplementedError

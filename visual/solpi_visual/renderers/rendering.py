@@ -35,6 +35,8 @@ def render(
     """Render `scene` to the PNG file `output`. A scene may be code, which this runs."""
     if Path(scene).resolve() == Path(output).resolve():
         raise InputError(f"{output} is one of the inputs; name another file")
+    if Path(output).suffix.lower() != ".png":
+        raise InputError(f"a render is a PNG, so {output} must end in .png")
     if size and not all(1 <= side <= MAX_SIDE for side in size):
         raise InputError(f"each side of a render must be from 1 to {MAX_SIDE} pixels")
     with renderer_for(Path(scene), command, timeout) as renderer:

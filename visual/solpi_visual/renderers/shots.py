@@ -38,7 +38,7 @@ def shots_of(references: Sequence[Name], renderer: Renderer, text: str) -> list[
     cameras, pictures = zip(*map(named, references), strict=True)
     sizes = [at_most(Source.of(name).picture().size, MAX_SIDE) for name in pictures]
     if cameras == (None,):
-        return [Shot(pictures[0], None, sizes[0])]
+        return [Shot(pictures[0], None, renderer.frame(text, sizes[0]))]
     scene_map = renderer.map(text, sizes[0], meshes=False)
     if not scene_map or len(scene_map.cameras) < len(references):
         raise InputError(

@@ -11,9 +11,9 @@ import resvg_py
 from PIL import Image as Pillow
 
 from solpi.errors import InputError
-from solpi.images import encode_png
+from solpi.images import encode_png, identify
 from solpi.transcript import valid_text
-from solpi_visual.imaging.geometry import Size
+from solpi_visual.imaging.geometry import Size, same_shape
 from solpi_visual.renderers.numbers import Number
 from solpi_visual.renderers.renderer import Renderer, RenderError
 from solpi_visual.renderers.svg_numbers import numbers_in
@@ -27,6 +27,10 @@ class Svg(Renderer):
 
     def numbers(self, text: str) -> list[Number]:
         return list(numbers_in(text))
+
+    def frame(self, text: str, size: Size) -> Size:
+        own = identify(draw(self._checked(text), self.path.parent, (size[0], 0)))
+        return size if same_shape(size, (own.width, own.height)) else (own.width, own.height)
 
     def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
         return draw(self._checked(text), self.path.parent, size)
@@ -58,6 +62,7 @@ def draw(svg: str, folder: Path = Path(), size: Size | None = None) -> bytes:
             svg_string=svg,
             width=width,
             height=height,
+            dpi=96,
             resources_dir=str(folder),
             skip_system_fonts=not re.search(r"<(\w+:)?(text|image)\b", svg),
         )

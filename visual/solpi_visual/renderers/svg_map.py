@@ -16,7 +16,7 @@ from solpi_visual.imaging.arrays import LINEAR, Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.mapping.scene_map import Camera, SceneMap, Thing
 from solpi_visual.renderers.svg import draw
-from solpi_visual.renderers.svg_numbers import view_width
+from solpi_visual.renderers.svg_numbers import view_size
 
 MOST_SHAPES = 200
 _SHAPES = (
@@ -46,9 +46,10 @@ class _Shape:
 
 def map_of(svg: str, folder: Path, size: Size) -> SceneMap | None:
     data = svg.encode()
-    if len(shapes := _shapes(data)) > MOST_SHAPES:
+    # Without a frame of its own, a drawing is as large as its shapes, and so is each one alone.
+    if not (view := view_size(svg)) or len(shapes := _shapes(data)) > MOST_SHAPES:
         return None
-    unit, things = (view_width(svg) or size[0]) / size[0], []
+    unit, things = max(view[0] / size[0], view[1] / size[1]), []
     for layer, shape in enumerate(shapes):
         if traced := _traced(_alone(data, shape, shapes), folder, size):
             landmarks, vertices = (
@@ -113,11 +114,11 @@ def _traced(svg: str, folder: Path, size: Size) -> tuple[Array, Array, Array, Ar
     if not width:
         return None
     pixels = pixels[top : top + height, left : left + width]
-    cover = pixels[..., 3] / np.float32(pixels[..., 3].max())
-    fine = cv2.resize(np.pad(cover, 1), None, fx=_FINER, fy=_FINER) >= 0.5
+    cover = np.pad(pixels[..., 3] / np.float32(pixels[..., 3].max()), 1)
+    fine = cv2.resize(cover, None, fx=_FINER, fy=_FINER) >= 0.5
     vertices, triangles = _triangulated(fine)
     moments = cv2.moments(cover)
-    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + (left + 0.5, top + 0.5)
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + (left - 0.5, top - 0.5)
     reach = np.diag(
         np.sqrt(3 * np.array([moments["mu20"], moments["mu02"]]) / moments["m00"] + 0.25)
     )

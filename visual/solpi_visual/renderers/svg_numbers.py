@@ -21,16 +21,19 @@ _VALUE = re.compile(
 )
 
 
-def view_width(svg: str) -> float | None:
-    """How many of the scene's units the frame is wide, if it says so."""
+def view_size(svg: str) -> tuple[float, float] | None:
+    """The frame in the scene's own units, if it says what that is."""
     root = "".join(re.findall(r"<svg\b[^>]*>", svg)[:1])
-    box = re.search(rf"viewBox\s*=\s*.\s*(?:[-+]?{NUMBER}[\s,]+){{2}}({NUMBER})", root)
-    found = box or re.search(rf"\swidth\s*=\s*.({NUMBER})(?:px)?[\"']", root)
-    return float(found[1]) if found else None
+    box = re.findall(
+        rf"viewBox\s*=\s*.\s*(?:[-+]?{NUMBER}[\s,]+){{2}}({NUMBER})[\s,]+({NUMBER})", root
+    )
+    stated = dict(re.findall(rf"\s(width|height)\s*=\s*.({NUMBER})(?:px)?[\"']", root))
+    width, height = box[0] if box else (stated.get("width", 0), stated.get("height", 0))
+    return (float(width), float(height)) if float(width) and float(height) else None
 
 
 def numbers_in(svg: str) -> Iterator[Number]:
-    step, line, counted = (view_width(svg) or 640) / 500, 1, 0
+    step, line, counted = max(view_size(svg) or (640,)) / 500, 1, 0
     for found in _VALUE.finditer(svg):
         line, counted = line + svg.count("\n", counted, found.start()), found.start()
         if not (name := found["name"]):
@@ -50,6 +53,6 @@ def numbers_in(svg: str) -> Iterator[Number]:
                 line,
                 name,
                 0.5 if percent else 0.03 if factor else step,
-                0 if share or re.fullmatch(_SIZES, name) else -math.inf,
+                0 if share else float(number[0]) / 10 if re.fullmatch(_SIZES, name) else -math.inf,
                 (100 if percent else 1) if share else math.inf,
             )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from solpi import Context, InputError, Part, Tool, doc
-from solpi_visual.magnifying.receipts import sha256
 from solpi_visual.matching.pair import Pair
 from solpi_visual.stage.scenes import Scene, readable, references
 from solpi_visual.stage.watching import Watcher, placed_key, places
@@ -46,7 +45,9 @@ class Editing:
         wanted = [reference] if reference else own.watch.references if own.watch else ()
         if not wanted:
             raise InputError("name the reference")
-        renderer, before = own.renderer, self._recorded(own)
+        renderer, before = own.renderer, ctx.files.read(own.name)
+        self._last = own
+        yield from self._recorded(own)
         left = ctx.shell.deadline - time.monotonic() if ctx.offers("shell") else seconds
         budget = min(seconds, _MOST_SECONDS, max(left, 0.001))
         found = fit_with(
@@ -68,7 +69,7 @@ class Editing:
             role="edit",
         )
         if not (watcher := self._watchers.get(own)):
-            self._recorded(own)
+            yield from self._recorded(own)
             yield Part(str(found.comparison))
             return
         yield from watcher.refresh()
@@ -81,25 +82,23 @@ class Editing:
     def undo(self, to_pass: int | None = None) -> Iterator[Part]:
         """Put the scene back as it was at a pass, by default the one before."""
         own = self._scene(None)
-        self._recorded(own)
-        number = len(own.versions) - 1 if to_pass is None else to_pass
-        self._ctx.files.write(own.name, own.version(number))
-        yield Part(f"{own.name} is as it was at pass {number}.", paths=(own.name,), role="edit")
-        yield from self._watchers[own].news() if own in self._watchers else ()
+        if to_pass is None and not (to_pass := len(own.versions) - own.is_kept):
+            raise InputError("there is nothing to undo")
+        self._ctx.files.write(own.name, own.version(to_pass))
+        yield Part(f"{own.name} is as it was at pass {to_pass}.", paths=(own.name,), role="edit")
+        yield from self._recorded(own)
 
     def _scene(self, name: str | None) -> Scene:
         """By default, the one last worked on."""
         if name:
-            self._last = self._scenes.setdefault(
-                self._ctx.files.resolve(name), Scene(name, self._ctx)
-            )
+            return self._scenes.setdefault(self._ctx.files.resolve(name), Scene(name, self._ctx))
         if not self._last:
             raise InputError("name the scene")
         return self._last
 
-    def _recorded(self, scene: Scene) -> bytes:
-        """The file as it is, which `undo` can then bring back."""
-        data = self._ctx.files.read(scene.name)
-        if scene.versions[-1:] != [sha256(data)]:
+    def _recorded(self, scene: Scene) -> Iterator[Part]:
+        """Make the file as it is a pass, which `undo` can bring back."""
+        if scene in self._watchers:
+            yield from self._watchers[scene].news()
+        elif not scene.is_kept:
             scene.keep()
-        return data

@@ -30,6 +30,13 @@ def references(names: Sequence[str], ctx: Context) -> list[str]:
     return [f"{camera}=" * bool(camera) + readable(picture, ctx) for camera, picture in pairs]
 
 
+def pictures(watch: Watch, ctx: Context) -> list[str]:
+    """The references, without their cameras."""
+    from solpi_visual.renderers.shots import named
+
+    return [named(name, ctx.files.root)[1] for name in watch.references]
+
+
 class Scene:
     def __init__(self, name: str, ctx: Context, watch: Watch | None = None) -> None:
         """The user approved a scene that a `watch` names. Any other may need their permission."""
@@ -61,7 +68,7 @@ class Scene:
             self._render(self.watch)
         except SolpiError:
             for path in map(self._ctx.files.resolve, self.watch.renders):
-                if disk.digest(path) in self._ctx.state.get(key, "") if path.is_file() else False:
+                if path.is_file() and disk.digest(path) in self._ctx.state.get(key, ""):
                     path.unlink()
             self._ctx.remember({key: self._stamp(self.watch)})
             raise
@@ -78,7 +85,8 @@ class Scene:
 
     def _stamp(self, watch: Watch) -> str:
         path = self._ctx.files.resolve(self.name)
-        files = [path, *self._used(path), *map(self._ctx.files.resolve, watch.renders)]
+        wanted = (sources.split(name)[0] for name in pictures(watch, self._ctx))
+        files = [path, *self._used(path), *map(self._ctx.files.resolve, (*wanted, *watch.renders))]
         return " ".join(disk.digest(file) if file.is_file() else "-" for file in files)
 
     def _used(self, path: Path) -> list[Path]:
@@ -110,6 +118,12 @@ class Scene:
     def versions(self) -> list[str]:
         """The hash of the file at each pass."""
         return list(self._ctx.state.get(f"versions of {self.name!a}", []))
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether the file is as it was at the last pass."""
+        path = self._ctx.files.resolve(self.name)
+        return path.is_file() and self.versions[-1:] == [disk.digest(path)]
 
     def keep(self) -> None:
         data = self._ctx.files.read(self.name)

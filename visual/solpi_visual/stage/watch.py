@@ -30,6 +30,8 @@ class Watch(Options, frozen=True):
     def __post_init__(self) -> None:
         if not self.scene and (self.command or len(self.references) != 1):
             raise ValueError("a 'command', or more than one reference, needs a 'scene'")
+        if self.scene and not self.render.lower().endswith(".png"):
+            raise ValueError("'render' must be a .png file, which each pass overwrites")
         inputs = [name.rpartition("=")[2] for name in self.references] + [self.scene or ""]
         if not self.references or {*map(Path, inputs)} & {*map(Path, self.renders)}:
             raise ValueError("'render', 'reference' and 'scene' must be different files")

@@ -9,7 +9,7 @@ from solpi.transcript import to_text
 from solpi_visual.imaging.sources import Source, viewed
 from solpi_visual.magnifying.receipts import sha256
 from solpi_visual.stage import passes
-from solpi_visual.stage.scenes import Scene, readable
+from solpi_visual.stage.scenes import Scene, pictures, readable
 from solpi_visual.stage.watch import Watch
 
 if TYPE_CHECKING:
@@ -66,14 +66,8 @@ def places(render: str) -> dict[str, str]:
 class Watcher:
     def __init__(self, watch: Watch, ctx: Context) -> None:
         self.watch, self._ctx = watch, ctx
+        self.pictures = pictures(watch, ctx)
         self.scene = Scene(watch.scene, ctx, watch) if watch.scene else None
-
-    @property
-    def pictures(self) -> list[str]:
-        """The references, without their cameras."""
-        from solpi_visual.renderers.shots import named
-
-        return [named(name, self._ctx.files.root)[1] for name in self.watch.references]
 
     def stamp(self) -> str:
         """The time shows a re-render to the same bytes, and the hash one within a clock tick."""
@@ -120,10 +114,11 @@ class Watcher:
 
     def _look(self) -> Iterator[Part]:
         watch, ctx = self.watch, self._ctx
+        wanted = [Source.of(readable(name, ctx)).key for name in self.pictures]
         renders = [Source.of(readable(name, ctx)).picture() for name in watch.renders]
         earlier, pixels = (
             ctx.state.get(f"pass of {watch.key}"),
-            sha256(b"".join(p.tobytes() for p in renders)),
+            sha256(b"".join(p.tobytes() for p in renders) + str(wanted).encode()),
         )
         found = examine(self.pictures, watch.renders, watch.sensitivity, watch.ignore, ctx)
         result, now = found.result, passes.pass_after(earlier, found.result) | {"pixels": pixels}
