@@ -127,22 +127,8 @@ class Reach:
 
     def _add_dial(self, dials: dict[int, tuple[int, Changes]]) -> None:
         rig, members = self._rig, tuple(next(iter(dials.values()))[1])
-        corners, scaled = np.vstack([rig.scene.things[n].corners for n in members]), {}
-        for column, (_, changes) in dials.items():
-            matrices = np.array(list(changes.values()))
-            far = max(
-                np.linalg.norm(moved(m, rig.scene.things[n].corners), axis=1).max()
-                for n, m in changes.items()
-            )
-            # A value of 1 is a radian, a unit of distance, or a typical member's size.
-            size = np.median(
-                [np.linalg.norm(np.ptp(rig.scene.things[n].corners, axis=0)) for n in members]
-            )
-            scaled[column] = matrices / (
-                np.abs(matrices[:, 1, 0] - matrices[:, 0, 1]).max() / 2
-                if [column] == TURN
-                else far / (size if [column] == GROW else 1)
-            )
+        corners = np.vstack([rig.scene.things[n].corners for n in members])
+        scaled = {column: self._per_unit(column, each) for column, (_, each) in dials.items()}
         backdrop = any(rig.bodies[n].backdrop for n in members)
         rig.add(
             [
@@ -158,6 +144,20 @@ class Reach:
         )
         for column, (index, _) in dials.items():
             self._numbers[int(rig.of_body[-1, column])].add(index)
+
+    def _per_unit(self, column: int, changes: Changes) -> Array:
+        """A value of 1 is a radian, a unit of distance, or as much again as a member's size."""
+        matrices, boxes = (
+            np.array([*changes.values()]),
+            [self._rig.scene.things[n].corners for n in changes],
+        )
+        far = max(
+            np.linalg.norm(moved(*pair), axis=1).max() for pair in zip(matrices, boxes, strict=True)
+        )
+        size = np.median([np.linalg.norm(np.ptp(box, axis=0)) for box in boxes])
+        stretch = np.linalg.norm(matrices[:, :3, :3], 2, axis=(1, 2)).max()
+        units = {TURN[0]: stretch, GROW[0]: max(far / size, stretch)}
+        return np.asarray(matrices / units.get(column, far))
 
     def _add_groups(self) -> None:
         """A group whose parts each have their own numbers moves by all of those."""

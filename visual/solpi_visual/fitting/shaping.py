@@ -70,7 +70,7 @@ def _place(bench: Workbench, reach: Reach) -> bool:
     if (np.abs(values / rig.spread)[rig.of_camera] > 2).any():
         bench.descent.run(goals.cameras(trials, posed, pixel), sorted(reach.camera), 1, 6)
     # A drawing's numbers are mostly whole, and its pixels have the last word.
-    price = 0.2 if rig.scene.flat else (estimate.tolerance / 5) ** 2
+    price = 0.2 if rig.scene.flat else (0.3 if estimate.photograph else 0.12) ** 2
     bench.descent.run(goals.layout(trials, posed, rig.sizes, found, pixel), free, price, 8)
     return bench.descent.values is not start
 

@@ -10,6 +10,7 @@ from solpi_visual.imaging.arrays import Array
 from solpi_visual.matching import adjust, placing
 from solpi_visual.matching.estimate import Estimate, Placement
 from solpi_visual.matching.evidence import MEDIUM
+from solpi_visual.matching.photograph import clutter
 from solpi_visual.matching.readings import PairSolver
 from solpi_visual.matching.rig import GROW, LIFT, STRETCH, TURN
 from solpi_visual.matching.search import BodySearch, find_camera
@@ -161,9 +162,11 @@ class Estimator:
         return np.concatenate([self._cameras, rest[len(self._cameras) :]])
 
     def _weigh_colours(self, *poses: Array) -> None:
+        """One flat colour for a cluttered real thing tells little, even if it is about right."""
         for view in self.views:
             likeness = max(view.likeness(values) for values in poses)
-            view.colour_trust = float(np.interp(likeness, (0.35, 0.55), (0, 1)))
+            plain = min(clutter(view, values) for values in poses) < 0.65
+            view.colour_trust = float(np.interp(likeness * plain, (0.35, 0.55), (0, 1)))
 
     def _gain(self, values: Array) -> float:
         """In the score of the whole frame, over the scene as it stands."""

@@ -192,6 +192,9 @@ def _dialled(body: Body, own: Array, which: list[int]) -> Array:
     matrices = np.eye(4)
     for column in sorted(body.dials, reverse=True):
         value, change = own[:, column, None, None, None], body.dials[column][which]
+        limits = (-0.75, 0.75) if [column] == GROW else (None, None)  # No size may reach zero.
         turned = np.sin(value) * change + (1 - np.cos(value)) * change @ change
-        matrices = (np.eye(4) + (turned if [column] == TURN else value * change)) @ matrices
+        matrices = (
+            np.eye(4) + (turned if [column] == TURN else value.clip(*limits) * change)
+        ) @ matrices
     return matrices

@@ -28,7 +28,10 @@ _SURPRISE = 0.04
 """What a change of one `Rig.spread` takes off a score."""
 _DOUBT = 0.016
 """A pose that scores this much less than another is e times less likely."""
-_EXACT = 0.85
+_EXACT, _SHARP = 0.85, 0.35
+"""Shares of an outline on edges: all that can be expected, and enough to judge a shape by."""
+_PRICES, _PRICES_IF_ALIKE = ((0.7, 1), (0.28, 0.05)), ((0.55, 0.9), (0.08, 0.03))
+"""At those shares, what each freedom takes off a score, besides a place on the ground."""
 _SHORT = 60
 """Points of outline."""
 
@@ -73,6 +76,11 @@ def _peaks(scores: Array, apart: Callable[[int], Array], count: int) -> list[int
         peaks.append(int(left.argmax()))
         left[~apart(peaks[-1])] = -np.inf
     return peaks
+
+
+def _chances(scores: Array) -> Array:
+    odds = np.exp((scores - scores.max()) / _DOUBT)
+    return np.asarray(odds / odds.sum())
 
 
 def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
@@ -149,32 +157,37 @@ class BodySearch:
         if (exact := self.is_exact(home)) or not changes:
             return Offer(home[own], 0, Placement((), float(exact), self.on_edges(home)))
         swept = own[changes[0]]
-        reach = np.sinh(np.linspace(-1.8, 1.8, 51 if len(swept) < 3 else 11))  # Finer near home.
+        reach = np.sinh(np.linspace(-1.8, 1.8, 51))  # Finer near home.
         rows = _grid(home, swept, [reach * spread for spread in rig.spread[swept]])
         scores = self.score(rows, MEDIUM)
         peaks = _peaks(scores, lambda n: rig.shift(self.index, rows, rows[n]) > 8, 2)
         best, free, price = self._simplest(home, [*rows[peaks], values], changes)
-        # The grid has not tried this pose, which may lie beyond it or have freedoms that it lacks.
-        top = self.score(best[None], MEDIUM) + (
-            0 if np.isin(free, swept).all() else 3 * _DOUBT - price
-        )
-        rows, scores = np.vstack([rows, best]), np.append(scores, top)
-        chances = np.exp((scores - scores.max()) / _DOUBT)
-        chances /= chances.sum()
         gain = (self.merit(best) - price - self.merit(home)) * sum(s.stake for s in self._scorers)
-        if (
-            changes[0] == SLIDE
-            and np.isin(free, swept).all()
-            and self.on_edges(best) < 0.5 * self._best
-        ):
-            best, free = home.copy(), swept
-            best[free] = chances @ rows[:, free]  # With no sharp peak, the mean errs least.
-        shift = rig.shift(self.index, best[None], home)[0]
-        confidence = float(chances[rig.shift(self.index, rows, best) < max(5, 0.7 * shift)].sum())
-        if shift < 3 and not self._stands_out(best, rows):
-            confidence = 0  # Having nowhere better to go is not the same as being right.
+        # The grid has not tried this pose, which may lie beyond it or have freedoms that it lacks.
+        on_grid = bool(np.isin(free, swept).all())
+        top = self.score(best[None], MEDIUM) + (0 if on_grid else 3 * _DOUBT - price)
+        rows, scores = np.vstack([rows, best]), np.append(scores, top)
+        if changes[0] == SLIDE and on_grid and self.on_edges(best) < 0.5 * self._best:
+            best, free = self._middle(home, rows, scores), swept
         on_edges = self.on_edges(best) / max(self._best, 0.25)
-        return Offer(best[own], gain, Placement(tuple(free.tolist()), confidence, on_edges))
+        placement = Placement(
+            tuple(free.tolist()), self._confidence(best, home, rows, scores), on_edges
+        )
+        return Offer(best[own], gain, placement)
+
+    def _middle(self, home: Array, rows: Array, scores: Array) -> Array:
+        """With no sharp peak, the mean of the likely places errs least, unless home is one."""
+        chances, middle = _chances(scores), home.copy()
+        middle[self._own] = chances @ rows[:, self._own]
+        scatter = chances @ self._rig.shift(self.index, rows, middle)
+        return middle if self._rig.shift(self.index, middle[None], home)[0] > scatter else home
+
+    def _confidence(self, best: Array, home: Array, rows: Array, scores: Array) -> float:
+        shift = self._rig.shift(self.index, best[None], home)[0]
+        if shift < 3 and not self._stands_out(best, rows):
+            return 0  # Having nowhere better to go is not the same as being right.
+        radius = max(np.clip(self.seen / 35, 5, 10), 0.7 * shift)
+        return float(_chances(scores)[self._rig.shift(self.index, rows, best) < radius].sum())
 
     def _stands_out(self, values: Array, others: Array) -> bool:
         if self._alike and self._best > 0.5:
@@ -189,13 +202,15 @@ class BodySearch:
         """The best pose, its free values, and the price of those."""
         found: list[tuple[Array, list[int]]] = [(home, [])]
         for change in changes[:1] if self._hidden else changes:
-            found.append((self._tried(home, starts, self._own[change]), change))
-            if self.is_exact(found[-1][0]):
+            row = self._tried(home, starts, self._own[change])
+            if self._alike or change == SLIDE or self.on_edges(row) > _SHARP:
+                found.append((row, change))
+            if self.is_exact(row):
                 break
         # A box fits a sofa so loosely that any freedom would improve the score a little,
         # and so does chance where an outline is short.
         sharpness = max(self.on_edges(row) for row, _ in found) / max(self._best, 0.25)
-        each = np.interp(sharpness, (0.55, 0.9), (0.08 if self._alike else 0.2, 0.03))
+        each = np.interp(sharpness, *(_PRICES_IF_ALIKE if self._alike else _PRICES))
         chance = (
             0.02 * max(1, (_SHORT / max(self.seen, 6)) ** 1.5)
             if self._alike or not self._hidden
