@@ -27,4 +27,4 @@ def clutter(view: View, values: Array) -> float:
     x, y = np.rint(view.rig.sight(view.index, values).outline.pixels).astype(int).T
     ours[y, x] = 1
     strange = theirs[cv2.dilate(ours, np.ones((7, 7), np.uint8)) == 0]
-    return float(np.count_nonzero(strange) / max(1, np.count_nonzero(theirs)))
+    return int(np.count_nonzero(strange)) / max(1, int(np.count_nonzero(theirs)))
