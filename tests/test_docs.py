@@ -13,6 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_examples_run_and_links_lead_somewhere(page, solpi, write):
     write("reference.png", flat().data)
     write("scene.svg", "<svg/>")
+    write("scene.py", "")
     write("render.png", flat(colour="blue").data)
     text = page.read_text()
     for language, code in re.findall(r"```(yaml|python)\n(.*?)```", text, re.DOTALL):
