@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from solpi.images import decode
+from solpi.system.images import decode
 from solpi_visual.demo.scene import scenes
 from solpi_visual.renderers import svg
 

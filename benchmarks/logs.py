@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from solpi import Part
-from solpi.pipeline import Pipeline
+from solpi.pipeline.pipeline import Pipeline
 from solpi.stages.reduce import Reduce
 from solpi.stages.reduce.log import clean
 

@@ -6,7 +6,7 @@ import time
 
 from solpi import Call, Part, Reply, Result, User
 from solpi.config.loader import load
-from solpi.pricing import Prices, Tariff
+from solpi.core.pricing import Prices, Tariff
 
 
 def one_request(dice: random.Random, number: int) -> list:

@@ -11,8 +11,8 @@ from pathlib import Path
 from PIL import Image
 
 from solpi.config.loader import load
-from solpi.files import Files
 from solpi.stage import Services
+from solpi.system.files import Files
 
 BASELINE = """
 import sys

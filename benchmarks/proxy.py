@@ -20,15 +20,15 @@ from pathlib import Path
 import httpx2
 
 from solpi import Reply, Result
+from solpi.agents import transcripts
 from solpi.config.loader import load
-from solpi.formats import transcripts
-from solpi.formats.wire import WIRES
-from solpi.hosts.conversations import Conversations
+from solpi.core.transcript import text_of
+from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.exchange import Exchange
 from solpi.hosts.proxy.server import Proxy, serving
 from solpi.hosts.replay.bill import Meter, terms_of
 from solpi.hosts.replay.drive import replay
-from solpi.transcript import text_of
+from solpi.providers import WIRES
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from mocks import Anthropic

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from solpi.config.language import PipelineFile
 from solpi.config.registry import installed, installed_stage
-from solpi.schema import Schema, schema_of
+from solpi.core.schema import Schema, schema_of
 
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
 

@@ -1,11 +1,21 @@
 """The names that `solpi` itself exports."""
 
-from solpi.errors import InputError, SolpiError
-from solpi.schema import Command, Endpoint, Glob, Options, Regex, Script, Size, doc, size_in_bytes
+from solpi.core.errors import InputError, SolpiError
+from solpi.core.options import (
+    Command,
+    Endpoint,
+    Glob,
+    Options,
+    Regex,
+    Script,
+    Size,
+    doc,
+    size_in_bytes,
+)
+from solpi.core.tool import Tool
+from solpi.core.transcript import Call, Image, Notice, Part, Reply, Result, User
+from solpi.history.view import View
 from solpi.stage import Context, Proposal, Stage
-from solpi.tool import Tool
-from solpi.transcript import Call, Image, Notice, Part, Reply, Result, User
-from solpi.view import View
 
 __all__ = [
     "Call",

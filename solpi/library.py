@@ -6,15 +6,15 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from solpi.agent.helper import answer
 from solpi.config.loader import load
-from solpi.files import Files
-from solpi.formats.roles import call_of
-from solpi.formats.wire import WIRES
-from solpi.hosts.conversation import Conversation, usage_in
-from solpi.hosts.conversations import Conversations, name_of
+from solpi.core.transcript import Result, images_of, text_of
+from solpi.hosts.conversation.conversation import Conversation, usage_in
+from solpi.hosts.conversation.pool import Conversations, name_of
+from solpi.providers import WIRES
+from solpi.providers.questions import answer
+from solpi.providers.roles import call_of
 from solpi.stage import Services
-from solpi.transcript import Result, images_of, text_of
+from solpi.system.files import Files
 
 
 class Saver:

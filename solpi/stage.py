@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
 
-from solpi.errors import SolpiError, Unavailable
-from solpi.pricing import Tariff, Terms
-from solpi.recall import TOOL_NAME, pointer
-from solpi.session.blobs import Blobs
-from solpi.session.records import Note, Record, Remembered, Spent
-from solpi.tool import Output, Tool
-from solpi.transcript import (
+from solpi.core.errors import SolpiError, Unavailable
+from solpi.core.pricing import Tariff, Terms
+from solpi.core.tool import Output, Tool
+from solpi.core.transcript import (
     Call,
     Content,
     Item,
@@ -23,11 +20,14 @@ from solpi.transcript import (
     tokens_of,
     valid_text,
 )
-from solpi.view import View
+from solpi.history.view import View
+from solpi.session.blobs import Blobs
+from solpi.session.recall import TOOL_NAME, pointer
+from solpi.session.records import Note, Record, Remembered, Spent
 
 if TYPE_CHECKING:
-    from solpi.files import Files
-    from solpi.shell import Shell
+    from solpi.system.files import Files
+    from solpi.system.shell import Shell
 
 
 @dataclass(frozen=True)

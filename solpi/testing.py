@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from solpi.agent.loop import Outcome
-from solpi.agent.start import start_agent
 from solpi.config.loader import load
-from solpi.errors import SolpiError
-from solpi.transcript import Call, Reply, Request, Result
+from solpi.core.errors import SolpiError
+from solpi.core.transcript import Call, Reply, Request, Result
+from solpi.hosts.loop.agent import Outcome
+from solpi.hosts.loop.start import start_agent
 
 Line = str | Call | list[Call] | Reply
 

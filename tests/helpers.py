@@ -10,8 +10,8 @@ from pathlib import Path
 from PIL import Image as Pillow
 
 from solpi import Call, Image, Part, Reply, Result, User
-from solpi.pipeline import Pipeline
-from solpi.step import Step
+from solpi.pipeline.bound_stage import BoundStage
+from solpi.pipeline.pipeline import Pipeline
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "solpi"]
@@ -34,7 +34,9 @@ def speckled(width=64, height=48, seed=0):
 
 
 def pipeline_of(*stages, **options):
-    steps = [s if isinstance(s, Step) else Step(type(s).__name__.lower(), s) for s in stages]
+    steps = [
+        s if isinstance(s, BoundStage) else BoundStage(type(s).__name__.lower(), s) for s in stages
+    ]
     pipeline = Pipeline(steps, **options)
     if not pipeline.view.items:
         pipeline.add(User("Do the task."))

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from helpers import pipeline_of
 from solpi import Call, Part, Reply, Result, SolpiError, User
+from solpi.core.transcript import contents, text_of, tokens_of
 from solpi.session.records import Edited
-from solpi.transcript import contents, text_of, tokens_of
 
 turns = st.lists(st.sampled_from(["user", "call", "call", "calls", "refusal"]), max_size=30)
 

@@ -8,14 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT, encoded, speckled
-from solpi import SolpiError, images
-from solpi.commands import simple_commands
+from solpi import SolpiError
+from solpi.agents import transcripts
 from solpi.config import checks
 from solpi.config.loader import load, load_file
-from solpi.formats import transcripts
-from solpi.hosts.conversations import Conversations
+from solpi.core.shell_syntax import simple_commands
+from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.exchange import Exchange
 from solpi.hosts.replay.drive import replay
+from solpi.system import images
 
 WORDS = """
 type role content text user assistant tool tool_use tool_result id name input tool_use_id

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from solpi.cli.output import emit_json, say, stdout_kept_for_json
-from solpi.errors import SolpiError, describe, suggest
+from solpi.core.errors import SolpiError, describe, suggest
 
 _BUILT_IN = {
     "check": "solpi.cli.check:check",

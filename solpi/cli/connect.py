@@ -6,7 +6,7 @@ import sys
 import click
 
 from solpi.cli.output import emit_json, has_terminal, json_option, say
-from solpi.errors import InputError, SolpiError, describe
+from solpi.core.errors import InputError, SolpiError, describe
 
 
 @click.command()

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 
 from solpi.cli.output import emit_json, say
-from solpi.errors import InputError
+from solpi.core.errors import InputError
 
 HANDED_OFF = "SOLPI_HANDED_OFF"
 """Set for a detached run, and so for every command that it starts."""

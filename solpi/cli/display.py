@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from solpi.agent.loop import Outcome
 from solpi.cli.output import inert
+from solpi.core.transcript import Call, Notice, Part, Reply, Result, call_text, dollars
+from solpi.hosts.loop.agent import Outcome
 from solpi.session.records import Added, Attached, Edited, Intent, Note, Record
-from solpi.transcript import Call, Notice, Part, Reply, Result, call_text, dollars
 
 _PREVIEW_LINES = 6
 _COLOURS = {"done": "green", "failed": "red"}

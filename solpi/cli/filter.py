@@ -8,20 +8,20 @@ from pathlib import Path
 
 import click
 
-from solpi.agent.helper import answer
 from solpi.cli.output import emit_json, say
 from solpi.cli.signals import passed_on
 from solpi.config.locate import discover, presets, project_root
-from solpi.errors import InputError, describe
-from solpi.keys import mask_keys
-from solpi.pipeline import Pipeline
-from solpi.recall import COMMAND
+from solpi.core.errors import InputError, describe
+from solpi.core.transcript import Part, dollars, to_bytes, to_text
+from solpi.pipeline.pipeline import Pipeline
+from solpi.providers.questions import answer
+from solpi.session.recall import COMMAND
 from solpi.session.records import Note, Record, Spent
 from solpi.session.store import Session
-from solpi.shell import Output
 from solpi.stage import Services
 from solpi.stages.reduce import Reduce
-from solpi.transcript import Part, dollars, to_bytes, to_text
+from solpi.system.keys import mask_keys
+from solpi.system.shell import Output
 
 
 class Filter:

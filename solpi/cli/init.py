@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from solpi.cli.output import emit_json, json_option, say
-from solpi.errors import InputError, suggest
+from solpi.core.errors import InputError, suggest
 
 _TEMPLATE = """\
 # `solpi check` validates this file; `solpi check --explain` shows all that it inherits.
@@ -52,8 +52,8 @@ def init(
     as_json: bool,
 ) -> None:
     """Write a solpi.yaml for this project."""
-    from solpi import disk
     from solpi.config.locate import FILE_NAME, presets
+    from solpi.system import disk
 
     if preset not in presets():
         raise InputError(f"no preset {preset!r}; {suggest(preset, presets())}")

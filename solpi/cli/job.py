@@ -12,9 +12,6 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from solpi import disk
-from solpi.agent.loop import Agent, Model, Outcome
-from solpi.agent.start import start_agent
 from solpi.cli.choose import choose_pipeline
 from solpi.cli.detach import announce, is_detached
 from solpi.cli.display import Display
@@ -22,14 +19,17 @@ from solpi.cli.output import emit_json, has_terminal, say
 from solpi.cli.overrides import applied, inherited
 from solpi.config.definition import Definition
 from solpi.config.locate import name_of, presets, project_root
-from solpi.errors import InputError
+from solpi.core.errors import InputError
+from solpi.core.options import check_endpoint, check_model
+from solpi.core.transcript import Image
 from solpi.hosts.handoff import changes
 from solpi.hosts.handoff.export import export
-from solpi.images import decode, identify
-from solpi.schema import check_endpoint, check_model
+from solpi.hosts.loop.agent import Agent, Model, Outcome
+from solpi.hosts.loop.start import start_agent
 from solpi.session.records import Added, Started
 from solpi.session.store import StoredSession
-from solpi.transcript import Image
+from solpi.system import disk
+from solpi.system.images import decode, identify
 
 
 @dataclass
@@ -125,7 +125,7 @@ class Job:
             raise InputError(
                 "choose a model: --model anthropic:claude-sonnet-5-6, or `model:` in solpi.yaml"
             )
-        from solpi.agent.client import Client
+        from solpi.providers.client import Client
 
         display = self._display
         return Client(

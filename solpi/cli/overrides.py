@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from solpi.config.definition import Definition
-from solpi.errors import InputError
+from solpi.core.errors import InputError
 from solpi.session.records import Started
 
 

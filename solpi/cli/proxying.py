@@ -14,15 +14,15 @@ from solpi.cli.output import emit_json, say
 from solpi.cli.signals import passed_on
 from solpi.config.definition import Definition
 from solpi.config.locate import project_root
-from solpi.errors import InputError
-from solpi.hosts.conversations import Conversations
+from solpi.core.errors import InputError
+from solpi.core.options import check_endpoint
+from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy import rules
-from solpi.hosts.proxy.agents import launch
 from solpi.hosts.proxy.exchange import services
+from solpi.hosts.proxy.launch import launch
 from solpi.hosts.proxy.server import Proxy, serving
-from solpi.keys import mask_keys
-from solpi.schema import check_endpoint
 from solpi.session.records import Note, Record
+from solpi.system.keys import mask_keys
 
 
 def run_proxy(

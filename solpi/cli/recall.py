@@ -6,7 +6,7 @@ import sys
 import click
 
 from solpi.cli.output import emit_json, json_option, say
-from solpi.errors import InputError
+from solpi.core.errors import InputError
 
 
 @click.command()
@@ -20,8 +20,8 @@ def recall(
     handle: str, query: str | None, lines: str | None, page: int, whole: bool, as_json: bool
 ) -> None:
     """Print the exact original behind an obs_ handle."""
-    from solpi.recall import Page, as_image, paginate, select
     from solpi.session.blobs import find
+    from solpi.session.recall import Page, as_image, paginate, select
 
     data = find(handle)
     if image := as_image(data):

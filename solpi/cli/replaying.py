@@ -9,16 +9,16 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
+from solpi.agents import transcripts
 from solpi.cli.choose import choose_pipeline
 from solpi.cli.output import emit_json, inert, say
 from solpi.config.loader import load
 from solpi.config.locate import project_root
-from solpi.errors import InputError, SolpiError
-from solpi.formats import transcripts
+from solpi.core.errors import InputError, SolpiError
+from solpi.core.transcript import Image, Request, contents
 from solpi.hosts.replay.bill import parse_prices
 from solpi.hosts.replay.drive import replay
 from solpi.hosts.replay.figures import Replayed, report
-from solpi.transcript import Image, Request, contents
 
 _ROWS = {
     "cost_change": "cost",

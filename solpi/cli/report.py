@@ -14,11 +14,11 @@ from solpi.cli.output import emit_json, json_option, say
 @json_option
 def report(subject: str, output: Path | None, pipeline: str | None, as_json: bool) -> None:
     """Write one HTML page on a session, or on the replay of a transcript."""
-    from solpi import disk
     from solpi.cli.choose import choose_pipeline
     from solpi.config.locate import project_root
     from solpi.report import sources
     from solpi.session.store import path_of
+    from solpi.system import disk
 
     if (path := Path(subject)).is_file():
         page = sources.of_replay(path, choose_pipeline(project_root(Path.cwd()), pipeline, False))

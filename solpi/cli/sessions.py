@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from solpi.cli.output import emit_json, json_option, say
-from solpi.errors import SolpiError
+from solpi.core.errors import SolpiError
 
 
 @click.group()
@@ -116,9 +116,9 @@ def stop(path: Path, as_json: bool) -> None:
 @json_option
 def verify(name: str | None, as_json: bool) -> None:
     """Check every line and blob of one session, or of all."""
-    from solpi import disk
     from solpi.session.store import path_of
-    from solpi.session.upkeep import damage
+    from solpi.session.verify import damage
+    from solpi.system import disk
 
     paths = [path_of(name)] if name else sorted(disk.home().glob("sessions/*"))
     problems = list(dict.fromkeys(problem for path in paths for problem in damage(path)))
@@ -137,9 +137,9 @@ def verify(name: str | None, as_json: bool) -> None:
 @json_option
 def prune(older_than: float, dry_run: bool, as_json: bool) -> None:
     """Remove old sessions and cached crops, but nothing that is in use."""
-    from solpi.session import upkeep
+    from solpi.session.prune import prune as remove_old
 
-    removed, size = upkeep.prune(time.time() - older_than * 86_400, dry_run)
+    removed, size = remove_old(time.time() - older_than * 86_400, dry_run)
     if as_json:
         emit_json({"removed": [path.name for path in removed], "bytes": size, "dry_run": dry_run})
     else:

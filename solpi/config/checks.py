@@ -8,20 +8,14 @@ from typing import Any
 import msgspec
 import yaml
 
-from solpi import disk
 from solpi.config.definition import Definition
 from solpi.config.language import Expect, Given, PipelineFile, Test
 from solpi.config.problems import Problem
-from solpi.errors import SolpiError, Unavailable
-from solpi.files import Files
-from solpi.permissions import Permissions
-from solpi.pipeline import Pipeline
-from solpi.pricing import Tariff
-from solpi.schema import KeyPath, Schema, listed, schema_of, size_in_bytes
-from solpi.session.records import Note
-from solpi.shell import Shell
-from solpi.stage import Question, Services
-from solpi.transcript import (
+from solpi.core.errors import SolpiError, Unavailable
+from solpi.core.options import listed, size_in_bytes
+from solpi.core.pricing import Tariff
+from solpi.core.schema import KeyPath, Schema, schema_of
+from solpi.core.transcript import (
     Call,
     Item,
     Part,
@@ -33,6 +27,13 @@ from solpi.transcript import (
     to_text,
     valid_text,
 )
+from solpi.pipeline.pipeline import Pipeline
+from solpi.session.records import Note
+from solpi.stage import Question, Services
+from solpi.system import disk
+from solpi.system.files import Files
+from solpi.system.permissions import Permissions
+from solpi.system.shell import Shell
 
 _NO_MODEL = "tests call no model"
 

@@ -10,11 +10,11 @@ import msgspec
 from solpi.config.language import Entry, PipelineFile
 from solpi.config.nodes import Node
 from solpi.config.problems import Problem
-from solpi.pipeline import Pipeline
-from solpi.pricing import Tariff
+from solpi.core.pricing import Tariff
+from solpi.pipeline.bound_stage import BoundStage
+from solpi.pipeline.pipeline import Pipeline
 from solpi.session.store import Session
 from solpi.stage import Stage
-from solpi.step import Step
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,11 @@ class Slot:
     entry: Entry
     kind: type[Stage]
 
-    def step(self) -> Step:
+    def step(self) -> BoundStage:
         guard = self.kind.guard if self.entry.guard is None else self.entry.guard
-        return Step(self.id, msgspec.convert(self.entry.options, self.kind), self.entry.when, guard)
+        return BoundStage(
+            self.id, msgspec.convert(self.entry.options, self.kind), self.entry.when, guard
+        )
 
 
 @dataclass(frozen=True)

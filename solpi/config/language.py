@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import field
 
-from solpi.limits import Limits
-from solpi.match import When
-from solpi.planner import Policy
-from solpi.pricing import Prices
-from solpi.schema import Endpoint, ModelName, Options, Regex, Size, doc
-from solpi.transcript import Role
+from solpi.core.match import When
+from solpi.core.options import Endpoint, ModelName, Options, Regex, Size, doc
+from solpi.core.pricing import Prices
+from solpi.core.transcript import Role
+from solpi.pipeline.limits import Limits
+from solpi.pipeline.planner import Policy
 
 Effort = Literal["none", "low", "medium", "high", "xhigh"]
 

@@ -7,7 +7,7 @@ from solpi.config import registry
 from solpi.config.locate import locate
 from solpi.config.nodes import Node, parse
 from solpi.config.problems import Problem
-from solpi.errors import InputError, suggest
+from solpi.core.errors import InputError, suggest
 
 
 def read(path: Path, problems: list[Problem], chain: list[Path]) -> Node:

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from solpi import disk
 from solpi.config import layers, registry, trust
 from solpi.config.definition import Definition, Slot
 from solpi.config.language import Entry, PipelineFile
@@ -17,9 +16,10 @@ from solpi.config.nodes import ENV, Node
 from solpi.config.problems import InvalidPipeline, Problem
 from solpi.config.registry import LocalStage
 from solpi.config.trust import Power
-from solpi.errors import InputError, describe
-from solpi.schema import formatted, schema_of, violations
+from solpi.core.errors import InputError, describe
+from solpi.core.schema import formatted, schema_of, violations
 from solpi.stage import Stage
+from solpi.system import disk
 
 Consent = Callable[[Path, Sequence[Power]], bool]
 """Asked when a file has powers that are not approved yet. A yes is remembered."""

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import solpi_presets
-from solpi import disk
-from solpi.errors import InputError, suggest
+from solpi.core.errors import InputError, suggest
+from solpi.system import disk
 
 FILE_NAME = "solpi.yaml"
 

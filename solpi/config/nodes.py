@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from solpi import disk
 from solpi.config.problems import InvalidPipeline, Place, Problem
-from solpi.schema import KeyPath
+from solpi.core.schema import KeyPath
+from solpi.system import disk
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 50_000

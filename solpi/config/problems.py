@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from solpi.errors import InputError
+from solpi.core.errors import InputError
 
 
 @dataclass(frozen=True, order=True)

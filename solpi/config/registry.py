@@ -15,11 +15,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from solpi import disk
 from solpi.config.language import PipelineFile
-from solpi.errors import InputError, describe, suggest
-from solpi.schema import Schema, schema_of
+from solpi.core.errors import InputError, describe, suggest
+from solpi.core.schema import Schema, schema_of
 from solpi.stage import Services, Stage
+from solpi.system import disk
 
 
 @cache

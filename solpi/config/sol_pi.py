@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from solpi import disk
 from solpi.config.checks import as_yaml
-from solpi.errors import InputError
-from solpi.schema import Options, schema_of, violations
+from solpi.core.errors import InputError
+from solpi.core.options import Options
+from solpi.core.schema import schema_of, violations
+from solpi.system import disk
 
 _PROVIDERS = ("anthropic", "openai", "google")
 

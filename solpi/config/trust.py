@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from solpi import disk
 from solpi.config.problems import Place
+from solpi.system import disk
 
 NONE_LEFT = "go on without the code and commands that you approved before"
 

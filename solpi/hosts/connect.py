@@ -11,9 +11,9 @@ from typing import Any
 
 import tomlkit
 
-from solpi import disk
-from solpi.errors import InputError
-from solpi.formats.transcripts import home_of
+from solpi.agents.transcripts import home_of
+from solpi.core.errors import InputError
+from solpi.system import disk
 
 # -P keeps a project's own files from being imported in place of solpi's.
 _SOLPI = ["-P", "-m", "solpi"]

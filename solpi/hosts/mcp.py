@@ -11,14 +11,14 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from solpi.config.definition import Definition
-from solpi.errors import InputError, Refused, suggest
-from solpi.files import Files
-from solpi.permissions import Permissions
-from solpi.pipeline import Pipeline
+from solpi.core.errors import InputError, Refused, suggest
+from solpi.core.tool import Tool, failure
+from solpi.core.transcript import Call, Part
+from solpi.pipeline.pipeline import Pipeline
 from solpi.session.store import Session
 from solpi.stage import Services
-from solpi.tool import Tool, failure
-from solpi.transcript import Call, Part
+from solpi.system.files import Files
+from solpi.system.permissions import Permissions
 
 
 def serve(definition: Definition, root: Path) -> None:

@@ -1,4 +1,4 @@
-"""Lay a story out as HTML. Everything from a model or a tool is escaped."""
+"""Lay a timeline out as HTML. Everything from a model or a tool is escaped."""
 
 import base64
 import hashlib
@@ -12,10 +12,10 @@ from typing import TypeVar
 
 import jinja2
 
-from solpi import images
-from solpi.errors import InputError
+from solpi.core.errors import InputError
 from solpi.hosts.replay.bill import Point
-from solpi.report.story import Story
+from solpi.report.timeline import Timeline
+from solpi.system import images
 
 MOST = 150
 """Of each kind of entry, so that a long session still opens at once."""
@@ -35,9 +35,9 @@ class Chart:
 
 
 def render(
-    title: str, facts: Mapping[str, str], story: Story, without: Sequence[Point], caveat: str
+    title: str, facts: Mapping[str, str], timeline: Timeline, without: Sequence[Point], caveat: str
 ) -> str:
-    series = story.points, without
+    series = timeline.points, without
     charts = [
         _chart("Context size, in tokens", [[p.tokens for p in points] for points in series]),
         _chart(
@@ -55,11 +55,11 @@ def render(
         trim_blocks=True,
     )
     environment.filters.update(thumbnail=cache(_thumbnail), spread=_spread)
-    references = dict.fromkeys(p.reference for p in story.pictures if p.reference)
+    references = dict.fromkeys(p.reference for p in timeline.pictures if p.reference)
     return environment.get_template("page.html").render(
         title=title,
         facts=facts,
-        story=story,
+        timeline=timeline,
         charts=charts,
         caveat=caveat,
         references=list(references),

@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
+from solpi.agents import transcripts
 from solpi.config.definition import Definition
 from solpi.config.loader import load
-from solpi.formats import transcripts
+from solpi.core.transcript import dollars
 from solpi.hosts.replay.bill import Meter, terms_of
 from solpi.hosts.replay.drive import host_prefix, replay
 from solpi.hosts.replay.figures import CAVEAT
 from solpi.report.page import render
-from solpi.report.story import Story
+from solpi.report.timeline import Timeline
 from solpi.session.log import LogReader
 from solpi.session.records import latest_branch
 from solpi.session.summary import summarise
-from solpi.transcript import dollars
 
 _ESTIMATE = (
     "Both are estimates at replay's default prices, over the same requests: those that fuse and "
@@ -24,31 +24,31 @@ _ESTIMATE = (
 def of_session(path: Path) -> str:
     summary, reader = summarise(path), LogReader(path)
     recording = transcripts.read(path / "log.jsonl", needs_request=False)
-    story = Story(meter := Meter(terms_of(recording, {}), recording.claude))
+    timeline = Timeline(meter := Meter(terms_of(recording, {}), recording.claude))
     meter.prefix = host_prefix(recording, meter) + recording.own_setup_bytes / meter.bytes_per_token
-    story.read(latest_branch(reader.records()), reader.blobs)
+    timeline.read(latest_branch(reader.records()), reader.blobs)
     facts = {
         "task": summary.task[:1000],
         "status": " ".join([summary.status, summary.reason]),
         "answer": summary.final[:3000],
         "billed": dollars(summary.cost_usd),
-        "requests": f"{story.requests}"
-        + f"; fuse and watch saved up to {story.fused} more" * bool(story.fused),
+        "requests": f"{timeline.requests}"
+        + f"; fuse and watch saved up to {timeline.fused} more" * bool(timeline.fused),
         "changed": ", ".join(summary.changed[:100]),
     }
-    return render(path.name, facts, story, replay(recording, load("none"), {}).points, _ESTIMATE)
+    return render(path.name, facts, timeline, replay(recording, load("none"), {}).points, _ESTIMATE)
 
 
 def of_replay(path: Path, definition: Definition) -> str:
     recording = transcripts.read(path)
-    story = Story(Meter(terms_of(recording, {}), recording.claude))
+    timeline = Timeline(Meter(terms_of(recording, {}), recording.claude))
     plain = replay(recording, load("none"), {})
-    tally = replay(recording, definition, {}, finished=lambda s: story.read(s.records, s.blobs))
-    story.points = tally.points  # These also pay for recalls and lost reasoning.
+    tally = replay(recording, definition, {}, finished=lambda s: timeline.read(s.records, s.blobs))
+    timeline.points = tally.points  # These also pay for recalls and lost reasoning.
     facts = {
         "agent": recording.agent,
         "pipeline": definition.path.stem,
         "cost": f"{tally.cost / (plain.cost or 1) - 1:+.1%}",
         "misses": f"{tally.misses} in {tally.quoting_edits} edits that quote text",
     }
-    return render(path.name, facts, story, plain.points, CAVEAT)
+    return render(path.name, facts, timeline, plain.points, CAVEAT)

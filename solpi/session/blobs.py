@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from solpi import disk
-from solpi.errors import InputError, SolpiError
+from solpi.core.errors import InputError, SolpiError
+from solpi.system import disk
 
 HANDLE = re.compile(r"obs_[0-9a-f]{16}")
 

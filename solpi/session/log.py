@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from solpi.errors import SolpiError
+from solpi.core.errors import SolpiError
+from solpi.core.transcript import Image
 from solpi.session.blobs import Blobs, StoredBlobs
 from solpi.session.records import FORMAT, Record
-from solpi.transcript import Image
 
 
 class _Header(msgspec.Struct):

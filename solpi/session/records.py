@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from solpi.transcript import Item, Part, ToolSpec, Usage, Value
+from solpi.core.transcript import Item, Part, ToolSpec, Usage, Value
 
 FORMAT = 1
 

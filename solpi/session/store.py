@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
-from solpi import disk
-from solpi.errors import InputError, InUse, suggest
+from solpi.core.errors import InputError, InUse, suggest
 from solpi.session import log
 from solpi.session.blobs import Blobs, StoredBlobs
 from solpi.session.records import Record
+from solpi.system import disk
 
 
 class Session:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from solpi.core.transcript import Reply, Result, User, dollars
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Changed, Ended, Spent, Started
 from solpi.session.store import is_in_use
-from solpi.transcript import Reply, Result, User, dollars
 
 
 @dataclass(frozen=True)

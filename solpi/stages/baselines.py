@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
 from solpi import Context, Part, Proposal, Result, Stage, View, doc
-from solpi.transcript import to_bytes, tokens_of
+from solpi.core.transcript import to_bytes, tokens_of
 
 
 def _results(view: View) -> list[int]:
@@ -39,7 +39,7 @@ class SolPiPack(Stage):
 
     def propose(self, view: View, ctx: Context) -> Iterator[Proposal]:
         for index in _results(view):
-            if view.ledger.requests - view.born[index] in (2, 3):
+            if view.totals.requests - view.born[index] in (2, 3):
                 yield from _forced(view, index, ctx, ends=512, least=10 * 1024)
 
 

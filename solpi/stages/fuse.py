@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 from solpi import Call, Command, Context, Glob, Options, Part, Stage, Tool, doc
-from solpi.errors import Refused
-from solpi.globs import matcher
-from solpi.schema import listed, schema_of
-from solpi.shell import DEFAULT_TIMEOUT
-from solpi.tool import failure, parts_of
-from solpi.transcript import strings
+from solpi.core.errors import Refused
+from solpi.core.globs import matcher
+from solpi.core.options import listed
+from solpi.core.schema import schema_of
+from solpi.core.tool import failure, parts_of
+from solpi.core.transcript import strings
+from solpi.system.shell import DEFAULT_TIMEOUT
 
 
 class Rule(Options, frozen=True):

@@ -6,10 +6,10 @@ from itertools import groupby
 from typing import Annotated, ClassVar
 
 from solpi import Context, Part, Proposal, Reply, Result, Size, Stage, View, doc, size_in_bytes
-from solpi.commands import files_printed
-from solpi.limits import head_and_tail
-from solpi.stages import digest, folding
-from solpi.transcript import BYTES_PER_TOKEN, Item, to_bytes, tokens
+from solpi.core.shell_syntax import files_printed
+from solpi.core.transcript import BYTES_PER_TOKEN, Item, to_bytes, tokens
+from solpi.pipeline.limits import head_and_tail
+from solpi.stages.compact import digest, folding
 
 _STUB_TOKENS = 90
 

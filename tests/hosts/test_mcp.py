@@ -7,7 +7,7 @@ from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from helpers import flat
-from solpi.images import decode
+from solpi.system.images import decode
 
 
 def test_a_client_gets_real_images_the_policies_and_only_the_project(write, project):

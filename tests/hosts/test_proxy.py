@@ -13,7 +13,7 @@ from helpers import COMMAND, ROOT, eventually, flat, handle_in, stored_bytes
 from mocks import Anthropic, Chat, Fault, Responses, Turn
 from mocks.server import KEY, walk
 from solpi.config.loader import load
-from solpi.hosts.conversations import Conversations
+from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.exchange import Exchange
 from solpi.hosts.proxy.server import Proxy, serving
 

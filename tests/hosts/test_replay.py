@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT
 from mocks import Anthropic, Turn
 from solpi import Notice, Reply, Result, User
-from solpi.formats import transcripts
+from solpi.agents import transcripts
 
 BASELINES = ROOT / "benchmarks" / "baselines"
 

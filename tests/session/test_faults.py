@@ -11,10 +11,10 @@ import pytest
 from helpers import ROOT, exchange, flat, handle_in, pipeline_of
 from solpi import Part, Result
 from solpi.config.loader import load
-from solpi.pricing import Prices, Tariff
+from solpi.core.pricing import Prices, Tariff
+from solpi.core.transcript import User, text_of
 from solpi.session.records import Added, Edited, Note
 from solpi.session.store import StoredSession
-from solpi.transcript import User, text_of
 
 SMALL_WINDOW = Tariff(overrides=Prices(window=3000))
 

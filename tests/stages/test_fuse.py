@@ -1,8 +1,8 @@
 import pytest
 
 from helpers import pipeline_of
-from solpi.agent.start import start_agent
 from solpi.config.loader import load
+from solpi.hosts.loop.start import start_agent
 from solpi.stages.fuse import Fuse
 from solpi.testing import ScriptedModel, call
 

@@ -10,15 +10,15 @@ from helpers import exchange, flat, handle_in, pipeline_of
 from sessions import check_session, history, turns
 from solpi import Call, Part, Reply, Result, SolpiError, User
 from solpi.config.loader import load
-from solpi.errors import Overflow
-from solpi.formats.roles import call_of
-from solpi.pricing import Prices, Tariff, Terms
+from solpi.core.errors import Overflow
+from solpi.core.pricing import Prices, Tariff, Terms
+from solpi.core.transcript import text_of
+from solpi.providers.roles import call_of
 from solpi.session.records import Edited, Spent
 from solpi.stage import Services
 from solpi.stages.compact import Compact
 from solpi.stages.pack import Pack
 from solpi.testing import ScriptedModel, call
-from solpi.transcript import text_of
 
 
 class Clock:
@@ -89,7 +89,7 @@ def test_a_request_that_is_retried_does_not_count_as_sent():
     pipeline = session(Pack(), Compact())
     work(pipeline, 20)
     assert len({len(text_of(pipeline.request().items)) for _ in range(200)}) == 1
-    assert pipeline.view.ledger.requests == 20
+    assert pipeline.view.totals.requests == 20
 
 
 def test_one_long_line_keeps_an_excerpt_and_recall_pages_through_it():

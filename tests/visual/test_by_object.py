@@ -3,7 +3,7 @@ import re
 import pytest
 
 from solpi import InputError
-from solpi.images import decode
+from solpi.system.images import decode
 from solpi_visual import compare, magnify, render
 
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image as Pillow
 
 from helpers import encoded, flat
-from solpi.images import decode
+from solpi.system.images import decode
 from solpi_visual import compare
 from solpi_visual.renderers import svg
 

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image as Pillow
 
 from helpers import COMMAND, encoded, flat, speckled
-from solpi import InputError, images
+from solpi import InputError
+from solpi.system import images
 from solpi.testing import ScriptedModel, call
 from solpi_visual import magnify
 from solpi_visual.imaging import sources

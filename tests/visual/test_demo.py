@@ -1,7 +1,7 @@
 import pytest
 
 from mocks import Chat
-from solpi.images import decode
+from solpi.system.images import decode
 from solpi_visual.demo.scene import scenes
 
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from helpers import flat
-from solpi.images import decode
+from solpi.system.images import decode
 from solpi_visual import RenderError
 from solpi_visual.renderers.blender import Blender
 from solpi_visual.renderers.numbers import rewritten

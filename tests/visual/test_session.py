@@ -7,11 +7,11 @@ import pytest
 
 from helpers import flat
 from mocks import Anthropic, Chat, Gemini, Responses
-from solpi.agent.start import start_agent
 from solpi.config.loader import load
-from solpi.images import decode
+from solpi.core.transcript import images_of, text_of
+from solpi.hosts.loop.start import start_agent
+from solpi.system.images import decode
 from solpi.testing import ScriptedModel, call
-from solpi.transcript import images_of, text_of
 
 MOVED = {'cx="60"': 'cx="75"'}
 

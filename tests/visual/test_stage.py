@@ -4,11 +4,11 @@ import pytest
 
 from helpers import flat
 from solpi import Image
-from solpi.agent.start import start_agent
 from solpi.config.loader import load
-from solpi.images import decode
+from solpi.core.transcript import contents, text_of
+from solpi.hosts.loop.start import start_agent
+from solpi.system.images import decode
 from solpi.testing import ScriptedModel, call
-from solpi.transcript import contents, text_of
 from solpi_visual.stage import policies
 
 WATCHING = """\

@@ -94,7 +94,7 @@ def frames(
     as_json: bool,
 ) -> None:
     """Make a contact sheet of a video's distinct sharp frames, or take out one frame."""
-    from solpi import disk
+    from solpi.system import disk
     from solpi_visual.imaging.sources import seconds
     from solpi_visual.magnifying.receipts import sha256
 
@@ -120,8 +120,8 @@ def frames(
 
 
 def _save(picture: Any, output: Path, *inputs: str) -> None:
-    from solpi import disk
-    from solpi.images import encode_png
+    from solpi.system import disk
+    from solpi.system.images import encode_png
 
     _protect(inputs, output)
     disk.write_file(output, encode_png(picture))
@@ -185,7 +185,7 @@ def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
     """Find the numbers with which SCENE matches one picture or several, and print the diff."""
     import json
 
-    from solpi import disk
+    from solpi.system import disk
 
     try:
         points = json.loads(disk.read_file(pairs)) if pairs else []
@@ -208,7 +208,7 @@ def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
 @json_option
 def render_svg(scene: Path, output: Path, width: int | None, as_json: bool) -> None:
     """Render an SVG file to a PNG."""
-    from solpi import disk
+    from solpi.system import disk
     from solpi_visual.renderers.svg import Svg
 
     _protect([scene], output)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from solpi.files import Files
-from solpi.pipeline import Pipeline
+from solpi.core.transcript import valid_text
+from solpi.pipeline.pipeline import Pipeline
 from solpi.session.records import Changed
-from solpi.transcript import valid_text
+from solpi.system.files import Files
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from solpi import disk
+from solpi.system import disk
 
 _HAND_OFF = re.compile(r"\s*solpi( --yes)?: *(\S.*)", re.DOTALL)
 

@@ -4,15 +4,15 @@ import re
 
 import msgspec
 
-from solpi import recall
-from solpi.agent.helper import answer
-from solpi.formats.roles import call_of
-from solpi.formats.wire import WIRES
-from solpi.formats.wire.pieces import Json, tool_names
-from solpi.hosts.conversation import reading
-from solpi.hosts.conversations import Conversations, name_of
+from solpi.core.transcript import Usage
+from solpi.hosts.conversation.conversation import reading
+from solpi.hosts.conversation.pool import Conversations, name_of
+from solpi.providers import WIRES
+from solpi.providers.api import Json, tool_names
+from solpi.providers.questions import answer
+from solpi.providers.roles import call_of
+from solpi.session import recall
 from solpi.stage import Services
-from solpi.transcript import Usage
 
 _TOO_LONG = re.compile(
     rb"(prompt|input) is too long|request_too_large|context.(length|window|size)", re.IGNORECASE

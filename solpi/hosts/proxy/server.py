@@ -15,9 +15,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from solpi.errors import InputError, describe
-from solpi.hosts.conversation import Unreadable, usage_in
-from solpi.hosts.conversations import Conversations
+from solpi.core.errors import InputError, describe
+from solpi.hosts.conversation.conversation import Unreadable, usage_in
+from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy import rules
 from solpi.hosts.proxy.exchange import Exchange
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from solpi.errors import InputError, suggest
-from solpi.formats.recording import Recording
-from solpi.pricing import Terms
-from solpi.transcript import (
+from solpi.agents.recording import Recording
+from solpi.core.errors import InputError, suggest
+from solpi.core.pricing import Terms
+from solpi.core.transcript import (
     BYTES_PER_TOKEN,
     Item,
     Reply,

@@ -6,22 +6,11 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
-from solpi import recall
+from solpi.agents.recording import Event, Recording
 from solpi.config.definition import Definition
-from solpi.files import Files
-from solpi.formats.recording import Event, Recording
-from solpi.hosts.replay.bill import Meter, Point, Tally, terms_of
-from solpi.hosts.replay.evidence import Evidence, quoted_lines
-from solpi.permissions import Permissions
-from solpi.pipeline import Pipeline
-from solpi.pricing import Tariff
-from solpi.session.blobs import handle_of
-from solpi.session.records import Added, Edited, Note, Record
-from solpi.session.store import Session
-from solpi.shell import Shell
-from solpi.stage import Services
-from solpi.tool import Tool
-from solpi.transcript import (
+from solpi.core.pricing import Tariff
+from solpi.core.tool import Tool
+from solpi.core.transcript import (
     BYTES_PER_TOKEN,
     Call,
     Item,
@@ -34,7 +23,18 @@ from solpi.transcript import (
     to_bytes,
     tokens_of,
 )
-from solpi.view import View
+from solpi.history.view import View
+from solpi.hosts.replay.bill import Meter, Point, Tally, terms_of
+from solpi.hosts.replay.evidence import Evidence, quoted_lines
+from solpi.pipeline.pipeline import Pipeline
+from solpi.session import recall
+from solpi.session.blobs import handle_of
+from solpi.session.records import Added, Edited, Note, Record
+from solpi.session.store import Session
+from solpi.stage import Services
+from solpi.system.files import Files
+from solpi.system.permissions import Permissions
+from solpi.system.shell import Shell
 
 RECALL_TOKENS = 4_000
 Watcher = Callable[[int, Request], None]

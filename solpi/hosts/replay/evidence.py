@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from solpi.transcript import (
+from solpi.core.transcript import (
     Call,
     Item,
     Reply,
@@ -16,7 +16,7 @@ from solpi.transcript import (
     strings,
     text_of,
 )
-from solpi.view import View
+from solpi.history.view import View
 
 _QUOTED_LINE = 20
 _WORD = re.compile(r"[A-Za-z_][\w./-]{6,200}\w")

@@ -3,14 +3,14 @@
 from typing import Annotated, ClassVar
 
 from solpi import Context, Endpoint, Options, Part, Regex, Size, Stage, doc, size_in_bytes
-from solpi.errors import describe
-from solpi.limits import head_and_tail
-from solpi.schema import ModelName
-from solpi.stages.reduce import second_reader
+from solpi.core.errors import describe
+from solpi.core.options import ModelName
+from solpi.core.transcript import to_bytes, to_text
+from solpi.pipeline.limits import head_and_tail
+from solpi.stages.reduce import model_quotes
+from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with, prints
 from solpi.stages.reduce.log import Log
 from solpi.stages.reduce.receipt import Receipt, draw_up
-from solpi.stages.reduce.signs import Signs, prints, signs_with
-from solpi.transcript import to_bytes, to_text
 
 _CLEARLY_SMALLER = 0.75
 _HEAD_AND_TAIL_BYTES = 8_000
@@ -43,11 +43,11 @@ class Reduce(Stage):
 
     def __post_init__(self) -> None:
         if self.patterns != Patterns():
-            self._signs()
+            self._line_kinds()
 
-    def _signs(self) -> Signs:
+    def _line_kinds(self) -> LineKinds:
         kinds = Patterns.__struct_fields__
-        return signs_with(
+        return line_kinds_with(
             tuple((k, pattern) for k in kinds for pattern in getattr(self.patterns, k))
         )
 
@@ -66,7 +66,7 @@ class Reduce(Stage):
         kind = prints(run.command or "", {key: list(map(_name, own[key])) for key in own})
         if kind == "content":
             return None
-        receipt = draw_up(Log(data), self._signs(), run.failed, size_in_bytes(self.max_size))
+        receipt = draw_up(Log(data), self._line_kinds(), run.failed, size_in_bytes(self.max_size))
         if not (is_log or kind == "log" or run.failed or receipt.looks_like_log):
             return None
         if run.failed and self.model:
@@ -88,7 +88,7 @@ class Reduce(Stage):
             return ctx.ask(system, message, self.model, self.base_url, self.timeout)
 
         try:
-            if second_reader.consult(receipt, self._signs(), ask):
+            if model_quotes.consult(receipt, self._line_kinds(), ask):
                 ctx.note("a model added quotes")
         except Exception as error:
             ctx.note(

@@ -4,8 +4,8 @@ import re
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
+from solpi.stages.reduce.line_kinds import LineKinds
 from solpi.stages.reduce.log import GAP, Log
-from solpi.stages.reduce.signs import Signs
 
 FAULTS = ("failure", "error", "diagnostic")
 LEADS = (*FAULTS, "warning", "summary", "trouble", "command")
@@ -71,16 +71,16 @@ def _identity(kind: str, line: bytes) -> bytes:
     return b" ".join(_VARYING.sub(b"", LOCATION.sub(b"", line)).split())
 
 
-def scan(log: Log, signs: Signs) -> Findings:
+def scan(log: Log, line_kinds: LineKinds) -> Findings:
     findings = Findings()
     for first, piece in log.pieces():
-        if not signs.has_leads(piece.replace(b"\r", b"\n")):
+        if not line_kinds.has_leads(piece.replace(b"\r", b"\n")):
             continue
         for number, line in enumerate(piece.split(b"\n"), first):
-            kind, line = judged(line.rstrip(), signs)
+            kind, line = judged(line.rstrip(), line_kinds)
             if kind == "pointer" and number > 1:
                 # Some tools give a message no mark but the location below it.
-                above, line = judged(log.line(number - 1), signs)
+                above, line = judged(log.line(number - 1), line_kinds)
                 kind, number = (
                     "plain" if above in (*LEADS[:4], "detail") else "diagnostic",
                     number - 1,
@@ -92,14 +92,14 @@ def scan(log: Log, signs: Signs) -> Findings:
     return findings
 
 
-def judged(line: bytes, signs: Signs) -> tuple[str, bytes]:
+def judged(line: bytes, line_kinds: LineKinds) -> tuple[str, bytes]:
     """A line's kind, and what to quote of it. Of a progress bar that is the last state, unless
     faults were printed in between."""
     if b"\r" not in line:
-        return signs.kind(line) if line else "blank", line
+        return line_kinds.kind(line) if line else "blank", line
     states = [state.rstrip() for state in line.split(b"\r")]
-    if signs.has_leads(b"\n".join(states)):
-        kinds = {state: signs.kind(state) for state in dict.fromkeys(states)}
+    if line_kinds.has_leads(b"\n".join(states)):
+        kinds = {state: line_kinds.kind(state) for state in dict.fromkeys(states)}
         if faults := [state for state, kind in kinds.items() if kind in FAULTS]:
             return kinds[faults[0]], GAP.encode().join(faults)
-    return judged(states[-1], signs)
+    return judged(states[-1], line_kinds)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from solpi import recall
+from solpi.session import recall
 from solpi.stages.reduce.findings import scan
+from solpi.stages.reduce.line_kinds import LineKinds
 from solpi.stages.reduce.log import GAP, Log
 from solpi.stages.reduce.selection import QUOTE_BYTES, Selector
-from solpi.stages.reduce.signs import Signs
 
 _SHARE = 0.16
 """The part of a log's size that context may fill, between the bounds below."""
@@ -44,9 +44,9 @@ class Receipt:
         return "\n".join([recall.pointer(facts, handle, how), *lines])
 
 
-def draw_up(log: Log, signs: Signs, failed: bool, limit: int) -> Receipt:
-    findings = scan(log, signs)
-    selector = Selector(log, signs, findings, failed)
+def draw_up(log: Log, line_kinds: LineKinds, failed: bool, limit: int) -> Receipt:
+    findings = scan(log, line_kinds)
+    selector = Selector(log, line_kinds, findings, failed)
     least, most = _FAILED_BUDGET if failed else _PASSED_BUDGET
     chosen = selector.choose(min(max(least, int(log.size * _SHARE)), most, limit), limit)
     shown = {

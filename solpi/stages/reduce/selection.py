@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from solpi.stages.reduce.findings import FAULTS, HEADING, LOCATION, Findings, judged
+from solpi.stages.reduce.line_kinds import LineKinds
 from solpi.stages.reduce.log import Log
-from solpi.stages.reduce.signs import Signs
 
 ESSENTIAL = 10
 """A line of this rank or a lower one is quoted whatever the budget."""
@@ -28,9 +28,9 @@ class Wish(NamedTuple):
 
 
 class Selector:
-    def __init__(self, log: Log, signs: Signs, findings: Findings, failed: bool) -> None:
-        self._log, self._signs, self._findings = log, signs, findings
-        self.line = cache(lambda number: judged(log.line(number), signs))
+    def __init__(self, log: Log, line_kinds: LineKinds, findings: Findings, failed: bool) -> None:
+        self._log, self._line_kinds, self._findings = log, line_kinds, findings
+        self.line = cache(lambda number: judged(log.line(number), line_kinds))
         # In a run that passed, `file:line: text` is chatter. In one that failed with nothing
         # worse, the warnings are what failed it.
         self._faults: tuple[str, ...] = FAULTS if failed else FAULTS[:2]
@@ -114,7 +114,7 @@ class Selector:
         block = list(self._block(lead))
         kind, text = self.line(lead)
         frames = [number for number, role in block if role in ("frame", "pointer")]
-        own = [number for number in frames if not self._signs.is_library(self.line(number)[1])]
+        own = [number for number in frames if not self._line_kinds.is_library(self.line(number)[1])]
         yield from zip((3, 8, 12, 14), own or frames[:3], strict=False)
         yield from ((7, number) for number in frames[:1])
         if frames and text.startswith(b"Traceback"):
@@ -145,12 +145,14 @@ class Selector:
         if _BARE_POSITION.match(text):  # The file's name is the heading of the list.
             headings = (n for n in numbers if self._log.line(n)[:1].strip())
             yield from zip([2], headings, strict=False)
-        located = bool(LOCATION.match(text)) and not self._signs.is_library(text[:200].split()[0])
+        located = bool(LOCATION.match(text)) and not self._line_kinds.is_library(
+            text[:200].split()[0]
+        )
         for distance, number in enumerate(numbers[:6], 1):
             kind, line = self.line(number)
             if kind in (*FAULTS, "warning", "summary", "passed"):
                 return
-            if kind == "frame" and not located and not self._signs.is_library(line):
+            if kind == "frame" and not located and not self._line_kinds.is_library(line):
                 yield 6, number
             elif _HAS_WORDS.search(line):
                 yield 11 + 2 * distance + 4 * located, number

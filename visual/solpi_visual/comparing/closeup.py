@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from solpi import disk
-from solpi.errors import InputError, suggest
+from solpi.core.errors import InputError, suggest
+from solpi.system import disk
 from solpi_visual.imaging import geometry
 from solpi_visual.imaging.sources import Name, Source, viewed
 from solpi_visual.magnifying import crops, receipts
@@ -70,7 +70,7 @@ def _box_of(name: str, image: Name) -> geometry.Box:
 def _shown(show: Show, image: Name, reference: Name) -> "Picture":
     from PIL import ImageChops
 
-    from solpi.images import flatten
+    from solpi.system.images import flatten
     from solpi_visual.comparing.overlay import overlay
 
     actual, wanted = (flatten(viewed(name)) for name in (image, reference))
@@ -84,7 +84,7 @@ def _shown(show: Show, image: Name, reference: Name) -> "Picture":
 
 
 def _stored(picture: "Picture") -> Path:
-    from solpi.images import encode_png
+    from solpi.system.images import encode_png
 
     data = encode_png(picture)
     disk.write_file(path := disk.state_folder("cache", "shown") / receipts.sha256(data), data)

@@ -4,12 +4,12 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from solpi import disk
 from solpi.cli.job import Job
 from solpi.cli.output import say
-from solpi.errors import InputError, SolpiError
-from solpi.images import decode
+from solpi.core.errors import InputError, SolpiError
 from solpi.report.sources import of_session
+from solpi.system import disk
+from solpi.system.images import decode
 from solpi_visual.demo.scene import scenes
 from solpi_visual.demo.stand_in import StandIn
 from solpi_visual.renderers import svg

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from solpi.transcript import Call, Reply, Request, text_of
+from solpi.core.transcript import Call, Reply, Request, text_of
 
 _FINDING = re.compile(r"^(\w+) \(line \d+\): ", re.MULTILINE)
 _VERDICT = re.compile(r"^(same|different|unaligned): ", re.MULTILINE)

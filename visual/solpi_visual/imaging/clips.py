@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 from PIL import Image as Pillow
 
-from solpi import disk
-from solpi.errors import InputError
-from solpi.images import MAX_PIXELS
+from solpi.core.errors import InputError
+from solpi.system import disk
+from solpi.system.images import MAX_PIXELS
 from solpi_visual.imaging.arrays import Array
 
 _SEEK_AFTER = 48

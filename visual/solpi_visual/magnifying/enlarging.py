@@ -5,7 +5,7 @@ from typing import Any
 from PIL.Image import Image as Picture
 from PIL.Image import Resampling
 
-from solpi.images import encode_png
+from solpi.system.images import encode_png
 from solpi_visual.imaging import geometry
 from solpi_visual.imaging.geometry import Box, Size
 from solpi_visual.imaging.sources import Source

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from solpi import disk
+from solpi.system import disk
 
 RECEIPT = "RECEIPT.json"
 Receipt = dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from solpi import disk
+from solpi.system import disk
 from solpi_visual.mapping.scene_map import SceneMap
 
 

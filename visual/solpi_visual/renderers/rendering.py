@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from solpi import disk, images
-from solpi.errors import InputError, suggest
+from solpi.core.errors import InputError, suggest
+from solpi.system import disk, images
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.imaging.sources import Name
 from solpi_visual.mapping import store

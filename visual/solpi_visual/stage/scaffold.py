@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from solpi import disk
 from solpi.config.checks import as_yaml
-from solpi.errors import InputError
-from solpi.images import NotAnImage
+from solpi.core.errors import InputError
+from solpi.system import disk
+from solpi.system.images import NotAnImage
 from solpi_visual.imaging.sources import Source
 from solpi_visual.renderers.renderer import renderer_for
 from solpi_visual.renderers.shots import named

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from solpi import Command, Options, Script, doc
-from solpi.schema import listed
+from solpi.core.options import listed
 
 Box = Annotated[list[float], doc("[left, top, right, bottom].", min_length=4, max_length=4)]
 Picture = Annotated[str, Meta(min_length=1)]

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from solpi import Context, Image, Part, SolpiError, disk
-from solpi.tool import failure
-from solpi.transcript import to_text
+from solpi import Context, Image, Part, SolpiError
+from solpi.core.tool import failure
+from solpi.core.transcript import to_text
+from solpi.system import disk
 from solpi_visual.imaging.sources import Source, viewed
 from solpi_visual.magnifying.receipts import sha256
 from solpi_visual.stage import passes
@@ -21,7 +22,7 @@ _PAIRS = "Outlines can mislead, so give fit pairs. Box corners in the render, lo
 
 
 def as_image(picture: Any) -> Image:
-    from solpi.images import encode_png
+    from solpi.system.images import encode_png
 
     return Image(encode_png(picture), "image/png", *picture.size)
 

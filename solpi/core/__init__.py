@@ -1,0 +1,1 @@
+"""Values and pure rules, which know no provider, no agent and no machine."""

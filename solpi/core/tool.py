@@ -1,0 +1,79 @@
+"""A tool: a name, a JSON Schema and a function."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self, get_type_hints
+
+import msgspec
+
+from solpi.core.errors import InputError, Refused, describe
+from solpi.core.options import Options
+from solpi.core.schema import Schema, schema_of, violations, without_nulls
+from solpi.core.transcript import Call, Part, Role, ToolSpec
+
+Output = str | Part | Iterable[Part]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Schema
+    run: Callable[[dict[str, Any]], Output]
+    role: Role = "other"
+
+    @classmethod
+    def of(cls, function: Callable[..., Output], role: Role = "other") -> Self:
+        """A tool named, described and typed by `function` itself."""
+        hints = get_type_hints(function, include_extras=True)
+        fields = [
+            (
+                p.name,
+                hints.get(p.name, str),
+                msgspec.NODEFAULT if p.default is p.empty else p.default,
+            )
+            for p in inspect.signature(function).parameters.values()
+        ]
+        arguments = msgspec.defstruct("Arguments", fields, bases=(Options,), kw_only=True)
+
+        def run(args: dict[str, Any]) -> Output:
+            return function(
+                **msgspec.structs.asdict(msgspec.convert(args, arguments, strict=False))
+            )
+
+        description = " ".join((inspect.getdoc(function) or "").split())
+        return cls(function.__name__, description, schema_of(arguments), run, role)
+
+    @property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.schema)
+
+    def label(self, call: Call) -> Call:
+        """`call` with the role, command and path that stages match on."""
+        command, path = call.args.get("command"), call.args.get("path")
+        return call.replace(
+            role=self.role,
+            command=command if isinstance(command, str) else None,
+            paths=(path,) if isinstance(path, str) else (),
+        )
+
+    def invoke(self, args: dict[str, Any]) -> Iterator[Part]:
+        """Run on a model's arguments. An error becomes a part, so the model can mend its call."""
+        try:
+            args = without_nulls(args)
+            if wrong := [violation.message for violation in violations(args, self.schema)]:
+                raise InputError(f"bad arguments: {'; '.join(dict.fromkeys(wrong))}")
+            yield from parts_of(self.run(args))
+        except Exception as error:
+            yield failure(error)
+
+
+def parts_of(output: Output) -> Iterable[Part]:
+    if isinstance(output, str):
+        return [Part(output)]
+    return [output] if isinstance(output, Part) else output
+
+
+def failure(error: Exception) -> Part:
+    return Part(f"Error: {describe(error)}", failed=True, from_user=isinstance(error, Refused))

@@ -1,0 +1,1 @@
+"""What the model is sent: the transcript after its edits, and what must stay in it."""

@@ -1,0 +1,63 @@
+"""Which items of a view must stay whole."""
+
+from collections.abc import Iterator, Sequence
+
+from solpi.core.match import When
+from solpi.core.shell_syntax import files_printed
+from solpi.core.transcript import Item, Notice, Part, Reply, Result, call_text
+from solpi.history.todo_list import Plan
+
+RECENT_TOKENS = 8_000
+RECENT_REPLIES = 4
+ANSWERS = 3
+INSTRUCTION_TOKENS = 12_000
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "SKILL.md")
+
+
+def recent_start(items: Sequence[Item], sizes: Sequence[float], tokens: float, replies: int) -> int:
+    """The index from which the items hold at least that many tokens and replies."""
+    for index in reversed(range(len(items))):
+        tokens -= sizes[index]
+        replies -= isinstance(items[index], Reply)
+        if tokens <= 0 and replies <= 0:
+            return index
+    return 0
+
+
+def lasting(
+    items: Sequence[Item], sizes: Sequence[float], keep: Sequence[When], plan: Plan
+) -> set[int]:
+    """The pins that do not go by age."""
+    replies = [(i, item) for i, item in enumerate(items) if isinstance(item, Reply)]
+    parts = [
+        (i, p)
+        for i, item in enumerate(items)
+        if isinstance(item, Result | Notice)
+        for p in item.parts
+    ]
+    plans = {call_text(c): i for i, reply in replies for c in reply.calls if c.role == "plan"}
+    chosen = {part.image or index: index for index, part in parts if part.pinned}
+    return {
+        *[i for i, reply in replies if not reply.calls][-ANSWERS:],
+        *(plans[text] for text in plan.open.values() if text in plans),
+        *chosen.values(),
+        *(i for i, reply in replies if reply.pinned),
+        *(i for when in keep for i, part in parts if when.matches(part)),
+        *_instruction_reads(parts, sizes),
+    }
+
+
+def _instruction_reads(parts: list[tuple[int, Part]], sizes: Sequence[float]) -> Iterator[int]:
+    """The latest read of each instruction file, newest first, while the budget lasts."""
+    seen: set[tuple[str, str | None]] = set()
+    budget = float(INSTRUCTION_TOKENS)
+    for index, part in reversed(parts):
+        paths = part.paths if part.role == "read" else part.command and files_printed(part.command)
+        if not paths or part.failed:
+            continue
+        # Two commands may print two ranges of one file.
+        reads = {(path, part.command) for path in paths if path.endswith(_INSTRUCTIONS)}
+        if reads - seen and sizes[index] <= budget:
+            seen |= reads
+            budget -= sizes[index]
+            yield index

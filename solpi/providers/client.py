@@ -1,0 +1,190 @@
+"""Stream replies from a provider, with prompt caching and retries."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import tenacity
+from pydantic_ai import exceptions as failures
+from pydantic_ai import messages as ai
+from pydantic_ai.direct import model_request_stream_sync
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from solpi.core.errors import InputError, Overflow, SolpiError
+from solpi.core.transcript import Reply, Request, Usage
+from solpi.providers.messages import from_response, to_messages
+from solpi.system.keys import mask_keys
+
+ATTEMPTS = 6
+_KEY_NAMES = {
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "openai": ("OPENAI_API_KEY",),
+    "openai-chat": ("OPENAI_API_KEY",),
+    "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+}
+_NO_TOOLS_WITH_REASONING = "openai_chat_function_tools_require_reasoning_off"
+_PASSING = (
+    failures.ModelRateLimitError,
+    failures.ModelUnavailableError,
+    failures.ModelServerError,
+    failures.ModelConnectionError,
+    failures.ModelEmptyResponseError,
+    failures.ModelInvalidResponseError,
+)
+
+
+class _Incomplete(SolpiError):
+    """A stream ended without a usable reply."""
+
+
+@dataclass
+class Client:
+    name: str
+    base_url: str | None = None
+    effort: str | None = None
+    on_text: Callable[[str], None] = lambda text: None
+    on_retry: Callable[[str], None] = lambda reason: None
+    cache: bool = True
+    unusable: list[Usage] = field(default_factory=list)
+    """The usage of replies that were billed but thrown away, for the caller to count."""
+    _key: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        names = _KEY_NAMES[self.name.partition(":")[0]]
+        key = next(filter(None, map(os.environ.get, names)), "").strip()
+        if not key and not self.base_url:
+            raise InputError(
+                f"{self.name} needs a key in {names[0]}, or --base-url for a local server"
+            )
+        self._key = key or "none"
+
+    def reply(self, request: Request, deadline: float = math.inf) -> Reply:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type((_Incomplete, *_PASSING)),
+            wait=_pause,
+            stop=tenacity.stop_after_attempt(ATTEMPTS)
+            | tenacity.stop_before_delay(deadline - time.monotonic()),
+            before_sleep=lambda state: self.on_retry(
+                f"{self._explain(_error(state))}; trying again in {state.upcoming_sleep:.0f} s"
+            ),
+            reraise=True,
+        )
+        try:
+            return retrying(self._stream, request, deadline)
+        except failures.ModelContextWindowExceededError as error:
+            raise Overflow(self._explain(error)) from None
+        except (failures.AgentRunError, failures.UserError, _Incomplete) as error:
+            raise SolpiError(self._explain(error)) from None
+
+    def _stream(self, request: Request, deadline: float) -> Reply:
+        parameters = ModelRequestParameters(
+            function_tools=[
+                ToolDefinition(
+                    name=t.name,
+                    description=t.description,
+                    parameters_json_schema=t.schema,
+                    strict=False,
+                )
+                for t in request.tools
+            ],
+            instruction_parts=[ai.InstructionPart(request.system)],
+        )
+        # Other providers find any cached prefix by themselves.
+        marks = request.breakpoints if self.name.startswith("anthropic:") else ()
+        with model_request_stream_sync(
+            self._model,
+            to_messages(request.items, marks),
+            model_settings=self._settings(deadline, len(marks)),
+            model_request_parameters=parameters,
+        ) as stream:
+            for event in stream:
+                if isinstance(event, ai.PartStartEvent) and isinstance(event.part, ai.TextPart):
+                    self.on_text(event.part.content)
+                elif isinstance(event, ai.PartDeltaEvent) and isinstance(
+                    event.delta, ai.TextPartDelta
+                ):
+                    self.on_text(event.delta.content_delta)
+            reply = from_response(response := stream.response)
+        if error := _fault(reply, response.finish_reason):
+            self.unusable.append(reply.usage)
+            raise error
+        return reply
+
+    def _settings(self, deadline: float, marks: int) -> Any:
+        # The framing text would appear mid-session, and so change the cached prefix.
+        settings: dict[str, Any] = {
+            "cache": self.cache,
+            "max_retries": 0,
+            "framing_announcement": "never",
+        }
+        profile = self._model.profile
+        if deadline < math.inf:
+            settings["request_timeout"] = max(0.001, deadline - time.monotonic())
+        if marks:  # Of the four breakpoints, one goes to the end, and a spare one to the prompt.
+            settings |= {"anthropic_cache": True, "anthropic_cache_instructions": marks < 3}
+        if self.effort:
+            settings["thinking"] = self.effort != "none" and self.effort
+        elif self.name.startswith("openai-chat:") and profile.get(_NO_TOOLS_WITH_REASONING):
+            settings["thinking"] = False
+        if profile.get("anthropic_binds_thinking_blocks") and self.effort != "none":
+            # Sent from the first request on, so that any edit, and any restart after one, is valid.
+            binding = {"prefix_mismatch_behavior": "drop_block"}
+            settings["anthropic_thinking"] = {"type": "adaptive", "block_binding": binding}
+            settings |= {"anthropic_effort": self.effort} if self.effort else {}
+        return settings
+
+    @cached_property
+    def _model(self) -> Model:
+        """Each SDK takes a second or more to import, so only the one in use is."""
+        provider, _, name = self.name.partition(":")
+        access: dict[str, Any] = {"api_key": self._key, "base_url": self.base_url}
+        if provider == "anthropic":
+            from pydantic_ai.models.anthropic import AnthropicModel
+            from pydantic_ai.providers.anthropic import AnthropicProvider
+
+            return AnthropicModel(name, provider=AnthropicProvider(**access))
+        if provider == "google":
+            from pydantic_ai.models.google import GoogleModel
+            from pydantic_ai.providers.google import GoogleProvider
+
+            return GoogleModel(name, provider=GoogleProvider(**access))
+        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        if provider == "openai":
+            return OpenAIResponsesModel(name, provider=OpenAIProvider(**access))
+        # Or else half a reply would pass for a whole one.
+        strict: Any = {"openai_chat_streaming_requires_finish_reason": True}
+        return OpenAIChatModel(name, provider=OpenAIProvider(**access), profile=strict)
+
+    def _explain(self, error: BaseException | None) -> str:
+        body = getattr(error, "body", None)
+        body = body.get("error", body) if isinstance(body, dict) else body
+        message = body.get("message", body) if isinstance(body, dict) else body or error
+        status = (
+            f" answered {error.status_code}" if isinstance(error, failures.ModelHTTPError) else ""
+        )
+        where = f" at {self.base_url}" if self.base_url else ""
+        return mask_keys(f"{self.name}{where}{status}: {message}")[:600]
+
+
+def _fault(reply: Reply, finish_reason: str | None) -> SolpiError | None:
+    if finish_reason == "content_filter":
+        return SolpiError("the provider's content filter stopped the reply")
+    if finish_reason == "error" or not (reply.text.strip() or reply.calls or reply.cut_off):
+        return _Incomplete("the reply was empty or malformed")
+    return None if finish_reason else _Incomplete("the stream ended early")
+
+
+def _error(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    asked: float | None = getattr(_error(state), "retry_after", None)
+    return tenacity.wait_exponential_jitter(0.5, 30, jitter=0.5)(state) if asked is None else asked

@@ -1,0 +1,112 @@
+"""Give back an original: whole, by page, by line range or by search."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+from solpi.core.errors import InputError
+from solpi.core.options import doc
+from solpi.core.tool import Tool
+from solpi.core.transcript import Image, Part, to_bytes, to_text
+from solpi.session.blobs import Blobs
+
+TOOL_NAME = "obs_recall"
+COMMAND = "solpi recall"
+_RECALLS = re.compile(rf"(bash -l?c .)?\S*{COMMAND} obs_")
+PAGE_BYTES = 12_000
+_AROUND_MATCH = 200
+
+
+@dataclass(frozen=True)
+class Page:
+    data: bytes
+    number: int
+    count: int
+
+
+def pointer(what: str, handle: str, how: str) -> str:
+    """The line that tells the model what is missing and how to get it."""
+    return f"[solpi: {what}; {how} {handle}]"
+
+
+def is_recall(tool: str, command: str | None) -> bool:
+    return tool.endswith(TOOL_NAME) or bool(command and _RECALLS.match(command))
+
+
+def select(data: bytes, query: str | None = None, lines: str | None = None) -> bytes:
+    """The exact bytes of `lines`, or with a `query`, the numbered lines that hold it."""
+    if not query and not lines:
+        return data
+    rows = re.findall(rb"[^\n]*\n|[^\n]+" if b"\n" in data else rb"[^\r]*\r|[^\r]+", data)
+    first, last = _line_range(lines, len(rows)) if lines else (1, len(rows))
+    rows = rows[first - 1 : last]
+    if not query:
+        return b"".join(rows)
+    return to_bytes("".join(_search(rows, first, query)) or f"No line contains {query!r}.\n")
+
+
+def _line_range(lines: str, count: int) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d*)([:-]?)(\d*)", lines.replace(" ", ""))
+    if found:
+        first = int(found[1] or 1)
+        last = int(found[3] or count) if found[2] else first
+        if 1 <= first <= min(last, count):
+            return first, last
+    raise InputError(f"lines {lines!r} is not a range in the text, which has lines 1:{count}")
+
+
+def _search(rows: list[bytes], first: int, query: str) -> Iterator[str]:
+    pattern = re.compile(re.escape(query), re.IGNORECASE)
+    for number, row in enumerate(map(to_text, rows), first):
+        shown = 0
+        while found := pattern.search(row, shown):
+            start, shown = max(0, found.start() - _AROUND_MATCH), found.end() + _AROUND_MATCH
+            excerpt = row[start:shown].rstrip("\r\n")
+            yield f"{number}: {'…' * (start > 0)}{excerpt}{'…' * (shown < len(row))}\n"
+
+
+def paginate(data: bytes, number: int = 1, size: int = PAGE_BYTES) -> Page:
+    ends = [0]
+    while ends[-1] < len(data) or len(ends) == 1:
+        ends.append(break_before(data, ends[-1] + size, size // 2))
+    if not 1 <= number < len(ends):
+        raise InputError(f"there is no page {number}; the last is {len(ends) - 1}")
+    return Page(data[ends[number - 1] : ends[number]], number, len(ends) - 1)
+
+
+def break_before(data: bytes | bytearray, index: int, reach: int) -> int:
+    """The last line break within `reach` before `index`, or else a character boundary."""
+    if index >= len(data):
+        return len(data)
+    if line_start := data.rfind(b"\n", max(0, index - reach), index) + 1:
+        return line_start
+    starts = (i for i in range(index, max(index - 4, -1), -1) if data[i] & 0xC0 != 0x80)
+    return next(starts, index)
+
+
+def as_image(data: bytes) -> Image | None:
+    from solpi.system import images
+
+    try:
+        return images.identify(data)
+    except InputError:
+        return None
+
+
+def recall_tool(blobs: Blobs, limit: int) -> Tool:
+    def obs_recall(
+        handle: str,
+        query: Annotated[str, doc("Only lines that contain this text.")] | None = None,
+        lines: Annotated[str, doc("Only this range, such as 40:80.")] | None = None,
+        page: Annotated[int, doc("Which page of a long answer.", ge=1)] = 1,
+    ) -> Part:
+        """Get back the exact text or image behind an obs_ handle."""
+        data = blobs.get(handle)
+        if image := as_image(data):
+            return Part(image=image)
+        shown = paginate(select(data, query, lines), page, min(PAGE_BYTES, limit))
+        heading = f"[page {shown.number} of {shown.count}]" if shown.count > 1 else ""
+        return Part(to_text(shown.data), heading=heading)
+
+    return Tool.of(obs_recall)

@@ -1,0 +1,43 @@
+"""Offers to fold whole rounds, a reply with its results, into a digest."""
+
+from collections.abc import Iterator, Sequence
+
+from solpi import Context, Notice, Proposal, Reply, Result, User, View
+from solpi.core.transcript import Item, tokens
+from solpi.pipeline.invariants import written_out
+from solpi.stages.compact import digest
+
+_HEADER_TOKENS = 36
+
+
+def rounds(view: View, ctx: Context) -> Iterator[range]:
+    """Each reply with its results, and each other item alone, that may be folded."""
+    start = 0
+    for stop in range(1, min(view.recent + 1, len(view.items))):
+        if not isinstance(view.items[stop], Result):
+            span, start = range(start, stop), stop
+            if view.kept.isdisjoint(span) and not any(_stays(view.items[i], ctx) for i in span):
+                yield span
+
+
+def _stays(item: Item, ctx: Context) -> bool:
+    if isinstance(item, Result):
+        return any(part.from_user or not ctx.matches(part) for part in item.parts)
+    return isinstance(item, User) or digest.is_digest(item)
+
+
+def digest_tokens(items: Sequence[Item]) -> float:
+    return tokens("\n".join(digest.lines(items, digest.pretend)))
+
+
+def fold(view: View, span: range, size: float, ctx: Context) -> Proposal:
+    """`size` is that of the digest's lines."""
+    items = view.items[span.start : span.stop]
+
+    def build() -> list[Item]:
+        reads = any(call.role == "read" for i in items if isinstance(i, Reply) for call in i.calls)
+        what = "steps folded" + "; read a file again before editing it" * reads
+        header = ctx.pointer(what, ctx.archive(written_out(items, ctx)))
+        return [Notice("\n".join([header, *digest.lines(items, ctx.archive)]))]
+
+    return Proposal(span.start, span.stop, size + _HEADER_TOKENS, build)

@@ -1,0 +1,89 @@
+"""What kind of line a line is, and whether a command prints a log. The knowledge is in YAML."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+import re2
+import yaml
+
+from solpi.core.shell_syntax import Simple, simple_commands
+
+_CONTEXT_KINDS = ("excerpt", "passed", "frame", "detail", "evidence")
+# A line is judged by its two ends, which bounds the work on each.
+_ENDS = 600
+
+
+@cache
+def shipped() -> dict[str, Any]:
+    data: dict[str, Any] = yaml.load(
+        Path(__file__).with_name("line_kinds.yaml").read_bytes(), yaml.CBaseLoader
+    )
+    return data
+
+
+def _compiled(patterns: Iterable[str]) -> Any:
+    """RE2 tries all patterns in one pass, in linear time whatever the pattern or the text."""
+    options = re2.Options()
+    options.log_errors, options.never_nl, options.max_mem = False, True, 32 << 20
+    patterns_set = re2.Set.SearchSet(options)
+    for pattern in patterns:
+        try:
+            patterns_set.Add(f"(?m){pattern}")
+        except re2.error:
+            raise ValueError(f"{pattern!r} is not valid in RE2, which has no lookaround") from None
+    patterns_set.Compile()
+    return patterns_set
+
+
+class LineKinds:
+    def __init__(self, own: tuple[tuple[str, str], ...] = ()) -> None:
+        groups = (group for entry in shipped()["lines"] for group in entry.items())
+        rules = [*own, *((kind, pattern) for kind, patterns in groups for pattern in patterns)]
+        self._kinds = [kind for kind, _ in rules]
+        self._all = _compiled(pattern for _, pattern in rules)
+        self._leads = _compiled(pattern for kind, pattern in rules if kind not in _CONTEXT_KINDS)
+        self._library = _compiled([shipped()["library"]])
+
+    def kind(self, line: bytes) -> str:
+        found = self._all.Match(line if len(line) < 2 * _ENDS else line[:_ENDS] + line[-_ENDS:])
+        return self._kinds[min(found)] if found else "plain"
+
+    def has_leads(self, text: bytes) -> bool:
+        """Whether `text` may hold a line that matters by itself."""
+        return bool(self._leads.Match(text))
+
+    def is_library(self, line: bytes) -> bool:
+        return bool(self._library.Match(line)) and not re.search(rb"/tests?/", line)
+
+
+@cache
+def line_kinds_with(own: tuple[tuple[str, str], ...]) -> LineKinds:
+    return LineKinds(own)
+
+
+def prints(command: str, own: Mapping[str, Sequence[str]]) -> Literal["content", "log", "unknown"]:
+    """Content if any part of `command` prints content, since the model asked for just that."""
+    verdicts = {_prints(simple, own) for simple in simple_commands(command)} - {"silent"}
+    return "content" if "content" in verdicts else "log" if verdicts == {"logs"} else "unknown"
+
+
+def _prints(simple: Simple, own: Mapping[str, Sequence[str]]) -> str:
+    program, *arguments = simple.words
+    if simple.redirected or (simple.piped and program in ("head", "tail", "cat")):
+        return "silent"
+    options = {"--help" if word.startswith("--help") else word for word in arguments}
+    if any(
+        f"{program} {o}" in shipped()["content_options"] or o in shipped()["content_options"]
+        for o in options
+    ):
+        return "content"
+    for table, name in product((own, shipped()), (" ".join(simple.words[:2]), program)):
+        for verdict in ("unknown", "logs", "silent", "content"):
+            if name in table.get(verdict, ()):
+                return verdict
+    scripts = {word.partition(":")[0] for word in arguments[:2] if program in shipped()["runners"]}
+    return "logs" if scripts & set(shipped()["logs"]) else "unknown"
