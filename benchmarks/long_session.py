@@ -33,7 +33,7 @@ for preset in ("default", "append-only"):
         for item in items:
             pipeline.add(item)
         pipeline.request()
-        rows.append(((time.perf_counter() - start) * 1e3, pipeline.view.tokens))
+        rows.append(((time.perf_counter() - start) * 1e3, pipeline.history.tokens))
     groups = {"first 1,000": rows[:1000], "last 1,000": rows[-1000:]}
     groups["at 190k tokens or more"] = [row for row in rows if row[1] >= 190_000]
     for name, times in ((name, [t for t, _ in group]) for name, group in groups.items() if group):

@@ -18,22 +18,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
+import msgspec
 
 from solpi import Reply, Result
-from solpi.agents import transcripts
+from solpi.agents import VOCABULARY, transcripts
 from solpi.config.loader import load
-from solpi.core.transcript import text_of
+from solpi.core.content import text_of
+from solpi.core.meter import Meter
+from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
-from solpi.hosts.proxy.exchange import Exchange
 from solpi.hosts.proxy.server import Proxy, serving
-from solpi.hosts.replay.bill import Meter, terms_of
 from solpi.hosts.replay.drive import replay
-from solpi.providers import WIRES
+from solpi.providers import WIRE_APIS
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from mocks import Anthropic
 
-WIRE = WIRES["anthropic"]
+WIRE = WIRE_APIS["anthropic"]
 BODY = {"model": "claude-sonnet-5-6", "max_tokens": 9, "tools": [{"name": "Bash"}]}
 
 
@@ -118,7 +119,8 @@ def overhead() -> None:
     held = Conversations(load("default"), stored=False)
 
     def ours(data: bytes) -> None:
-        (exchange := Exchange("anthropic", data, {}, held, observe=False)).prepare()
+        exchange = Exchange(WIRE, msgspec.json.decode(data), held)
+        msgspec.json.encode(exchange.prepare({})[0])
         exchange.accept()
 
     print(f"parse, pipeline and encode: {median_ms(ours, bodies):.1f} ms")
@@ -156,7 +158,9 @@ class Billing(Anthropic):
 
     def serve(self, http):
         body = json.loads(http.rfile.read(int(http.headers["content-length"])))
-        size = self.charge("proxied", [piece.item for piece in WIRE.read(body["messages"])])
+        size = self.charge(
+            "proxied", [piece.item for piece in WIRE.read(body["messages"], VOCABULARY)]
+        )
         http.send_response(200)
         http.end_headers()
         http.wfile.write(json.dumps({"usage": {"input_tokens": round(size)}}).encode())
@@ -173,19 +177,19 @@ class Billing(Anthropic):
 
 
 def send_through(recording, api: Billing) -> None:
-    terms = terms_of(recording, {})
-    api.meters, api.sent = {side: Meter(terms, recording.claude) for side in api.totals}, {}
+    terms = recording.terms
+    api.meters, api.sent = {side: Meter(terms) for side in api.totals}, {}
     held = Conversations(load("default"), stored=False, clock=lambda: api.now, terms=terms)
     upstreams = {"anthropic": api.url}
     with (
-        serving(Proxy(held, upstreams, False, print), 0) as url,
+        serving(Proxy(held, upstreams), 0) as url,
         httpx2.Client(timeout=60) as client,
     ):
         for stretch in recording.stretches:
             messages, api.now = [], stretch[0].time if stretch else 0
             for event in stretch:
                 if event.sent:
-                    items = [piece.item for piece in WIRE.read(messages)]
+                    items = [piece.item for piece in WIRE.read(messages, VOCABULARY)]
                     for side, meter in api.meters.items():
                         meter.prefix = meter.prefix or max(
                             1, event.item.usage.prompt - meter.size(items)

@@ -1,14 +1,12 @@
-"""solpi: a pipeline of stages over an agent's tool stream. These names are for writing stages."""
+"""A pipeline of stages over an agent's tool stream. `__init__.pyi` lists the public names."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from solpi.api import *  # noqa: F403
-else:
+__version__ = "0.1.0"
 
-    def __getattr__(name: str) -> Any:
-        """Imported when first used, so that quick commands stay quick."""
-        if name[0].isupper() or name in ("doc", "size_in_bytes", "__all__"):
-            return getattr(importlib.import_module("solpi.api"), name)
-        raise AttributeError(name)
+# Each name is imported when first used, so that quick commands stay quick.
+__getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

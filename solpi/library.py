@@ -1,86 +1,168 @@
-"""A pipeline in your own agent loop, over Anthropic's or OpenAI's own message lists."""
+"""solpi from Python: `run` for its own agent, and `Saver` for a pipeline in your own loop."""
 
-import time
+import dataclasses
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
 
 from solpi.config.loader import load
-from solpi.core.transcript import Result, images_of, text_of
-from solpi.hosts.conversation.conversation import Conversation, usage_in
-from solpi.hosts.conversation.pool import Conversations, name_of
-from solpi.providers import WIRES
-from solpi.providers.questions import answer
-from solpi.providers.roles import call_of
-from solpi.stage import Services
+from solpi.config.locate import presets
+from solpi.core.content import images_of, text_of
+from solpi.core.errors import InputError, suggest
+from solpi.core.tool import Tool
+from solpi.core.transcript import Call, Image, Part, Result
+from solpi.hosts.abilities import SAVER
+from solpi.hosts.conversation.exchange import Exchange, services_of
+from solpi.hosts.conversation.pairing import Pairing
+from solpi.hosts.conversation.pool import Conversations
+from solpi.hosts.loop.agent import Model, Outcome
+from solpi.hosts.loop.opening import RunOptions, opened, read_image
+from solpi.hosts.loop.start import Observer
+from solpi.hosts.problems import logger
+from solpi.hosts.toolbox import Toolbox
+from solpi.providers import WIRE_APIS
+from solpi.providers.api import Json
+from solpi.providers.content import call_of
 from solpi.system.files import Files
+from solpi.system.permissions import Ask
+
+
+def run(
+    task: str | None = None,
+    *,
+    model: str | Model | None = None,
+    base_url: str | None = None,
+    effort: str | None = None,
+    pipeline: str | Path | None = None,
+    project: str | Path | None = None,
+    images: Sequence[str | Path | Image] = (),
+    resume: str | None = None,
+    yes: bool = False,
+    ask: Ask | None = None,
+    max_requests: int | None = None,
+    max_cost: float | None = None,
+    max_time: float | None = None,
+) -> Outcome:
+    """Have solpi's agent do `task`, as `solpi run` does, and return how it ended.
+
+    Without `yes`, each action that needs permission is put to `ask`, or else refused. Bad input
+    raises `InputError`; a run that fails or reaches a limit says so in its outcome.
+    """
+    if not (task or resume):
+        raise InputError("give a task, or a session to resume")
+    options = RunOptions(
+        model=model,
+        base_url=base_url,
+        effort=effort,
+        pipeline=pipeline,
+        project=project,
+        resume=resume,
+        yes=yes,
+        max_requests=max_requests,
+        max_cost=max_cost,
+        max_time=max_time,
+    )
+    attached = [image if isinstance(image, Image) else read_image(image) for image in images]
+    with opened(options, lambda file, powers: False, ask, Observer()) as session:
+        outcome = session.agent.run(task, attached)
+    if outcome.status == "stopped":  # The session is saved, and Ctrl-C is the caller's to handle.
+        raise KeyboardInterrupt
+    return outcome
+
+
+class Prepared(dict[str, Any]):
+    """The SDK's arguments for one request."""
+
+    exchange: Exchange
 
 
 class Saver:
-    """Keep your history whole, and send what `prepare` returns. For one thread."""
+    """Keep your history whole, and send what `prepare` returns.
+
+    One serves any number of conversations, from threads or asyncio tasks.
+    """
 
     def __init__(
         self, api: Literal["anthropic", "openai", "openai-chat"], pipeline: str | Path = "default"
     ) -> None:
-        self._api, self._wire = api, WIRES[api]
-        self._conversations = Conversations(load(pipeline))
-        self._current: Conversation | None = None
-        self._sent_at = 0.0
+        if api not in WIRE_APIS:
+            raise InputError(f"no API {api!r}; {suggest(api, WIRE_APIS)}")
+        self._api, definition, files = WIRE_APIS[api], load(pipeline), Files(Path.cwd())
+        self._conversations, self._pairing = Conversations(definition, files=files), Pairing()
+        self._toolbox = Toolbox(definition, "saver", services_of(files))
+        self._servers = ExitStack()
+        # A preset's gaps are in the manual; those of the user's own file may surprise them.
+        level = logging.INFO if definition.path in presets().values() else logging.WARNING
+        for gap in SAVER.gaps(definition):
+            logger.log(level, "under Saver, %s", gap)
 
     def prepare(self, *, overflowed: bool = False, **request: Any) -> dict[str, Any]:
-        """The SDK's arguments, with the pipeline's view, tools and prompt.
+        """The SDK's arguments, with the pipeline's history, tools and prompt.
 
         If the provider refused the last request as too long, pass `overflowed`.
         """
         unset = ("NoneType", "Omit", "NotGiven")
-        request = {
-            key: value for key, value in request.items() if type(value).__name__ not in unset
-        }
-        headers = request.pop("extra_headers", None) or {}
-        history = self._wire.history_key
-        body = request | {history: _plain(request[history])}
-        name, services = (
-            name_of(self._api, body, True),
-            Services(files=Files(Path.cwd()), model=answer),
-        )
-        self._current = conversation = self._conversations.get(name, self._api, body, services)
-        prepared, self._sent_at = (
-            conversation.prepare(body, overflowed=overflowed),
-            time.time(),
-        )
-        if prepared is not body:
-            prepared, headers = self._wire.needs(prepared, headers)
-        setup = conversation.pipeline.view.setup
-        assert setup
-        tools = [
-            self._wire.tool(t.name, t.description, t.schema)
-            for t in setup.tools
-            if self.owns(t.name)
-        ]
-        prepared = self._wire.instructed(prepared, setup.system) if setup.system else prepared
-        return prepared | {"tools": [*request.get("tools", ()), *tools], "extra_headers": headers}
+        body = {key: value for key, value in request.items() if type(value).__name__ not in unset}
+        headers, history = body.pop("extra_headers", {}), self._api.history_key
+        if history not in body:
+            raise InputError(f"a request to {self._api.name} needs `{history}`")
+        exchange = Exchange(self._api, body | {history: _plain(body[history])}, self._conversations)
+        self._pairing.settle(exchange)
+        body, headers = exchange.prepare(headers, overflowed=overflowed)
+        self._pairing.opened(exchange)
+        prepared = Prepared(body, extra_headers=headers)
+        prepared.exchange = exchange
+        return prepared
 
-    def record(self, response: Any) -> None:
-        """Call this once the provider has answered. Until then, no edit is committed."""
-        conversation = self._conversation()
-        conversation.accept(self._sent_at)
-        usage = usage_in(msgspec.json.encode(_plain(response).get("usage")))
-        conversation.measure(usage, conversation.pipeline.view.head)
+    def record(self, response: Any, request: Mapping[str, Any] | None = None) -> None:
+        """Call this once the provider has answered. Until then, no edit is committed.
+
+        If this thread or task has several requests open, pass the one that `prepare` returned.
+        """
+        answer: Json = _plain(response)
+        exchange = self._pairing.answered(self._api, answer, _exchange_of(request))
+        if exchange and not exchange.accepted:
+            exchange.accept()
+            exchange.measure(self._api.usage.read(answer.get("usage")))
 
     def owns(self, tool: str) -> bool:
         """Whether the pipeline added this tool, as it does `obs_recall`."""
-        tools = self._conversation().pipeline.tools
-        return tool in tools and tools[tool].role != "plan"
+        return tool in self._toolbox.pipeline.tools
 
-    def call(self, tool: str, arguments: dict[str, Any] | str) -> Any:
+    def call(
+        self, tool: str, arguments: dict[str, Any] | str, request: Mapping[str, Any] | None = None
+    ) -> Any:
         """Run one of the pipeline's tools, and return the content for its result."""
-        call, pipeline = call_of("", tool, arguments), self._conversation().pipeline
-        parts = [part.replace(text=part.shown) for part in pipeline.run(call)]
-        result = Result("", tuple(parts))
-        if self._api == "openai-chat" and images_of(result):
-            return f"{text_of([result])}\n[an image, which a Chat Completions result cannot hold]"
-        return self._wire.blocks(result, "")
+        parts = self._run(call_of("", tool, arguments), _exchange_of(request))
+        result = Result("", tuple(part.replace(text=part.shown) for part in parts))
+        if images_of(result) and not self._api.images_in_results:
+            return f"{text_of([result])}\n[an image, which this API's results cannot hold]"
+        return self._api.blocks(result, "")
+
+    @property
+    def tools(self) -> list[Tool]:
+        """The pipeline's tools, for a framework that must be given the tools that it runs."""
+
+        def lent(tool: Tool) -> Tool:
+            return dataclasses.replace(tool, run=lambda args: self._run(Call("", tool.name, args)))
+
+        return [lent(tool) for tool in self._toolbox.pipeline.tools.values()]
+
+    def serve(self, upstream: str | None = None) -> str:
+        """A loopback base URL that prepares and records each request, until `close`.
+
+        It is for frameworks that build their own requests. They go on to `upstream`, by default
+        the server that the provider's SDK would have used.
+        """
+        from solpi.hosts.proxy import rules
+        from solpi.hosts.proxy.server import Proxy, serving
+
+        proxy = Proxy(self._conversations, rules.upstreams(upstream, from_environment=True))
+        return self._servers.enter_context(serving(proxy, 0)) + self._api.url_suffix
 
     @property
     def cost_change(self) -> float | None:
@@ -88,7 +170,8 @@ class Saver:
         return self._conversations.cost_change
 
     def close(self) -> None:
-        self._conversations.close_all()
+        self._servers.close()
+        self._conversations.close()
 
     def __enter__(self) -> Self:
         return self
@@ -96,10 +179,18 @@ class Saver:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _conversation(self) -> Conversation:
-        if self._current is None:
-            raise RuntimeError("call prepare() first")
-        return self._current
+    def _run(self, call: Call, exchange: Exchange | None = None) -> Sequence[Part]:
+        """In the conversation that asked for it, if that is known."""
+        exchange = exchange or self._pairing.last_answered()
+        if exchange and exchange.accepted:
+            return exchange.run(call)
+        return self._toolbox.run(call, staged=False)
+
+
+def _exchange_of(request: Mapping[str, Any] | None) -> Exchange | None:
+    if request is not None and not isinstance(request, Prepared):
+        raise TypeError("`request` must be the very object that prepare() returned")
+    return request.exchange if request else None
 
 
 def _plain(value: Any) -> Any:

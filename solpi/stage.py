@@ -1,37 +1,42 @@
 """The interface that built-in, visual and third-party stages all implement."""
 
+import copy
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 import msgspec
 
+from solpi.core.content import contents, to_bytes, valid_text
 from solpi.core.errors import SolpiError, Unavailable
 from solpi.core.pricing import Tariff, Terms
-from solpi.core.tool import Output, Tool
-from solpi.core.transcript import (
-    Call,
-    Content,
-    Item,
-    Part,
-    Reply,
-    Result,
-    to_bytes,
-    tokens_of,
-    valid_text,
-)
+from solpi.core.tokens import tokens_of
+from solpi.core.tool import Tool
+from solpi.core.transcript import Call, Content, Image, Item, Part, Reply, Result
+from solpi.history.history import History
 from solpi.history.view import View
-from solpi.session.blobs import Blobs
-from solpi.session.recall import TOOL_NAME, pointer
+from solpi.session.recall import TOOL_NAME, head_and_tail
 from solpi.session.records import Note, Record, Remembered, Spent
+from solpi.session.store import Session
 
 if TYPE_CHECKING:
     from solpi.system.files import Files
     from solpi.system.shell import Shell
 
 
+T = TypeVar("T")
+Service = Literal["shell", "files", "model", "recall"]
+Hook = Literal[
+    "prompt", "tools", "after_message", "before_call", "on_result", "after_calls", "propose"
+]
+
+
 @dataclass(frozen=True)
 class Question:
+    """What a stage asks a model, outside the conversation."""
+
     system: str
     message: str
     model: str | None
@@ -51,47 +56,94 @@ class Services:
     progress: Callable[[str], None] = lambda text: None
 
 
+class Running(Protocol):
+    """What a context needs of its pipeline."""
+
+    session: Session
+    history: History
+    services: Services
+    tariff: Tariff
+    tools: dict[str, Tool]
+    current_call: Call | None
+
+    def log(self, record: Record) -> None: ...
+
+
 @dataclass(frozen=True)
 class Context:
     """One stage's access to the session and the host."""
 
     stage: str
-    blobs: Blobs
-    _services: Services
-    _tariff: Tariff
-    _log: Callable[[Record], None]
-    _view: Callable[[], View]
+    """The stage's id."""
     matches: Callable[[Part], bool]
     """Whether the stage's `when` lets it edit a part."""
+    _pipeline: Running
 
     @property
-    def shell(self) -> "Shell":
-        if self._services.shell is None:
-            raise Unavailable("this host offers no shell")
-        return self._services.shell
+    def view(self) -> View:
+        return self._pipeline.history.view
 
     @property
-    def files(self) -> "Files":
-        if self._services.files is None:
-            raise Unavailable("this host offers no files")
-        return self._services.files
+    def call(self) -> Call | None:
+        """In `on_result`, the call that the part answers, or None if no call asked for it."""
+        return copy.deepcopy(self._pipeline.current_call)
 
-    def offers(self, service: str) -> bool:
-        return getattr(self._services, service) is not None
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        """From `prompt` on, the tools as all the stages left them."""
+        return MappingProxyType(self._pipeline.tools)
 
     @property
     def terms(self) -> Terms:
-        return self._tariff.terms
+        return self._pipeline.tariff.terms
 
     @property
-    def recall(self) -> str:
-        if self._services.recall is None:
-            raise Unavailable("the model has no way to recall")
-        return self._services.recall
+    def state(self) -> Mapping[str, Any]:
+        """What this stage has remembered, also from before a restart."""
+        return MappingProxyType(self._pipeline.history.states.get(self.stage, {}))
+
+    def remember(self, values: Mapping[str, Any]) -> None:
+        """Log JSON values into `state`. They are on disk when this returns."""
+        as_read_back = msgspec.json.decode(msgspec.json.encode(dict(values)))
+        self._pipeline.log(Remembered(self.stage, as_read_back))
+
+    def archive(self, content: Content | bytes | bytearray) -> str:
+        """Store a text or image, and return the handle that recalls it."""
+        data = to_bytes(content) if isinstance(content, str | Image) else content
+        return self._pipeline.session.blobs.put(data)
+
+    def archive_items(self, items: Sequence[Item]) -> str:
+        """Store `items` as one text, which gives a handle for each of their images."""
+        lines = []
+        for item in items:
+            lines.append(f"--- {type(item).__name__.lower()}")
+            for piece in contents([item]):
+                lines.append(piece if isinstance(piece, str) else f"[image {self.archive(piece)}]")
+            if isinstance(item, Result):
+                lines += [f"[{part.status}]" for part in item.parts if part.status]
+        return self.archive("\n".join(lines))
+
+    def original(self, handle: str) -> bytes:
+        return self._pipeline.session.blobs.get(handle)
 
     def pointer(self, what: str, handle: str) -> str:
         """The line that tells the model `what` is missing, and how to get it on this host."""
-        return pointer(what, handle, self._services.recall or "kept as")
+        return f"[solpi: {what}; {self._pipeline.services.recall or 'kept as'} {handle}]"
+
+    def head_and_tail(self, data: bytes | bytearray, limit: int) -> str:
+        """At most `limit` bytes of a longer text, with a pointer to all of it in the gap."""
+        return head_and_tail(data, limit, lambda gap: self.pointer(gap, self.archive(data)))
+
+    def offers(self, service: Service) -> bool:
+        return getattr(self._pipeline.services, service) is not None
+
+    @property
+    def shell(self) -> "Shell":
+        return _required(self._pipeline.services.shell, "shell")
+
+    @property
+    def files(self) -> "Files":
+        return _required(self._pipeline.services.files, "files")
 
     def ask(
         self,
@@ -102,40 +154,35 @@ class Context:
         timeout: float = 120,
     ) -> str:
         """Put a question to `model`, or else to the session's. Its cost counts in the run's."""
-        if self._services.model is None:
-            raise Unavailable("this host offers no model")
-        reply = self._services.model(Question(system, message, model, base_url, timeout))
-        tariff = Tariff(model) if model not in (None, self._tariff.model) else self._tariff
-        self._log(Spent(self.stage, reply.usage, tariff.cost(reply.usage)))
+        answer = _required(self._pipeline.services.model, "model")
+        reply = answer(Question(system, message, model, base_url, timeout))
+        own = self._pipeline.tariff
+        tariff = own if model in (None, own.model) else Tariff(model)
+        self._pipeline.log(Spent(self.stage, reply.usage, tariff.cost(reply.usage)))
         if reply.cut_off:
             raise SolpiError("the model's answer was cut off")
         return reply.text
 
-    @property
-    def view(self) -> View:
-        return self._view()
-
-    @property
-    def state(self) -> Mapping[str, Any]:
-        """What this stage has remembered, also from before a restart."""
-        return self.view.states.get(self.stage, {})
-
-    def remember(self, values: Mapping[str, Any]) -> None:
-        """Log JSON values into `state`. They are on disk when this returns."""
-        as_read_back = msgspec.json.decode(msgspec.json.encode(dict(values)))
-        self._log(Remembered(self.stage, as_read_back))
-
-    def archive(self, content: Content) -> str:
-        """Store a text or image, and return the handle that recalls it."""
-        return self.blobs.put(to_bytes(content))
-
     def progress(self, text: str) -> None:
         """Tell whoever is waiting what a long job is doing. It is not stored."""
-        self._services.progress(text)
+        self._pipeline.services.progress(text)
 
     def note(self, text: str, *, problem: bool = False) -> None:
         """Say what the stage did. The run's summary counts equal notes."""
-        self._log(Note(self.stage, valid_text(text), problem))
+        self._pipeline.log(Note(self.stage, valid_text(text), problem))
+
+
+def _required(service: T | None, name: Service) -> T:
+    if service is None:
+        raise Unavailable(f"this host offers no {name}")
+    return service
+
+
+@dataclass(frozen=True)
+class Lossless:
+    """From `on_result`: a shorter text that says all that the original did, so needs no handle."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -148,7 +195,7 @@ class Proposal:
     build: Callable[[], Sequence[Item]]
     """Called only if the proposal is chosen."""
     forced: bool = False
-    """For hard limits: commit it whatever it costs, even over a pin."""
+    """For hard limits: commit it whatever it costs, even if it drops a pinned item."""
     cost: float = 0
     """What `build` costs, in input tokens."""
 
@@ -162,15 +209,24 @@ class Proposal:
         return cls(index, index + 1, tokens_of(items), lambda: items, forced)
 
 
-class _KeywordOnly(msgspec.StructMeta):
-    """Lets a stage list its options in any order, with or without defaults."""
+_SETTINGS = frozenset(["guard", "needs", "patient", "follows", "idle"])
 
-    def __new__(cls, name: str, bases: Any, namespace: Any, **config: Any) -> "_KeywordOnly":
+
+class _StageType(msgspec.StructMeta):
+    """Lets a stage list its options in any order, and annotate a setting without `ClassVar`."""
+
+    def __new__(cls, name: str, bases: Any, namespace: Any, **config: Any) -> "_StageType":
+        if _SETTINGS & namespace.keys():
+            # Each Python keeps a class body's annotations in its own way, and a class reads all.
+            held = {key: value for key, value in namespace.items() if key.startswith("__annotat")}
+            annotations = inspect.get_annotations(type(name, (), held))
+            options = {key: kind for key, kind in annotations.items() if key not in _SETTINGS}
+            namespace = namespace | {"__annotations__": options}
         config.setdefault("kw_only", True)
         return super().__new__(cls, name, bases, namespace, **config)
 
 
-class Stage(msgspec.Struct, metaclass=_KeywordOnly, forbid_unknown_fields=True, dict=True):
+class Stage(msgspec.Struct, metaclass=_StageType, forbid_unknown_fields=True, dict=True):
     """Subclass this. Annotated attributes are the options under `with:`; every hook is optional.
 
     One instance serves one session. To refuse a set of options, raise ValueError in
@@ -204,11 +260,12 @@ class Stage(msgspec.Struct, metaclass=_KeywordOnly, forbid_unknown_fields=True, 
         """Before a tool runs: parts to put ahead of its result."""
         return ()
 
-    def on_result(self, part: Part, ctx: Context) -> Output | None:
+    def on_result(self, part: Part, ctx: Context) -> str | Lossless | Part | Iterable[Part] | None:
         """For each part, untruncated, before the model sees it.
 
         Return None to leave it, text or a part to replace it, or a list whose first part
-        replaces it and whose others are added.
+        replaces it and whose others are added. A new `Part` keeps what it does not set itself,
+        such as the exit code.
         """
         return None
 

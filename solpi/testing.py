@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from solpi.config.loader import load
+from solpi.core.content import shown_text
 from solpi.core.errors import SolpiError
 from solpi.core.transcript import Call, Reply, Request, Result
 from solpi.hosts.loop.agent import Outcome
@@ -44,7 +45,7 @@ class ScriptedModel:
     def results(self) -> list[str]:
         """The text of each tool result in the last request."""
         results = (item for item in self.requests[-1].items if isinstance(item, Result))
-        return ["\n".join(part.shown for part in result.parts) for result in results]
+        return [shown_text(result.parts) for result in results]
 
     def run(self, pipeline: str | Path, project: Path, task: str = "Do the task.") -> Outcome:
         """Drive the real loop and tools in `project`, with every action allowed."""

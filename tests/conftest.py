@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from solpi.cli import main
 
 settings.register_profile(
-    "suite", deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "suite", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("suite")
 

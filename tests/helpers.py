@@ -38,7 +38,7 @@ def pipeline_of(*stages, **options):
         s if isinstance(s, BoundStage) else BoundStage(type(s).__name__.lower(), s) for s in stages
     ]
     pipeline = Pipeline(steps, **options)
-    if not pipeline.view.items:
+    if not pipeline.history.items:
         pipeline.add(User("Do the task."))
     return pipeline
 
@@ -48,7 +48,7 @@ def exchange(pipeline, part, role="shell", command="make", **call):
     command = command if role == "shell" else None
     pipeline.add(Reply(calls=(Call("c", "tool", role=role, command=command, **call),)))
     pipeline.add(Result("c", (Part(part) if isinstance(part, str) else part,)))
-    return pipeline.view.items[-1].parts
+    return pipeline.history.items[-1].parts
 
 
 def handle_in(text):

@@ -1,12 +1,15 @@
 """Arbitrary conversations, and the check of every invariant along one."""
 
+import math
 import re
 
 from hypothesis import strategies as st
 
 from helpers import pipeline_of
-from solpi import Call, Part, Reply, Result, SolpiError, User
-from solpi.core.transcript import contents, text_of, tokens_of
+from solpi import Call, Part, Reply, Result, User
+from solpi.core.content import contents, text_of
+from solpi.core.errors import Overflow
+from solpi.core.tokens import tokens_of
 from solpi.session.records import Edited
 
 turns = st.lists(st.sampled_from(["user", "call", "call", "calls", "refusal"]), max_size=30)
@@ -43,27 +46,33 @@ def check_pairs(items):
     assert not waiting
 
 
-def check_session(pipeline, items):
-    """Drive `pipeline` through `items`, and check every invariant at every request."""
-    previous, added = pipeline.request(), []
+def check_session(pipeline, items, forcing=()):
+    """Check every invariant at every request. Only the stages in `forcing` may drop a pin."""
+    previous, added, window = pipeline.request(), [], pipeline.tariff.window or math.inf
     for item in items:
         pipeline.add(item)
         added.append(item)
-        if pipeline.view.unanswered or isinstance(item, Reply):
+        history = pipeline.history
+        if history.unanswered or isinstance(item, Reply):
             continue
-        before, count = list(pipeline.view.items), len(pipeline.session.records)
-        pinned = [before[index] for index in pipeline.view.pinned]
+        before, count = list(history.items), len(pipeline.session.records)
+        pinned = [before[index] for index in history.pinned]
+        was_full = history.tokens > window * 0.85
         try:
             request = pipeline.request()
-        except SolpiError:
-            return
-        edits = [r for r in pipeline.session.records[count:] if isinstance(r, Edited)]
-        text = text_of(request.items)
+        except Overflow:
+            assert history.tokens > window
+            break
+        assert history.tokens <= window
+        records, text = pipeline.session.records[count:], text_of(request.items)
         assert (request.system, request.tools) == (previous.system, previous.tools)
-        if edits:
+        if any(isinstance(record, Edited) for record in records):
             assert tokens_of(request.items) < tokens_of(before)
-            yielded = "yielded" in str(pipeline.session.records[count:])
-            assert yielded or all(piece in text for piece in contents(pinned))
+            if not all(piece in text for piece in contents(pinned)):
+                [dropper, *_] = (
+                    r.stage for r in records if getattr(r, "kind", "") == "pin_dropped"
+                )
+                assert was_full if dropper == "solpi" else dropper in forcing
             everything = reachable(text, pipeline.session.blobs)
             assert all(piece in everything for piece in contents(added))
         else:
@@ -76,4 +85,4 @@ def check_session(pipeline, items):
         ]
         assert all(piece in text for piece in contents(said))
         previous = request
-    assert pipeline_of(session=pipeline.session).view.items == pipeline.view.items
+    assert pipeline_of(session=pipeline.session).history.items == pipeline.history.items

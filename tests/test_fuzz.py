@@ -4,8 +4,7 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from helpers import ROOT, encoded, speckled
 from solpi import SolpiError
@@ -13,9 +12,10 @@ from solpi.agents import transcripts
 from solpi.config import checks
 from solpi.config.loader import load, load_file
 from solpi.core.shell_syntax import simple_commands
+from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
-from solpi.hosts.proxy.exchange import Exchange
 from solpi.hosts.replay.drive import replay
+from solpi.providers import WIRE_APIS
 from solpi.system import images
 
 WORDS = """
@@ -119,17 +119,17 @@ def test_request_bodies(data, api):
         "tools": [{"name": "Bash"}],
         "input" if api == "openai" else "messages": MESSAGES,
     }
-    sent = json.dumps(mutated(data, body, WORDS)).encode()
+    sent = mutated(data, body, WORDS)
     with suppress(SolpiError):
-        exchange = Exchange(api, sent, {}, Conversations(load("none"), stored=False), observe=False)
-        assert exchange.prepare()[0] == sent
+        exchange = Exchange(WIRE_APIS[api], sent, Conversations(load("none"), stored=False))
+        assert exchange.prepare({})[0] is sent
 
 
 def test_a_call_id_that_is_not_text_makes_a_request_unreadable():
     body = {"model": "m", "messages": [{"role": "assistant", "content": [CALL | {"id": []}]}]}
     conversations = Conversations(load("none"), stored=False)
-    with pytest.raises(SolpiError, match="id must be text"):
-        Exchange("anthropic", json.dumps(body).encode(), {}, conversations, False).prepare()
+    with pytest.raises(SolpiError, match="must be text"):
+        Exchange(WIRE_APIS["anthropic"], body, conversations).prepare({})
 
 
 @pytest.mark.parametrize("text", ["${env:A}", "stages: ${env:A}", "tests: ${env:A}"])

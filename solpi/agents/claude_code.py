@@ -1,13 +1,17 @@
-"""Claude Code's transcripts."""
+"""Claude Code: its tools and wording, transcripts, settings and launch."""
 
 import json
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+from solpi.agents.product import Launch, McpSettings, Product, Row
 from solpi.agents.recording import Recorder, Recording, seconds
-from solpi.core.transcript import Notice, Reply, valid_text
-from solpi.providers.anthropic import extended, usage_of
-from solpi.providers.roles import message_of
+from solpi.core.roles import Vocabulary
+from solpi.core.transcript import Reply
+from solpi.providers.anthropic import Messages, with_blocks, with_hour_cache, wrote_hour_cache
+from solpi.session import recall
 
 # Attachments that are put before the model, with the field that holds their text.
 _SHOWN = {
@@ -17,31 +21,64 @@ _SHOWN = {
 }
 
 
-def read(rows: Iterable[dict[str, Any]]) -> Recording:
-    recorder, reply_id, long_cache = Recorder("claude-code"), None, False
-    for row in _not_rewound([row for row in rows if not row.get("isSidechain")]):
-        kind, message = row.get("type"), row.get("message") or {}
-        recorder.time = seconds(row.get("timestamp")) or recorder.time
-        if kind == "assistant" and message.get("model") != "<synthetic>":
-            # One reply spans several lines, each of which repeats its usage.
-            if message.get("id") != reply_id or not recorder.reply:
-                recorder.start_reply(Reply())
-            reply_id, usage = message.get("id"), message.get("usage") or {}
-            assert recorder.reply
-            recorder.reply = extended(recorder.reply, message["content"]).replace(
-                usage=usage_of(usage)
-            )
-            long_cache |= bool((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"))
-        elif kind == "user":
-            _user(message["content"], recorder)
-        elif kind == "attachment":
-            _attachment(row["attachment"], recorder)
-        elif row.get("subtype") == "compact_boundary":
-            recorder.reset()
-    return recorder.finish(claude=True, long_cache=long_cache)
+class ClaudeCode(Product):
+    name, command = "claude-code", "claude"
+    home_variable, usual_home = "CLAUDE_CONFIG_DIR", ".claude"
+    transcript_folder, hooks_file = "projects", "settings.json"
+    vocabulary = Vocabulary(
+        shell=("powershell",),
+        search=("glob",),
+        edit=("multiedit", "notebookedit"),
+        plan=("todowrite", "taskcreate", "taskupdate"),
+        asks_user=("askuserquestion", "exitplanmode"),
+        sub_agents=("task", "agent", "taskoutput"),
+        path_keys=("file_path", "notebook_path"),
+        exit_code=("^Exit code ",),
+        preamble=(r"Exit code \d+\n",),
+        refusal=(
+            "The user doesn't want to",
+            r"\[Request interrupted by user",
+            "Permission to use (?s:.){0,500} denied",
+        ),
+        interjection=("<system-reminder>\nThe user sent a",),
+        report=("<(?:task-notification|bash-stdout|local-command-stdout)>",),
+    )
+
+    def wrote(self, head: Sequence[Row]) -> bool:
+        return True  # Its transcripts have no header, so it is asked last.
+
+    def read(self, rows: Iterable[Row], recorder: Recorder) -> Recording:
+        reply_id, hour_cache = None, False
+        for row in _not_rewound([row for row in rows if not row.get("isSidechain")]):
+            kind, message = row.get("type"), row.get("message") or {}
+            recorder.time = seconds(row.get("timestamp")) or recorder.time
+            if kind == "assistant" and message.get("model") != "<synthetic>":
+                # One reply spans several lines, each of which repeats its usage.
+                if message.get("id") != reply_id or not recorder.reply:
+                    recorder.start_reply(Reply())
+                reply_id, usage = message.get("id"), message.get("usage") or {}
+                assert recorder.reply
+                reply = with_blocks(recorder.reply, message["content"])
+                recorder.reply = reply.replace(usage=Messages.usage.read(usage))
+                hour_cache |= wrote_hour_cache(usage)
+            elif kind == "user":
+                _user(message["content"], recorder)
+            elif kind == "attachment":
+                _attachment(row["attachment"], recorder)
+            elif row.get("subtype") == "compact_boundary":
+                recorder.reset()
+        return recorder.finish(with_hour_cache(Messages.terms) if hour_cache else Messages.terms)
+
+    def launch(self, url: str, scratch: Path) -> Launch:
+        allowed = f"--allowedTools=Bash({recall.COMMAND} *)"
+        return Launch([allowed], f"`{recall.COMMAND}` is allowed for this run.")
+
+    def mcp_settings(self) -> McpSettings:
+        folder = self.home if os.environ.get(self.home_variable) else Path.home()
+        return McpSettings(folder / ".claude.json", "mcpServers", {"alwaysLoad": True})
 
 
-def _not_rewound(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _not_rewound(rows: list[Row]) -> Iterator[Row]:
     """A prompt is given up, with all that followed it, when a later one takes its place."""
     prompts = [row for row in rows if row.get("type") == "user" and _is_prompt(row["message"])]
     latest = {row.get("parentUuid"): row for row in prompts}
@@ -57,7 +94,7 @@ def _not_rewound(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield row
 
 
-def _is_prompt(message: dict[str, Any]) -> bool:
+def _is_prompt(message: Row) -> bool:
     content = message["content"]
     return isinstance(content, str) or all("tool_use_id" not in block for block in content)
 
@@ -69,11 +106,11 @@ def _user(content: Any, recorder: Recorder) -> None:
             recorder.result(block["tool_use_id"], block.get("content"), bool(block.get("is_error")))
         else:
             said.append(block)
-    recorder.say(message_of(said))
+    recorder.message(said)
 
 
-def _attachment(attachment: dict[str, Any], recorder: Recorder) -> None:
+def _attachment(attachment: Row, recorder: Recorder) -> None:
     if attachment.get("type") == "queued_command":
-        recorder.say(message_of(attachment.get("prompt")))
+        recorder.message(attachment.get("prompt"))
     elif shown := attachment.get(_SHOWN.get(attachment.get("type", ""), "")):
-        recorder.say(Notice(valid_text(shown) if isinstance(shown, str) else json.dumps(shown)))
+        recorder.notice(shown if isinstance(shown, str) else json.dumps(shown))

@@ -1,54 +1,112 @@
-"""Codex's transcripts, which hold items of the Responses API."""
+"""Codex: its tools and wording, transcripts, settings and launch."""
 
-from collections.abc import Iterable
-from typing import Any
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+from solpi.agents.product import Launch, McpSettings, Product, Row
 from solpi.agents.recording import Recorder, Recording, seconds
-from solpi.core.transcript import BYTES_PER_TOKEN, Reply, Usage
-from solpi.providers.openai import extended, from_model
-from solpi.providers.roles import message_of
+from solpi.core.errors import InputError
+from solpi.core.roles import Vocabulary
+from solpi.core.tokens import BYTES_PER_TOKEN
+from solpi.core.transcript import Item, Reply
+from solpi.providers.openai import Responses, is_result, with_output
+from solpi.session import recall
+from solpi.system.shell import search_path
+
+_API = Responses()
+_USAGE = dataclasses.replace(Responses.usage, cache_read="cached_input_tokens")
 
 
-def read(rows: Iterable[dict[str, Any]]) -> Recording:
-    recorder, replying, counted = Recorder("codex"), False, None
-    for row in rows:
-        kind, payload = row.get("type"), row.get("payload") or {}
-        recorder.time = seconds(row.get("timestamp")) or recorder.time
-        if kind == "response_item":
-            replying = _item(payload, recorder, replying)
-        elif kind == "compacted":
-            earlier, was_replying = Recorder("codex"), False
-            for item in payload.get("replacement_history") or ():
-                was_replying = _item(item, earlier, was_replying)
-            earlier.say(message_of(payload.get("message")))
-            recorder.reset(earlier.items())
-        elif payload.get("type") == "token_count" and payload.get("info") not in (None, counted):
-            counted = payload["info"]
-            if recorder.reply and not recorder.reply.usage.prompt:
-                recorder.reply = _with_usage(recorder.reply, counted.get("last_token_usage") or {})
-    return recorder.finish(claude=False)
+class Codex(Product):
+    name = command = "codex"
+    home_variable, usual_home = "CODEX_HOME", ".codex"
+    hooks_file, after_connecting = "hooks.json", "Codex will ask you to trust the hook."
+    vocabulary = Vocabulary(
+        shell=("shell_command", "local_shell", "exec_command", "exec", "write_stdin"),
+        read=("view_image",),
+        edit=("apply_patch",),
+        plan=("update_plan",),
+        asks_user=("request_user_input",),
+        sub_agents=("wait_agent", "close_agent"),
+        command_keys=("cmd",),
+        patched_file=(r"^\*\*\* (?:Update|Add|Delete) File: (.+)",),
+        exit_code=("^Exit code: ", "^Process exited with code ", '"exit_code":'),
+        preamble=(r"(?:Command: .*\n)?(?:Chunk ID|Exit code)(?:.*\n){1,5}?Output:\n?",),
+        failed_edit=("(?i:apply_patch .*failed|exit code: [1-9])", '.*"exit_code":[1-9]'),
+        refusal=("aborted by user", "(?s:.){0,200}rejected by (?:the )?user"),
+        report=("<subagent_notification>",),
+    )
+
+    def wrote(self, head: Sequence[Row]) -> bool:
+        return any("payload" in row for row in head)
+
+    def read(self, rows: Iterable[Row], recorder: Recorder) -> Recording:
+        """Its transcripts hold the items of the Responses API."""
+        replying, counted = False, None
+        for row in rows:
+            kind, payload = row.get("type"), row.get("payload") or {}
+            recorder.time = seconds(row.get("timestamp")) or recorder.time
+            if kind == "response_item":
+                replying = _item(payload, recorder, replying)
+            elif kind == "compacted":
+                recorder.reset(_carried_over(payload, recorder.another()))
+            elif payload.get("type") == "token_count" and payload.get("info") not in (
+                None,
+                counted,
+            ):
+                counted = payload["info"]
+                if recorder.reply and not recorder.reply.usage.prompt:
+                    used = counted.get("last_token_usage") or {}
+                    recorder.reply = _with_usage(recorder.reply, used)
+        return recorder.finish(_API.terms)
+
+    def launch(self, url: str, scratch: Path) -> Launch:
+        if not os.environ.get(key := _API.key_names[0]):
+            raise InputError(
+                f"the proxy is for API keys: set {key}, or use `solpi replay` or `mcp`"
+            )
+        provider = f'name="solpi",base_url="{url}/v1",wire_api="responses",env_key="{key}"'
+        options = ["-c", 'model_provider="solpi"', "-c", f"model_providers.solpi={{{provider}}}"]
+        # Codex runs commands in a login shell, which may reset the PATH that leads to solpi.
+        options += ["-c", f"shell_environment_policy.set.PATH={json.dumps(search_path())}"]
+        return Launch(options, f"`{recall.COMMAND}` only reads, so the sandbox allows it.")
+
+    def mcp_settings(self) -> McpSettings:
+        return McpSettings(self.home / "config.toml", "mcp_servers", {})
 
 
-def _item(item: dict[str, Any], recorder: Recorder, replying: bool) -> bool:
+def lines_quoted_by_patch(text: str) -> list[str]:
+    """The lines of the old file that an `apply_patch` repeats or removes."""
+    lines = text.split("\n") if "*** Update File:" in text else []
+    return [line[1:] for line in lines if line[:1] in (" ", "-")]
+
+
+def _item(item: Row, recorder: Recorder, replying: bool) -> bool:
     """Record `item`, and say whether the model is still replying."""
-    if from_model(item):
+    if _API.from_model(item):
         if not (replying and recorder.reply):
             recorder.start_reply(Reply())
         assert recorder.reply
-        recorder.reply = extended(recorder.reply, item)
-    elif str(item.get("type")).endswith("_output"):
+        recorder.reply = with_output(recorder.reply, item)
+        return True
+    if is_result(item):
         recorder.result(item["call_id"], item.get("output"))
     elif "content" in item:
-        recorder.say(message_of(item["content"]))
-    return from_model(item)
+        recorder.message(item["content"])
+    return False
+
+
+def _carried_over(compaction: Row, recorder: Recorder) -> list[Item]:
+    replying = False
+    for item in compaction.get("replacement_history") or ():
+        replying = _item(item, recorder, replying)
+    recorder.message(compaction.get("message"))
+    return recorder.items()
 
 
 def _with_usage(reply: Reply, used: dict[str, int]) -> Reply:
-    usage = Usage(
-        used.get("input_tokens", 0),
-        used.get("cached_input_tokens", 0),
-        0,
-        used.get("output_tokens", 0),
-    )
     thinking = round(used.get("reasoning_output_tokens", 0) * BYTES_PER_TOKEN)
-    return reply.replace(usage=usage, thinking_bytes=thinking)
+    return reply.replace(usage=_USAGE.read(used), thinking_bytes=thinking)

@@ -1,36 +1,55 @@
-"""Pi's transcripts: a tree of entries, of which the branch that ends last is the session."""
+"""Pi: its tools and wording, transcripts, settings and launch."""
 
-from collections.abc import Iterable
-from typing import Any
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from solpi.agents.recording import Recorder, Recording, seconds
-from solpi.core.transcript import Notice, Reply, Usage, User, valid_text
-from solpi.providers.anthropic import extended
-from solpi.providers.roles import message_of
+from solpi.agents.product import Launch, McpSettings, Product, Row
+from solpi.agents.recording import Recorder, Recording, seconds, usual_terms
+from solpi.core.content import valid_text
+from solpi.core.roles import Vocabulary
+from solpi.core.transcript import Item, Reply, User
+from solpi.core.usage import UsageNames
+from solpi.providers import WIRE_APIS
+from solpi.providers.anthropic import is_claude, with_blocks
 
-Row = dict[str, Any]
+_USAGE = UsageNames("input", "cacheRead", "cacheWrite", "output", prompt_includes_cache=False)
 
 
-def read(rows: Iterable[Row]) -> Recording:
-    entries, recorder, claude = _branch(list(rows)), Recorder("pi"), 0
-    for index, entry in enumerate(entries):
-        recorder.time = seconds(entry.get("timestamp")) or recorder.time
-        if entry.get("type") == "compaction":
-            ids = [other.get("id", "") for other in entries]
-            first = entry.get("firstKeptEntryId")
-            start = ids.index(first) if first in ids else entry.get("firstKeptEntryIndex", index)
-            tail = Recorder("pi")
-            for kept in entries[start:index]:
-                _entry(kept, tail)
-            recorder.reset([User(valid_text(entry["summary"])), *tail.items()])
-        else:
-            _entry(entry, recorder)
-        if model := (entry.get("message") or {}).get("model"):
-            claude += 1 if "claude" in model else -1
-    return recorder.finish(claude=claude > 0)
+class Pi(Product):
+    name = command = "pi"
+    home_variable, usual_home = "PI_CODING_AGENT_DIR", ".pi/agent"
+    vocabulary = Vocabulary(search=("find",), exit_code=("^Command exited with code ",))
+
+    def wrote(self, head: Sequence[Row]) -> bool:
+        return bool(head) and head[0].get("type") == "session"
+
+    def read(self, rows: Iterable[Row], recorder: Recorder) -> Recording:
+        entries = _branch(list(rows))
+        for index, entry in enumerate(entries):
+            recorder.time = seconds(entry.get("timestamp")) or recorder.time
+            if entry.get("type") == "compaction":
+                recorder.reset(_carried_over(entries, index, recorder.another()))
+            else:
+                _entry(entry, recorder)
+        models = list(filter(None, ((e.get("message") or {}).get("model") for e in entries)))
+        return recorder.finish(usual_terms(claude=2 * sum(map(is_claude, models)) > len(models)))
+
+    def launch(self, url: str, scratch: Path) -> Launch:
+        routes = {api.provider: {"baseUrl": url + api.url_suffix} for api in WIRE_APIS.values()}
+        calls = (
+            f"pi.registerProvider({json.dumps(k)}, {json.dumps(v)});" for k, v in routes.items()
+        )
+        extension = scratch / "solpi-proxy.js"
+        extension.write_text(f"export default pi => {{ {' '.join(calls)} }};\n")
+        return Launch(["--extension", str(extension)])
+
+    def mcp_settings(self) -> McpSettings:
+        return McpSettings(self.home / "mcp.json", "mcpServers", {"exposure": "direct"})
 
 
 def _branch(rows: list[Row]) -> list[Row]:
+    """Entries form a tree, of which the branch that ends last is the session."""
     if not any("parentId" in row for row in rows):
         return rows
     unvisited = {row["id"]: row for row in rows if "id" in row}
@@ -41,19 +60,32 @@ def _branch(rows: list[Row]) -> list[Row]:
     return path[::-1]
 
 
+def _carried_over(entries: list[Row], index: int, recorder: Recorder) -> list[Item]:
+    compaction, ids = entries[index], [entry.get("id", "") for entry in entries]
+    first = compaction.get("firstKeptEntryId")
+    start = ids.index(first) if first in ids else compaction.get("firstKeptEntryIndex", index)
+    for kept in entries[start:index]:
+        _entry(kept, recorder)
+    return [User(valid_text(compaction["summary"])), *recorder.items()]
+
+
 def _entry(entry: Row, recorder: Recorder) -> None:
     message = entry.get("message") or {}
     role, content = message.get("role"), message.get("content")
     if role == "assistant" and content and message.get("stopReason") not in ("aborted", "error"):
-        used = message.get("usage") or {}
-        read, written = used.get("cacheRead", 0), used.get("cacheWrite", 0)
-        usage = Usage(used.get("input", 0) + read + written, read, written, used.get("output", 0))
-        recorder.start_reply(extended(Reply(usage=usage), content))
+        blocks = content if isinstance(content, str) else list(map(_as_anthropic_block, content))
+        recorder.start_reply(with_blocks(Reply(usage=_USAGE.read(message.get("usage"))), blocks))
     elif role == "toolResult":
         recorder.result(message["toolCallId"], content, bool(message.get("isError")))
     elif role == "bashExecution" and not message.get("excludeFromContext"):
-        recorder.say(Notice(valid_text(f"$ {message.get('command')}\n{message.get('output')}")))
+        recorder.notice(f"$ {message.get('command')}\n{message.get('output')}")
     elif role == "user":
-        recorder.say(message_of(content))
+        recorder.message(content)
     elif entry.get("type") in ("custom_message", "branch_summary"):
-        recorder.say(message_of(entry.get("content") or entry.get("summary")))
+        recorder.message(entry.get("content") or entry.get("summary"))
+
+
+def _as_anthropic_block(block: Row) -> Row:
+    if block["type"] == "toolCall":
+        return block | {"type": "tool_use", "input": block.get("arguments")}
+    return block

@@ -5,8 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from solpi.core.transcript import Call, Item, Notice, Reply, Result, Usage, User
-from solpi.providers.roles import message_of, result_of
+from solpi.core.content import valid_text
+from solpi.core.pricing import Terms
+from solpi.core.roles import Vocabulary
+from solpi.core.transcript import Call, Item, Notice, Reply, Result, Usage
+from solpi.providers.anthropic import Messages
+from solpi.providers.content import pieces_of, result_of, text_in
+from solpi.providers.openai import Responses
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,15 @@ class Recording:
     agent: str
     stretches: list[list[Event]] = field(default_factory=lambda: [[]])
     """The agent's own compaction ends one stretch of history and starts the next."""
-    claude: bool = False
-    long_cache: bool = False
+    terms: Terms = Terms()
+    """Those under which it was billed, as far as it shows."""
     own_setup_bytes: int = 0
     """What a pipeline had added to the recorded prompt."""
+
+
+def usual_terms(claude: bool) -> Terms:
+    """A transcript of any other model is priced as if OpenAI had served it."""
+    return Messages.terms if claude else Responses.terms
 
 
 def seconds(stamp: Any) -> float:
@@ -37,8 +47,8 @@ def seconds(stamp: Any) -> float:
 class Recorder:
     """Puts each result right after its call, as a request has it. Logs interleave them."""
 
-    def __init__(self, agent: str) -> None:
-        self._recording = Recording(agent)
+    def __init__(self, agent: str, vocabulary: Vocabulary) -> None:
+        self._recording, self._vocabulary = Recording(agent), vocabulary
         self.time = 0.0
         self.reply: Reply | None = None
         """The reply being read. Its round is open until the next one starts."""
@@ -53,13 +63,22 @@ class Recorder:
     def result(self, call_id: str, content: Any, failed: bool = False) -> None:
         calls = self.reply.calls if self.reply else ()
         if call := next((call for call in calls if call.id == call_id), None):
-            self._results[call_id] = Event(self.time, result_of(call, content, failed))
+            result = result_of(self._vocabulary.call(call), content, failed, self._vocabulary)
+            self._results[call_id] = Event(self.time, result)
         else:
-            self.say(Notice(message_of(content).text))
+            self.notice(text_in(content))
 
-    def say(self, item: User | Notice) -> None:
-        if item.text or (isinstance(item, User) and item.images):
-            self._later.append(Event(self.time, item))
+    def message(self, content: Any) -> None:
+        if any(pieces := pieces_of(content)):
+            self._later.append(Event(self.time, self._vocabulary.message(pieces)))
+
+    def notice(self, text: str) -> None:
+        if text:
+            self._later.append(Event(self.time, Notice(valid_text(text))))
+
+    def another(self) -> "Recorder":
+        """For the history that an agent carries over its own compaction."""
+        return Recorder(self._recording.agent, self._vocabulary)
 
     def reset(self, kept: Sequence[Item] = ()) -> None:
         self._close_round()
@@ -70,15 +89,15 @@ class Recorder:
         self._close_round()
         return [event.item for event in self._recording.stretches[-1]]
 
-    def finish(self, claude: bool, long_cache: bool = False) -> Recording:
+    def finish(self, terms: Terms) -> Recording:
         self._close_round()
-        self._recording.claude, self._recording.long_cache = claude, long_cache
+        self._recording.terms = terms
         return self._recording
 
     def _close_round(self) -> None:
         events = self._recording.stretches[-1]
         if self.reply:
-            events.append(Event(self._reply_time, self.reply, sent=True))
+            events.append(Event(self._reply_time, self._vocabulary.reply(self.reply), sent=True))
             events += [self._results.get(c.id) or self._unanswered(c) for c in self.reply.calls]
         events += self._later
         self.reply, self._results, self._later = None, {}, []

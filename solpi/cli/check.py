@@ -22,14 +22,16 @@ def check(
     from solpi.config import checks, loader
     from solpi.config.locate import discover, locate, name_of, project_root
     from solpi.config.problems import InvalidPipeline
+    from solpi.hosts.abilities import HOSTS
 
     named, here = pipeline or file, Path.cwd()
     path = locate(named, here) if named else discover(project_root(here))
-    report: dict[str, Any] = {"file": str(path), "stages": [], "tests": 0}
+    report: dict[str, Any] = {"file": str(path), "stages": [], "tests": 0, "hosts": {}}
     try:
         definition = loader.load_file(path, lambda *_: trust or bool(pipeline), partly=True)
         problems = list(definition.warnings)
         report["stages"] = [slot.id for slot in definition.slots]
+        report["hosts"] = {host.name: host.gaps(definition) for host in HOSTS}
         if definition.complete:
             problems += checks.run_tests(definition)
             report["tests"] = len(definition.settings.tests)
@@ -48,7 +50,10 @@ def check(
             say(f"{problem}\n")
         if "pipeline" in report:
             say(checks.as_yaml(report["pipeline"]))
-        say(f"{'# ' * explain}{name_of(path)}: {_verdict(errors, report)}")
+        hosts = {} if errors else report["hosts"]
+        gaps = (f"  {host}: {'; '.join(each)}" for host, each in hosts.items() if each)
+        for line in (f"{name_of(path)}: {_verdict(errors, report)}", *gaps):
+            say(f"# {line}" if explain else line)
     sys.exit(1 if errors else 0)
 
 

@@ -8,18 +8,17 @@ import click
 from solpi.cli.output import has_terminal, say
 from solpi.config import loader
 from solpi.config.definition import Definition
-from solpi.config.locate import discover, locate
+from solpi.config.locate import project_root
 from solpi.config.trust import Power
 
 
-def choose_pipeline(
-    root: Path, named: str | None, trust: bool, earlier: str | None = None
-) -> Definition:
-    """The `named` pipeline, else the `earlier` one of a resumed session, else the project's."""
-    if named:
-        return loader.load(named)
-    path = locate(earlier, root) if earlier else discover(root)
-    return loader.load_file(path, lambda file, powers: trust or _confirm(file, powers))
+def choose_pipeline(named: str | None) -> Definition:
+    """The `named` pipeline, or else that of the project around the working folder."""
+    return loader.choose(project_root(Path.cwd()), named, _confirm)
+
+
+def consent_from_user(trust: bool) -> loader.Consent:
+    return lambda file, powers: trust or _confirm(file, powers)
 
 
 def _confirm(file: Path, powers: Sequence[Power]) -> bool:

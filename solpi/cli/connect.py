@@ -18,22 +18,24 @@ def connect(agent: str, undo: bool, yes: bool, as_json: bool) -> None:
     """Add solpi's MCP server, skill and hook to an agent's settings."""
     import difflib
 
+    from solpi.agents import PRODUCTS
     from solpi.hosts.connect import changes
 
-    planned = changes(agent, undo)
+    product = PRODUCTS[agent]
+    planned = changes(product, undo)
     for change in planned:
         # No lines of context: they may hold the user's keys.
         old, new, name = change.before.splitlines(), change.after.splitlines(), str(change.path)
         say("\n".join(difflib.unified_diff(old, new, name, name, n=0, lineterm="")), err=as_json)
     if planned and not (yes or (has_terminal() and click.confirm("Make this change?", err=True))):
         raise InputError("nothing was changed; pass --yes to make this change")
-    for change in changes(agent, undo) if planned else ():  # The agent may have saved meanwhile.
+    for change in changes(product, undo) if planned else ():  # The agent may have saved meanwhile.
         change.apply()
     if as_json:
         emit_json({"ok": True, "changed": [change.path for change in planned]})
     else:
-        trust = " Codex will ask you to trust the hook." * (agent == "codex" and not undo)
-        say(f"Done.{trust}" if planned else "There is nothing to change.")
+        done = "Done." if undo else f"Done. {product.after_connecting}".strip()
+        say(done if planned else "There is nothing to change.")
 
 
 @click.command(hidden=True)

@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 
@@ -23,6 +22,7 @@ def detach(arguments: Sequence[str], task: str | None, as_json: bool) -> None:
     """The child loads and checks everything itself, so its errors are the usual ones."""
     from solpi.session.store import path_of
     from solpi.session.summary import summarise
+    from solpi.system.shell import SOLPI
 
     if is_detached():
         raise InputError("this is already a hand-off, and one cannot start another")
@@ -35,7 +35,7 @@ def detach(arguments: Sequence[str], task: str | None, as_json: bool) -> None:
         given.write((task or "").encode(errors="replace"))
         given.seek(0)
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "solpi", "run", *arguments, "-"],
+            [*SOLPI, "run", *arguments, "-"],
             stdin=given,
             stdout=subprocess.DEVNULL,
             stderr=errors,

@@ -8,15 +8,18 @@ from rich.table import Table
 from rich.text import Text
 
 from solpi.cli.output import inert
-from solpi.core.transcript import Call, Notice, Part, Reply, Result, call_text, dollars
+from solpi.core.content import call_text
+from solpi.core.pricing import dollars
+from solpi.core.transcript import Call, Notice, Part, Reply, Result
 from solpi.hosts.loop.agent import Outcome
+from solpi.hosts.loop.start import Observer
 from solpi.session.records import Added, Attached, Edited, Intent, Note, Record
 
 _PREVIEW_LINES = 6
 _COLOURS = {"done": "green", "failed": "red"}
 
 
-class Display:
+class Display(Observer):
     """Progress goes to stderr when stdout is kept for JSON."""
 
     def __init__(self, *, stderr: bool) -> None:
@@ -125,7 +128,7 @@ class Display:
         except EOFError:
             return ""
 
-    def summary(self, outcome: Outcome, activity: dict[str, list[str]], session: str) -> None:
+    def summary(self, outcome: Outcome) -> None:
         used = outcome.usage
         cached = f"{used.cache_read:,} read from the cache, {used.cache_write:,} written to it"
         rows = {
@@ -134,8 +137,8 @@ class Display:
             if used.prompt
             else "none reported",
             "cost": dollars(outcome.cost_usd),
-            **{f"stage {stage}": "\n".join(did) for stage, did in activity.items()},
-            "session": f"{session}\nsolpi run --resume {session}",
+            **{f"stage {stage}": "\n".join(did) for stage, did in outcome.stages.items()},
+            "session": f"{outcome.session}\nsolpi run --resume {outcome.session}",
         }
         table = Table.grid(padding=(0, 2))
         for name, value in rows.items():

@@ -11,8 +11,11 @@ import click
 from solpi.cli.output import emit_json, say
 from solpi.cli.signals import passed_on
 from solpi.config.locate import discover, presets, project_root
+from solpi.core.content import to_bytes, to_text
 from solpi.core.errors import InputError, describe
-from solpi.core.transcript import Part, dollars, to_bytes, to_text
+from solpi.core.pricing import dollars
+from solpi.core.transcript import Part
+from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
 from solpi.providers.questions import answer
 from solpi.session.recall import COMMAND
@@ -26,22 +29,23 @@ from solpi.system.shell import Output
 
 class Filter:
     def __init__(self, named: str | None) -> None:
-        root, steps = project_root(Path.cwd()), []
+        root, stages = project_root(Path.cwd()), []
         if named or discover(root) not in presets().values():
             from solpi.cli.choose import choose_pipeline
 
-            steps = [slot.step() for slot in choose_pipeline(root, named, trust=False).slots]
-        self._stage = next((s.stage for s in steps if isinstance(s.stage, Reduce)), Reduce())
+            stages = [slot.bound() for slot in choose_pipeline(named).slots]
+        self._stage = next((s.stage for s in stages if isinstance(s.stage, Reduce)), Reduce())
         session = Session.with_stored_blobs("reduce")
-        guards, services = [s for s in steps if s.guard], Services(model=answer, recall=COMMAND)
+        guards, services = [s for s in stages if s.guard], Services(model=answer, recall=COMMAND)
         self._pipeline = Pipeline(guards, session, services=services, listener=_report)
+        self._ctx = BoundStage("reduce", self._stage).bind(self._pipeline).ctx
 
     def show(self, data: bytes | bytearray, run: Part, as_json: bool) -> None:
-        if self._pipeline.steps:
+        if self._pipeline.stages:
             data = to_bytes(self._pipeline.guarded(run.replace(text=to_text(bytes(data)))).text)
         data = mask_keys(data)
         try:
-            text = self._stage.reduce(data, run, self._pipeline.context("reduce"), is_log=True)
+            text = self._stage.reduce(data, run, self._ctx, is_log=True)
         except OSError as error:
             say(f"solpi: not reduced, since it cannot be archived: {describe(error)}", err=True)
             text = None

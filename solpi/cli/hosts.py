@@ -43,4 +43,4 @@ def mcp(pipeline: str | None, as_json: bool) -> None:
 
     root = project_root(Path.cwd())
     fallback = "scene" if discover(root) in presets().values() else None
-    serve(choose_pipeline(root, pipeline or fallback, trust=False), root)
+    serve(choose_pipeline(pipeline or fallback), root)

@@ -1,28 +1,29 @@
 """One run of the proxy from the command line, alone or around an agent."""
 
+import logging
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from solpi.agents import PRODUCTS
+from solpi.agents.product import Launch
 from solpi.cli.choose import choose_pipeline
 from solpi.cli.output import emit_json, say
 from solpi.cli.signals import passed_on
 from solpi.config.definition import Definition
-from solpi.config.locate import project_root
-from solpi.core.errors import InputError
-from solpi.core.options import check_endpoint
+from solpi.hosts.abilities import PROXY
+from solpi.hosts.conversation.exchange import services_of
 from solpi.hosts.conversation.pool import Conversations
+from solpi.hosts.problems import logger
 from solpi.hosts.proxy import rules
-from solpi.hosts.proxy.exchange import services
-from solpi.hosts.proxy.launch import launch
 from solpi.hosts.proxy.server import Proxy, serving
-from solpi.session.records import Note, Record
-from solpi.system.keys import mask_keys
+from solpi.providers import WIRE_APIS
+from solpi.system.shell import search_path
 
 
 def run_proxy(
@@ -33,31 +34,19 @@ def run_proxy(
     pipeline: str | None,
     as_json: bool,
 ) -> int:
-    definition = choose_pipeline(project_root(Path.cwd()), pipeline, trust=False)
-    problems: dict[str, None] = {}
-
-    def report(problem: str) -> None:
-        """An agent owns the screen, so under one they wait for the end."""
-        if (problem := mask_keys(problem)) not in problems and not agent:
-            say(f"solpi: {problem}", err=True)
-        problems[problem] = None
-
-    def heard(record: Record) -> None:
-        if isinstance(record, Note) and record.problem:
-            report(f"{record.stage}: {record.text}")
-
-    conversations = Conversations(definition, stored=not observe, listener=heard)
-    proxy = Proxy(conversations, _upstreams(upstream, bool(agent)), observe, report)
+    definition = choose_pipeline(pipeline)
+    conversations = Conversations(definition, stored=not observe)
+    # An agent that we start would otherwise have used the server that its environment names.
+    proxy = Proxy(conversations, rules.upstreams(upstream, from_environment=bool(agent)), observe)
     _say_what_cannot_act(definition, observe)
     if not agent and not shutil.which("solpi"):
         say("solpi: put `solpi` on the agent's PATH, or it cannot recall anything.", err=True)
-    with serving(proxy, port) as url:
+    # An agent owns the screen, so under one the problems wait for the end.
+    with _problems_said(at_once=not agent), serving(proxy, port) as url:
         say(f"solpi: proxy at {url}", err=True)
         code = _around(agent, url) if agent else _until_stopped(proxy)
-    for problem in [*problems] * bool(agent) + [
-        rules.SUBSCRIPTION
-    ] * proxy.subscription_seen.is_set():
-        say(f"solpi: {problem}", err=True)
+    if proxy.subscription_seen.is_set():
+        say(f"solpi: {rules.SUBSCRIPTION}", err=True)
     change = conversations.cost_change
     if as_json:
         emit_json({"requests": proxy.requests, "cost_change": change, "observed": observe})
@@ -71,42 +60,53 @@ def run_proxy(
     return code
 
 
-def _upstreams(upstream: str | None, inherit: bool) -> dict[str, str]:
-    """An agent that we start would otherwise have used the server that its environment names."""
-    if upstream:
-        try:
-            check_endpoint(upstream)
-        except ValueError as error:
-            raise InputError(f"--upstream is not valid: {error}") from None
-    named = {api: inherit and os.environ.get(f"{api.upper()}_BASE_URL") for api in rules.PROVIDERS}
-    return {api: upstream or named[api] or url for api, url in rules.PROVIDERS.items()}
+class _Problems(logging.Handler):
+    """Says each logged problem once."""
+
+    def __init__(self, at_once: bool) -> None:
+        super().__init__(logging.WARNING)
+        self.at_once, self.seen = at_once, dict[str, None]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (problem := record.getMessage()) not in self.seen and self.at_once:
+            say(f"solpi: {problem}", err=True)
+        self.seen[problem] = None
+
+
+@contextmanager
+def _problems_said(at_once: bool) -> Iterator[None]:
+    problems = _Problems(at_once)
+    logger.addHandler(problems)
+    try:
+        yield
+    finally:
+        logger.removeHandler(problems)
+        for problem in () if at_once else problems.seen:
+            say(f"solpi: {problem}", err=True)
 
 
 def _say_what_cannot_act(definition: Definition, observe: bool) -> None:
-    pipeline = definition.start(services=services(has_shell=True))
-    for stage, reason in pipeline.off.items():
-        say(f"solpi: {stage} is off: {reason}", err=True)
-    if needy := [step.id for step in pipeline.steps if "recall" in step.stage.needs]:
-        say(
-            f"solpi: {', '.join(needy)} act only if the agent has a shell to recall with.", err=True
-        )
-    say(
-        "solpi: observing only; guards do not apply."
-        if observe
-        else "solpi: no tool or prompt text is added.",
-        err=True,
-    )
+    pipeline = definition.start(services=services_of(None))
+    notes = PROXY.gaps(definition)
+    if needy := [bound.id for bound in pipeline.stages if "recall" in bound.stage.needs]:
+        notes.append(f"{', '.join(needy)} act only if the agent has a shell to recall with")
+    if observe:
+        notes.append("observing only; guards do not apply")
+    for note in notes:
+        say(f"solpi: {note}", err=True)
 
 
 def _around(agent: Sequence[str], url: str) -> int:
+    program, *arguments = agent
+    urls = {api.url_variable: url + api.url_suffix for api in WIRE_APIS.values()}
+    environment = os.environ | urls | {"PATH": search_path()}
     with tempfile.TemporaryDirectory() as scratch:
-        started = launch(agent, url, Path(scratch))
-        if started.notice:
-            say(f"solpi: {started.notice}", err=True)
-        with (
-            subprocess.Popen(started.command, env=started.environment) as process,
-            passed_on(process),
-        ):
+        product = PRODUCTS.get(Path(program).name)
+        launch = product.launch(url, Path(scratch)) if product else Launch([])
+        if launch.notice:
+            say(f"solpi: {launch.notice}", err=True)
+        command = [program, *launch.options, *arguments]
+        with subprocess.Popen(command, env=environment) as process, passed_on(process):
             code = process.wait()
     return code if code >= 0 else 128 - code
 

@@ -13,9 +13,9 @@ from solpi.agents import transcripts
 from solpi.cli.choose import choose_pipeline
 from solpi.cli.output import emit_json, inert, say
 from solpi.config.loader import load
-from solpi.config.locate import project_root
+from solpi.core.content import contents
 from solpi.core.errors import InputError, SolpiError
-from solpi.core.transcript import Image, Request, contents
+from solpi.core.transcript import Image, Request
 from solpi.hosts.replay.bill import parse_prices
 from solpi.hosts.replay.drive import replay
 from solpi.hosts.replay.figures import Replayed, report
@@ -36,9 +36,7 @@ class Replay:
         self, paths: Sequence[Path], pipelines: Sequence[str], prices: str, as_json: bool
     ) -> None:
         self._prices, self._as_json = parse_prices(prices), as_json
-        chosen = [
-            choose_pipeline(project_root(Path.cwd()), p, trust=False) for p in pipelines or [""]
-        ]
+        chosen = [choose_pipeline(p) for p in pipelines or [""]]
         stems = [definition.path.stem for definition in chosen]
         self._definitions = {
             stem if stems.count(stem) == 1 and (stem != "none" or not d.slots) else str(d.path): d

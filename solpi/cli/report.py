@@ -15,15 +15,14 @@ from solpi.cli.output import emit_json, json_option, say
 def report(subject: str, output: Path | None, pipeline: str | None, as_json: bool) -> None:
     """Write one HTML page on a session, or on the replay of a transcript."""
     from solpi.cli.choose import choose_pipeline
-    from solpi.config.locate import project_root
     from solpi.report import sources
     from solpi.session.store import path_of
     from solpi.system import disk
 
     if (path := Path(subject)).is_file():
-        page = sources.of_replay(path, choose_pipeline(project_root(Path.cwd()), pipeline, False))
+        page = sources.replay_page(path, choose_pipeline(pipeline))
     else:
-        page = sources.of_session(path := path_of(subject))
+        page = sources.session_page(path := path_of(subject))
     output = output or Path(f"{path.stem}.html")
     if output.resolve() == path.resolve():
         raise click.UsageError(f"{output} is the transcript itself; name another file")

@@ -35,7 +35,7 @@ _AGENT_OPTIONS = [
 
 
 def agent_options(command: F) -> F:
-    """The options of every command that runs the agent. They are fields of `job.Job`."""
+    """The options of every command that runs the agent. They are arguments of `Job`."""
     for option in reversed(_AGENT_OPTIONS):
         command = option(command)
     return command

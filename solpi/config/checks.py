@@ -11,22 +11,12 @@ import yaml
 from solpi.config.definition import Definition
 from solpi.config.language import Expect, Given, PipelineFile, Test
 from solpi.config.problems import Problem
+from solpi.core.content import shown_text, text_of, to_bytes, to_text, valid_text
 from solpi.core.errors import SolpiError, Unavailable
 from solpi.core.options import listed, size_in_bytes
 from solpi.core.pricing import Tariff
 from solpi.core.schema import KeyPath, Schema, schema_of
-from solpi.core.transcript import (
-    Call,
-    Item,
-    Part,
-    Reply,
-    Result,
-    User,
-    text_of,
-    to_bytes,
-    to_text,
-    valid_text,
-)
+from solpi.core.transcript import Call, Item, Part, Reply, Result, User
 from solpi.pipeline.pipeline import Pipeline
 from solpi.session.records import Note
 from solpi.stage import Question, Services
@@ -34,8 +24,6 @@ from solpi.system import disk
 from solpi.system.files import Files
 from solpi.system.permissions import Permissions
 from solpi.system.shell import Shell
-
-_NO_MODEL = "tests call no model"
 
 
 def run_tests(definition: Definition) -> Iterator[Problem]:
@@ -54,7 +42,7 @@ def _start(definition: Definition) -> Pipeline:
 
 
 def _no_model(question: Question) -> Reply:
-    raise Unavailable(_NO_MODEL)
+    raise Unavailable("tests call no model")
 
 
 def _start_up(definition: Definition) -> Iterator[Problem]:
@@ -77,7 +65,7 @@ def _run(test: Test, definition: Definition) -> Iterator[tuple[KeyPath, str]]:
         yield ("given",), str(error)
         return
     records = pipeline.session.records[start:]
-    notes = [r for r in records if isinstance(r, Note) and _NO_MODEL not in r.text]
+    notes = [r for r in records if isinstance(r, Note) and r.kind != "service_missing"]
     yield from ((("name",), f"{note.stage}: {note.text}") for note in notes if note.problem)
     activity = "; ".join(f"{stage}: {', '.join(did)}" for stage, did in pipeline.activity().items())
     for key, message in _unmet(test.expect, _shown(seen), valid_text(_shown(items))):
@@ -91,11 +79,18 @@ def _items(given: Given, folder: Path) -> list[Item]:
         return [Reply(given.reply)] * given.repeat
     role = given.role or ("shell" if given.command else "read" if given.path else "other")
     name = given.tool or {"shell": "bash"}.get(role, role)
-    call = Call("call", name, {}, role, given.command, listed(given.path))
+    call = Call(
+        "call", name, given.args or _plain_args(given), role, given.command, listed(given.path)
+    )
     file = given.output_file
     text = to_text(disk.read_file(folder / file)) if file else given.output or ""
     part = Part(text, exit_code=given.exit_code, failed=bool(given.exit_code))
     return [Reply(calls=(call,)), Result(call.id, (part,))] * given.repeat
+
+
+def _plain_args(given: Given) -> dict[str, Any]:
+    named = {"command": given.command, "path": given.path}
+    return {name: value for name, value in named.items() if value is not None}
 
 
 def _play(items: list[Item], pipeline: Pipeline) -> list[Item]:
@@ -108,7 +103,7 @@ def _play(items: list[Item], pipeline: Pipeline) -> list[Item]:
 
 def _shown(items: list[Item]) -> str:
     texts = [
-        "\n".join(part.shown for part in item.parts)
+        shown_text(item.parts)
         if isinstance(item, Result)
         else text_of([item.replace(calls=()) if isinstance(item, Reply) else item])
         for item in items
@@ -142,7 +137,7 @@ def resolved(definition: Definition) -> dict[str, Any]:
         entry.pop("before", None)
         if slot := slots.get(entry["id"]):
             entry["with"] = _with_defaults(entry.get("with", {}), schema_of(slot.kind))
-            entry |= {"guard": True} if slot.step().guard else {}
+            entry |= {"guard": True} if slot.guard else {}
     data["stages"] = [{"id": entry["id"], **entry} for entry in entries]
     return {key: value for key, value in data.items() if key not in ("extends", "tests")}
 

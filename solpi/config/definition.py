@@ -10,24 +10,28 @@ import msgspec
 from solpi.config.language import Entry, PipelineFile
 from solpi.config.nodes import Node
 from solpi.config.problems import Problem
-from solpi.core.pricing import Tariff
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
+from solpi.providers import tariff_of
 from solpi.session.store import Session
 from solpi.stage import Stage
 
 
 @dataclass(frozen=True)
 class Slot:
+    """One entry of `stages:`, with its class."""
+
     id: str
     entry: Entry
     kind: type[Stage]
 
-    def step(self) -> BoundStage:
-        guard = self.kind.guard if self.entry.guard is None else self.entry.guard
-        return BoundStage(
-            self.id, msgspec.convert(self.entry.options, self.kind), self.entry.when, guard
-        )
+    @property
+    def guard(self) -> bool:
+        return self.kind.guard if self.entry.guard is None else self.entry.guard
+
+    def bound(self) -> BoundStage:
+        stage = msgspec.convert(self.entry.options, self.kind)
+        return BoundStage(self.id, stage, self.entry.when, self.guard)
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,13 @@ class Definition:
         described = self.tree.data, [slot.kind.__module__ for slot in self.slots]
         return hashlib.sha256(msgspec.json.encode(described)).hexdigest()
 
-    def start(
-        self, session: Session | None = None, model: str | None = None, **host: Any
-    ) -> Pipeline:
+    def start(self, session: Session | None = None, **host: Any) -> Pipeline:
         """A pipeline over `session`. `host` holds further arguments of `Pipeline`."""
         settings = self.settings
         own: dict[str, Any] = {
-            "tariff": Tariff(model or settings.model, settings.prices),
+            "tariff": tariff_of(settings.model, settings.prices),
             "limits": settings.limits,
             "keep": settings.keep,
             "policy": settings.planner,
         }
-        return Pipeline([slot.step() for slot in self.slots], session, **own | host)
+        return Pipeline([slot.bound() for slot in self.slots], session, **own | host)

@@ -33,6 +33,9 @@ class Given(Options, frozen=True):
     tool: Annotated[str, doc("The tool's name.")] | None = None
     command: Annotated[str, doc("The command. It is not run.")] | None = None
     path: Annotated[str, doc("The file that the call names.")] | None = None
+    args: Annotated[
+        dict[str, Any], doc("The call's arguments; by default `command` and `path`.")
+    ] = {}
     exit_code: Annotated[int, doc("The command's exit code.")] | None = None
     output: Annotated[str, doc("The result's text.")] | None = None
     output_file: Annotated[str, doc("A file with the text, relative to this one.")] | None = None

@@ -11,13 +11,14 @@ import msgspec
 from solpi.config import layers, registry, trust
 from solpi.config.definition import Definition, Slot
 from solpi.config.language import Entry, PipelineFile
-from solpi.config.locate import FILE_NAME, locate, presets
+from solpi.config.local_code import LocalStage
+from solpi.config.locate import FILE_NAME, discover, locate, presets
 from solpi.config.nodes import ENV, Node
 from solpi.config.problems import InvalidPipeline, Problem
-from solpi.config.registry import LocalStage
 from solpi.config.trust import Power
 from solpi.core.errors import InputError, describe
 from solpi.core.schema import formatted, schema_of, violations
+from solpi.providers import api_of
 from solpi.stage import Stage
 from solpi.system import disk
 
@@ -29,6 +30,15 @@ T = TypeVar("T")
 def load(pipeline: str | Path = "default") -> Definition:
     """A preset, or a file that the caller names and thereby approves."""
     return load_file(locate(str(pipeline), Path.cwd()), lambda file, powers: True)
+
+
+def choose(
+    root: Path, named: str | Path | None, consent: Consent, earlier: str | None = None
+) -> Definition:
+    """The `named` pipeline, else the `earlier` one of a resumed session, else the project's."""
+    if named:
+        return load(named)
+    return load_file(locate(earlier, root) if earlier else discover(root), consent)
 
 
 def load_file(path: Path, consent: Consent, *, partly: bool = False) -> Definition:
@@ -105,7 +115,11 @@ class _Loader:
             if isinstance(source, LocalStage):
                 # The whole entry: until the code runs, any of its options may be a command.
                 use = entry.value["use"]
-                yield Power(use.place, f"run the code in {use.value}", [source.digest, entry.data])
+                imports = (
+                    f", which imports {', '.join(source.neighbours)}" if source.neighbours else ""
+                )
+                what = f"run the code in {use.value}{imports}"
+                yield Power(use.place, what, [source.digest, entry.data])
             elif source and (options := entry.get("with")):
                 yield from _named_powers(options, source)
 
@@ -113,7 +127,7 @@ class _Loader:
         if not isinstance(source, LocalStage):
             return source
         try:
-            return source.load() if self.approved else None
+            return registry.checked(source.load(), source.name) if self.approved else None
         except InputError as error:
             self.problems.append(Problem(entry.value["use"].place, str(error)))
             return None
@@ -143,7 +157,7 @@ class _Loader:
         # A variable that is not filled in may still be any scalar, but never a list or a mapping.
         wrong = [
             violation
-            for violation in violations(filled.data, schema_of(kind))
+            for violation in violations(filled.data, schema_of(kind), model=api_of)
             if violation.wants_collection or filled.at(violation.path) not in unfilled
         ]
         for violation in wrong:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class SolpiError(Exception):
-    """A job failed. The message names the cause and, where there is one, the mend."""
+    """A job failed. The message names the cause and, if there is one, the fix."""
 
     exit_code = 1
 

@@ -7,7 +7,7 @@ from functools import cache
 
 
 @cache
-def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+def path_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """A pattern matches the end of a path, so `*.py` works at any depth. `./` anchors it."""
     from wcmatch import glob
 

@@ -1,12 +1,14 @@
 """Structured conditions on result parts: `when` and `keep` in a pipeline file."""
 
-import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated
 
 from solpi.core import globs
+from solpi.core.content import to_bytes
 from solpi.core.options import Glob, Options, Size, doc, listed, size_in_bytes
-from solpi.core.transcript import Part, Role, to_bytes
+from solpi.core.shell_syntax import possible_commands
+from solpi.core.transcript import Part, Role
 
 
 class When(Options, frozen=True):
@@ -27,8 +29,10 @@ class When(Options, frozen=True):
         return self == _ALWAYS or (
             (not self.role or part.role in listed(self.role))
             and (not self.tool or _any_match([part.tool], self.tool))
-            and (not self.command or _any_match(_commands(part.command), self.command))
-            and (not self.path or any(map(globs.matcher(listed(self.path)), part.paths)))
+            and (
+                not self.command or _any_match(possible_commands(part.command or ""), self.command)
+            )
+            and (not self.path or any(map(globs.path_matcher(listed(self.path)), part.paths)))
             and self.failed in (None, part.failed)
             and (self.min_size is None or _size(part) >= size_in_bytes(self.min_size))
             and (self.max_size is None or _size(part) <= size_in_bytes(self.max_size))
@@ -42,10 +46,5 @@ def _size(part: Part) -> int:
     return len(to_bytes(part.text))
 
 
-def _commands(line: str | None) -> list[str]:
-    """A guard on `env*` must also see `cd app && env`."""
-    return [piece.strip() for piece in (line, *re.split(r"[;&|\n()`]+", line))] if line else []
-
-
-def _any_match(texts: list[str], patterns: str | tuple[str, ...]) -> bool:
+def _any_match(texts: Iterable[str], patterns: str | tuple[str, ...]) -> bool:
     return any(fnmatchcase(text, pattern) for text in texts for pattern in listed(patterns))

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from solpi.core.errors import suggest
-
 Regex = Annotated[str, Meta(extra_json_schema={"format": "regex"})]
 """A regular expression, which `solpi check` compiles."""
 Glob = Annotated[str, Meta(extra_json_schema={"format": "glob"})]
@@ -50,14 +48,3 @@ def size_in_bytes(size: int | str) -> int:
 def check_endpoint(url: str) -> None:
     if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
         raise ValueError("write it like http://localhost:8080/v1, without a user or password")
-
-
-def check_model(name: str) -> None:
-    providers = ("anthropic", "openai", "openai-chat", "google")
-    provider, _, model = name.partition(":")
-    if provider not in providers:
-        raise ValueError(
-            f"it must be PROVIDER:NAME; for the provider, {suggest(provider, providers)}"
-        )
-    if not model:
-        raise ValueError(f"add the model's name, as in {provider}:NAME")

@@ -1,17 +1,15 @@
 """What a model costs, and how much it can be sent."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 from solpi.core.options import Options, doc
-from solpi.core.transcript import Usage
+from solpi.core.transcript import Item, Notice, Result, Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
-
-
-_LIFETIMES = {"anthropic": 300, "openai": 1800}
 
 
 class Prices(Options, frozen=True):
@@ -32,35 +30,44 @@ class Prices(Options, frozen=True):
 
 @dataclass(frozen=True)
 class Terms:
-    """Prices as multiples of an input token's."""
+    """How a provider bills. Prices are multiples of an uncached input token's."""
 
     write: float = 1.25
     read: float = 0.05
     output: float = 5
     ttl: float = 3600
-    lost_thinking: float = 0
-    """Output tokens of reasoning that a rewrite inside a tool round throws away."""
+    """Seconds that the cache lasts."""
+    lost_reasoning: float = 0
+    """Output tokens of reasoning that the model loses to a rewrite inside a tool round."""
+    bytes_per_token: float = 3.4
+
+    def lost_reasoning_price(self, items: Sequence[Item]) -> float:
+        """The price, in input tokens, of the reasoning that rewriting `items` would throw away."""
+        last = next((item for item in reversed(items) if not isinstance(item, Notice)), None)
+        return self.lost_reasoning * self.output if isinstance(last, Result) else 0
 
 
 @dataclass(frozen=True)
 class Tariff:
-    """The published terms of a model, under the pipeline file's overrides."""
+    """The published prices of a model, under the pipeline file's overrides."""
 
     model: str | None = None
     overrides: Prices = Prices()
+    usual_terms: Terms = Terms()
+    """The provider's, for whatever the prices do not say."""
     fixed_terms: Terms | None = None
+    """Used as they are, whatever the prices say."""
 
     @cached_property
     def terms(self) -> Terms:
         if self.fixed_terms:
             return self.fixed_terms
-        provider = (self.model or "").partition(":")[0]
-        ttl = self.overrides.ttl or _LIFETIMES.get(provider, Terms.ttl)
-        lost = 500 if provider == "anthropic" else 0
-        probes = Usage(1000), Usage(1000, cache_write=1000), Usage(1000, 1000), Usage(output=1000)
-        unit, *others = (self.cost(usage) or 0 for usage in probes)
-        write, read, output = (cost / unit for cost in others) if unit else astuple(Terms())[:3]
-        return Terms(write, read, output, ttl, lost)
+        terms = replace(self.usual_terms, ttl=self.overrides.ttl or self.usual_terms.ttl)
+        if not (unit := self.cost(Usage(1000))):
+            return terms
+        probes = Usage(1000, cache_write=1000), Usage(1000, cache_read=1000), Usage(output=1000)
+        write, read, output = ((self.cost(usage) or 0) / unit for usage in probes)
+        return replace(terms, write=write, read=read, output=output)
 
     @cached_property
     def window(self) -> int | None:
@@ -87,7 +94,8 @@ class Tariff:
             return None
         import genai_prices
 
-        provider, _, name = self.model.partition(":")
+        api, _, name = self.model.partition(":")
+        provider = api.partition("-")[0]  # A provider's second API is named PROVIDER-API.
         counts = genai_prices.Usage(
             input_tokens=usage.prompt,
             cache_read_tokens=usage.cache_read,
@@ -95,6 +103,10 @@ class Tariff:
             output_tokens=usage.output,
         )
         try:
-            return genai_prices.calc_price(counts, name, provider_id=provider.removesuffix("-chat"))
+            return genai_prices.calc_price(counts, name, provider_id=provider)
         except LookupError:
             return None
+
+
+def dollars(cost: float | None) -> str:
+    return "unpriced" if cost is None else f"${cost:.4f}"

@@ -1,7 +1,7 @@
 """From Python types to JSON Schema, and from schema violations to plain sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import msgspec
 
 from solpi.core import globs
 from solpi.core.errors import suggest
-from solpi.core.options import check_endpoint, check_model, size_in_bytes
+from solpi.core.options import check_endpoint, size_in_bytes
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -102,7 +102,10 @@ class Violation:
     wants_collection: bool = False
 
 
-def violations(data: Any, schema: Schema) -> Iterator[Violation]:
+def violations(
+    data: Any, schema: Schema, **formats: Callable[[str], object]
+) -> Iterator[Violation]:
+    """`formats` check further kinds of text, and raise ValueError for a bad one."""
     from jsonschema import Draft202012Validator
 
     for error in Draft202012Validator(schema).iter_errors(data):
@@ -112,7 +115,7 @@ def violations(data: Any, schema: Schema) -> Iterator[Violation]:
         "glob": globs.check,
         "size": size_in_bytes,
         "endpoint": check_endpoint,
-        "model": check_model,
+        **formats,
     }
     for path, kind, value in formatted(data, schema):
         try:

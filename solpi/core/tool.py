@@ -1,18 +1,18 @@
 """A tool: a name, a JSON Schema and a function."""
 
+import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self, get_type_hints
 
 import msgspec
 
-from solpi.core.errors import InputError, Refused, describe
+from solpi.core.errors import InputError
 from solpi.core.options import Options
+from solpi.core.outputs import parts_of
 from solpi.core.schema import Schema, schema_of, violations, without_nulls
 from solpi.core.transcript import Call, Part, Role, ToolSpec
-
-Output = str | Part | Iterable[Part]
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,12 @@ class Tool:
     name: str
     description: str
     schema: Schema
-    run: Callable[[dict[str, Any]], Output]
+    run: Callable[[dict[str, Any]], Any]
+    """Takes the arguments. It may be `async`, and return whatever `parts_of` takes."""
     role: Role = "other"
 
     @classmethod
-    def of(cls, function: Callable[..., Output], role: Role = "other") -> Self:
+    def of(cls, function: Callable[..., Any], role: Role = "other") -> Self:
         """A tool named, described and typed by `function` itself."""
         hints = get_type_hints(function, include_extras=True)
         fields = [
@@ -37,7 +38,7 @@ class Tool:
         ]
         arguments = msgspec.defstruct("Arguments", fields, bases=(Options,), kw_only=True)
 
-        def run(args: dict[str, Any]) -> Output:
+        def run(args: dict[str, Any]) -> Any:
             return function(
                 **msgspec.structs.asdict(msgspec.convert(args, arguments, strict=False))
             )
@@ -48,6 +49,15 @@ class Tool:
     @property
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.schema)
+
+    def with_argument(self, name: str, kind: Any) -> Self:
+        """A copy whose schema has one more optional argument."""
+        properties = self.schema.get("properties", {}) | {name: schema_of(kind)}
+        return dataclasses.replace(self, schema=self.schema | {"properties": properties})
+
+    def parts(self, args: dict[str, Any]) -> Iterator[Part]:
+        """Run it, without checking the arguments or catching errors. For a tool that wraps it."""
+        return parts_of(self.run(args))
 
     def label(self, call: Call) -> Call:
         """`call` with the role, command and path that stages match on."""
@@ -64,16 +74,6 @@ class Tool:
             args = without_nulls(args)
             if wrong := [violation.message for violation in violations(args, self.schema)]:
                 raise InputError(f"bad arguments: {'; '.join(dict.fromkeys(wrong))}")
-            yield from parts_of(self.run(args))
+            yield from self.parts(args)
         except Exception as error:
-            yield failure(error)
-
-
-def parts_of(output: Output) -> Iterable[Part]:
-    if isinstance(output, str):
-        return [Part(output)]
-    return [output] if isinstance(output, Part) else output
-
-
-def failure(error: Exception) -> Part:
-    return Part(f"Error: {describe(error)}", failed=True, from_user=isinstance(error, Refused))
+            yield Part.of_error(error)

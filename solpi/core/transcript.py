@@ -1,21 +1,15 @@
 """The immutable items of a conversation, in no provider's format."""
 
 import hashlib
-import math
-import operator
-import re
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
 from typing import Any, Literal, Self
 
 import msgspec
 
-Role = Literal["shell", "read", "search", "edit", "write", "plan", "other"]
+from solpi.core.errors import Refused, describe
 
-BYTES_PER_TOKEN = 3.0
-"""Between Claude's 2.6 and GPT's 3.4. A view corrects it from the usage that is reported."""
+Role = Literal["shell", "read", "search", "edit", "write", "plan", "other"]
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -69,9 +63,24 @@ class Part(Value, frozen=True):
     from_user: bool = False
     """An answer or a refusal: the user's words, although they arrive as a result."""
     handle: str | None = None
-    """Set when this part stands in for an original."""
+    """Recalls the original, if this part leaves some of it out."""
     unreduced: str | None = None
     """The handle of the text that a stage shortened before it was first sent."""
+    shortened_by: str = ""
+    """The id of that stage."""
+    added_by: str = ""
+    """The id of the stage that added this part, if no tool returned it."""
+    saves_request: bool = False
+    """Whether the model would otherwise have spent a request on getting it."""
+    from_sub_agent: bool = False
+    """A sub-agent's report. It took many requests, and no command gives it again."""
+    preamble: str = ""
+    """The start of `text` that an agent put before a command's own output."""
+
+    @classmethod
+    def of_error(cls, error: Exception) -> Self:
+        """A failure that the model can read. A refusal counts as the user's words."""
+        return cls(f"Error: {describe(error)}", failed=True, from_user=isinstance(error, Refused))
 
     @property
     def status(self) -> str:
@@ -104,10 +113,6 @@ class Usage(Value, frozen=True):
     output: int = 0
 
 
-def dollars(cost: float | None) -> str:
-    return "unpriced" if cost is None else f"${cost:.4f}"
-
-
 class User(Value, frozen=True, tag="user"):
     text: str
     images: tuple[Image, ...] = ()
@@ -136,12 +141,26 @@ class Result(Value, frozen=True, tag="result"):
         return any(part.failed for part in self.parts)
 
 
+class Digest(Value, frozen=True):
+    """The facts of folded history that a later summary must carry over."""
+
+    handle: str = ""
+    """Recalls the items that were folded."""
+    summary: tuple[str, ...] = ()
+    progress: tuple[str, ...] = ()
+    answers: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    """The files that were edited or written."""
+
+
 class Notice(Value, frozen=True, tag="notice"):
-    """Text from solpi itself, such as what stands in for folded turns."""
+    """Text in the user's role that the user did not write."""
 
     text: str
     parts: tuple[Part, ...] = ()
     """What stages added to a user's message."""
+    digest: Digest | None = None
+    """Set if the notice stands in for folded history."""
 
 
 Item = User | Reply | Result | Notice
@@ -165,86 +184,3 @@ class Request:
     items: tuple[Item, ...] = field(repr=False)
     breakpoints: tuple[int, ...] = ()
     """Counts of leading items that should be cached on their own, for a rewrite to build on."""
-
-
-def to_bytes(content: Content) -> bytes:
-    return content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content.data
-
-
-def to_text(data: bytes) -> str:
-    """Text from which `to_bytes` gives back the same bytes."""
-    return data.decode("utf-8", "surrogateescape")
-
-
-def valid_text(text: str) -> str:
-    """Text that JSON can carry: each byte that was not UTF-8 becomes U+FFFD."""
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
-
-
-def contents(items: Iterable[Item]) -> Iterator[Content]:
-    """Every text and image in `items`, in order."""
-    for item in items:
-        pieces: list[Content | None]
-        if isinstance(item, Result | Notice):
-            pieces = [item.text] if isinstance(item, Notice) else []
-            pieces += [piece for part in item.parts for piece in (part.text, part.image)]
-        elif isinstance(item, Reply):
-            pieces = [item.text, *map(call_text, item.calls)]
-        else:
-            pieces = [item.text, *item.images]
-        yield from filter(None, pieces)
-
-
-def images_of(item: Item) -> list[Image]:
-    if isinstance(item, Result | Notice):
-        return [part.image for part in item.parts if part.image]
-    return list(item.images) if isinstance(item, User) else []
-
-
-def call_text(call: Call) -> str:
-    return f"{call.name} {msgspec.json.encode(call.args, order='sorted').decode()}"
-
-
-def text_of(items: Iterable[Item]) -> str:
-    return "\n".join(piece for piece in contents(items) if isinstance(piece, str))
-
-
-def tokens(content: Content) -> float:
-    """An estimate, before calibration."""
-    if isinstance(content, Image):
-        patch = 28 * max(1, content.width / 1568, content.height / 1568)
-        return math.ceil(content.width / patch) * math.ceil(content.height / patch)
-    return len(content if content.isascii() else to_bytes(content)) / BYTES_PER_TOKEN
-
-
-def tokens_of(items: Sequence[Item]) -> float:
-    size = sum(map(tokens, contents(items)))
-    for item in items:
-        if isinstance(item, Reply):
-            size += item.thinking_bytes / BYTES_PER_TOKEN
-    return size
-
-
-def strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each text in a call's arguments, with the key that it stands under."""
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict):
-        for name, inner in value.items():
-            yield from strings(inner, name)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from strings(inner, key)
-
-
-def shared_prefix(one: Sequence[Item], other: Sequence[Item]) -> int:
-    """How many leading items are the very same objects."""
-    return sum(takewhile(bool, map(operator.is_, one, other)))
-
-
-def chain(parent: str, item: Item) -> str:
-    """The key of `item` after `parent`. It covers content alone: hosts rewrite ids and usage."""
-    digest = hashlib.sha256(f"{parent}{type(item).__name__}".encode())
-    for piece in contents([item]):
-        digest.update(hashlib.sha256(to_bytes(piece)).digest())
-    return digest.hexdigest()[:32]

@@ -1,11 +1,12 @@
-"""Which items of a view must stay whole."""
+"""Find the history items that must stay whole."""
 
 from collections.abc import Iterator, Sequence
 
+from solpi.core.content import call_text
 from solpi.core.match import When
 from solpi.core.shell_syntax import files_printed
-from solpi.core.transcript import Item, Notice, Part, Reply, Result, call_text
-from solpi.history.todo_list import Plan
+from solpi.core.transcript import Item, Notice, Part, Reply, Result
+from solpi.history.todo_list import TodoList
 
 RECENT_TOKENS = 8_000
 RECENT_REPLIES = 4
@@ -24,10 +25,10 @@ def recent_start(items: Sequence[Item], sizes: Sequence[float], tokens: float, r
     return 0
 
 
-def lasting(
-    items: Sequence[Item], sizes: Sequence[float], keep: Sequence[When], plan: Plan
+def at_any_age(
+    items: Sequence[Item], sizes: Sequence[float], keep: Sequence[When], todo: TodoList
 ) -> set[int]:
-    """The pins that do not go by age."""
+    """Find the items that are kept whatever their age."""
     replies = [(i, item) for i, item in enumerate(items) if isinstance(item, Reply)]
     parts = [
         (i, p)
@@ -39,7 +40,7 @@ def lasting(
     chosen = {part.image or index: index for index, part in parts if part.pinned}
     return {
         *[i for i, reply in replies if not reply.calls][-ANSWERS:],
-        *(plans[text] for text in plan.open.values() if text in plans),
+        *(plans[text] for text in todo.open.values() if text in plans),
         *chosen.values(),
         *(i for i, reply in replies if reply.pinned),
         *(i for when in keep for i, part in parts if when.matches(part)),

@@ -1,209 +1,73 @@
-"""What the model is sent: the transcript under its committed edits, rebuilt from records alone."""
+"""The history as a stage sees it: read-only."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from solpi.core.match import When
-from solpi.core.transcript import (
-    BYTES_PER_TOKEN,
-    Call,
-    Image,
-    Item,
-    Notice,
-    Part,
-    Reply,
-    Result,
-    images_of,
-    tokens_of,
-)
-from solpi.history import pins, working_set
-from solpi.history.todo_list import Plan
-from solpi.history.totals import Totals
-from solpi.session.records import (
-    Added,
-    Attached,
-    Edited,
-    Intent,
-    Measured,
-    Record,
-    Remembered,
-    Setup,
-)
+from solpi.core.transcript import Call, Item, Part, Reply, Result
+
+if TYPE_CHECKING:
+    from solpi.history.history import History
 
 
+@dataclass(frozen=True)
 class View:
-    """Stages read `items`, `kept`, `tokens` and `old_parts()`, and change nothing."""
+    """What the model would be sent now. To change it, yield a `Proposal`."""
 
-    def __init__(
-        self, keep: Sequence[When] = (), working_tokens: float = 0, margin: float = 1.05
-    ) -> None:
-        """The `margin` keeps recent items pinned although their size is only an estimate."""
-        self._recent_tokens = pins.RECENT_TOKENS * margin
-        self.items: list[Item] = []
-        self.sizes: list[float] = []
-        self.images: list[list[Image]] = []
-        self.born: list[int] = []
-        """For each item, how many requests came before it."""
-        self.origins: list[int | None] = []
-        """For each item, the place in the unedited history of the one that it stands for."""
-        self.length = 0
-        """Of the unedited history."""
-        self.head = ""
-        self.setup: Setup | None = None
-        self.states: dict[str, dict[str, Any]] = {}
-        self.unanswered: list[Call] = []
-        self.running = False
-        """Whether the first unanswered call was started."""
-        self.plan, self.totals = Plan(), Totals()
-        self.last_edit: Edited | None = None
-        self.scale = 1.0
-        """Reported tokens for each estimated one."""
-        self.squeezed = False
-        self._keep, self._working_tokens = keep, working_tokens
-        self._fixed = 0.0
-        self._measured: tuple[int, float] | None = None
-        self._growth = 1000.0, 1000.0
-        self._time = 0.0
+    items: tuple[Item, ...]
+    sizes: tuple[float, ...]
+    """Each item's estimated tokens."""
+    _history: "History"
 
     @property
     def tokens(self) -> int:
-        """The calibrated size of the whole request."""
-        return round(self._fixed + self.scale * sum(self.sizes))
+        """The size of the whole request, calibrated by reported usage."""
+        return self._history.tokens
 
     @property
-    def breakpoints(self) -> tuple[int, ...]:
-        """Where the next rewrite may start, and until it has been sent, where the last one did."""
-        if not (edit := self.last_edit):
-            return ()
-        unsent = self.totals.cached <= min(each.start for each in edit.edits)
-        return tuple(sorted({*edit.anchors, edit.start * unsent} - {0}))
-
-    @cached_property
     def recent(self) -> int:
-        """The index from which all is too recent to touch."""
-        least = (0, 1) if self.squeezed else (self._recent_tokens / self.scale, pins.RECENT_REPLIES)
-        return pins.recent_start(self.items, self.sizes, *least)
+        """The index from which items are too recent to edit."""
+        return self._history.recent
 
-    @cached_property
-    def pinned(self) -> set[int]:
-        """The indices of items that must stay whole."""
-        lasting = pins.lasting(self.items, self.sizes, self._keep, self.plan)
-        return {*range(self.recent, len(self.items)), *lasting}
+    @property
+    def pinned(self) -> frozenset[int]:
+        """The indices of the items that must stay whole."""
+        return self._history.pinned
 
-    @cached_property
-    def kept(self) -> set[int]:
+    @property
+    def kept(self) -> frozenset[int]:
         """The pinned items, and those that the agent is still working from."""
-        ages = [self.totals.requests - born for born in self.born]
-        budget = 0 if self.squeezed else self._working_tokens / self.scale
-        return self.pinned | working_set.choose(self.items, self.sizes, ages, budget, self.recent)
+        return self._history.kept
+
+    @property
+    def window_is_full(self) -> bool:
+        """Whether the usual edits left too little room, so a stage should offer all it can."""
+        return self._history.squeezed
+
+    @property
+    def step_completed(self) -> bool:
+        """Whether the last reply completed a step of the agent's to-do list."""
+        return self._history.todo.last_completed == self._history.totals.requests
+
+    def age(self, index: int) -> int:
+        """How many requests have held the item."""
+        return self._history.totals.requests - self._history.born[index]
+
+    def call_of(self, index: int) -> Call:
+        """The call that the result at `index` answers."""
+        start = next(i for i in range(index, -1, -1) if not isinstance(self.items[i], Result))
+        reply, result = self.items[start], self.items[index]
+        if not (isinstance(reply, Reply) and isinstance(result, Result)):
+            raise ValueError(f"item {index} is not a result")
+        # Ids may repeat, and then results answer in order.
+        earlier = [getattr(item, "call_id", None) for item in self.items[start + 1 : index]]
+        calls = [call for call in reply.calls if call.id == result.call_id]
+        return copy.deepcopy(calls[earlier.count(result.call_id)])
 
     def old_parts(self) -> Iterator[tuple[int, Part]]:
         """Each result part that a stage may propose to replace, with its item's index."""
+        kept = self.kept
         for index, item in enumerate(self.items):
-            if isinstance(item, Result) and index not in self.kept:
+            if isinstance(item, Result) and index not in kept:
                 yield from ((index, part) for part in item.parts if not part.from_user)
-
-    def squeeze(self) -> None:
-        """Until the next item, the window comes before the working set and recent history."""
-        self.squeezed = True
-        self._forget_derived()
-
-    def apply(self, record: Record) -> None:
-        match record:
-            case Setup():
-                self.setup, self._fixed = record, record.size / BYTES_PER_TOKEN
-            case Added():
-                self.head = record.key
-                self._add(record.item)
-                self._time = record.time
-            case Attached() if isinstance(last := self.items[-1], Result):
-                end = len(self.items)
-                self._splice(end - 1, end, [last.replace(parts=last.parts + record.parts)])
-                self._time = record.time
-            case Edited():
-                self._edit(record)
-            case Remembered():
-                self.states.setdefault(record.stage, {}).update(record.values)
-            case Measured():
-                self.calibrate(record.usage.prompt, sum(self.sizes))
-            case Intent():
-                self.running = True
-
-    def call_for(self, result: Result) -> Call:
-        """The call that `result` answers. Ids may repeat, so it is the first one still open."""
-        for call in self.unanswered:
-            if call.id == result.call_id:
-                return call
-        raise ValueError(f"no open call has the id {result.call_id!r}")
-
-    def calibrate(self, reported: int, size: float) -> None:
-        """Learn from a request whose items were estimated at `size` tokens.
-
-        The scale comes from how requests grow, since their fixed part is not known.
-        """
-        if not reported:
-            return
-        if self._measured and (grown := size - self._measured[1]) > 0:
-            self._growth = self._growth[0] + reported - self._measured[0], self._growth[1] + grown
-            self.scale = min(max(self._growth[0] / self._growth[1], 0.6), 1.6)
-        self._measured, self._fixed = (reported, size), reported - size * self.scale
-
-    def _add(self, item: Item) -> None:
-        if isinstance(item, Reply):
-            self.unanswered = list(item.calls)
-            self.calibrate(item.usage.prompt, sum(self.sizes))
-            self.totals.count_request(self._time, self.tokens, len(self.items))
-        elif isinstance(item, Result):
-            self.unanswered.remove(call := self.call_for(item))
-            if call.role == "plan" and not item.failed:
-                self.plan.update(call, item, self.totals.requests)
-        self.running = self.squeezed = False
-        self._splice(len(self.items), len(self.items), [item])
-        self.origins[-1], self.length = self.length, self.length + 1
-        self.totals.added += self.sizes[-1]
-        self.totals.replied += self.sizes[-1] * isinstance(item, Reply)
-
-    def _edit(self, batch: Edited) -> None:
-        before = sum(self.sizes)
-        for edit in sorted(batch.edits, key=lambda edit: -edit.start):
-            self._splice(edit.start, edit.stop, edit.items)
-        self.last_edit = batch
-        self.totals.cached = min(self.totals.cached, *(edit.start for edit in batch.edits))
-        self.totals.removed += before - sum(self.sizes)
-        self.totals.staked += batch.numbers.get("cost", 0)
-
-    def _splice(self, start: int, stop: int, items: Sequence[Item]) -> None:
-        self.born[start:stop] = [
-            self.born[stop - 1] if stop > start else self.totals.requests
-        ] * len(items)
-        self.origins[start:stop] = _traced(items, self.items[start:stop], self.origins[start:stop])
-        self.items[start:stop] = items
-        self.images[start:stop] = map(images_of, items)
-        self.sizes[start:stop] = [tokens_of([item]) for item in items]
-        self._forget_derived()
-
-    def _forget_derived(self) -> None:
-        for name in ("recent", "pinned", "kept"):
-            self.__dict__.pop(name, None)
-
-
-def _traced(new: Sequence[Item], old: list[Item], origins: list[int | None]) -> list[int | None]:
-    """Where each new item came from: an equal one, or the one that it is a shorter form of."""
-    if [type(item) for item in new] == [type(item) for item in old] and not any(
-        isinstance(i, Notice) for i in new
-    ):
-        return origins
-    traced: list[int | None] = []
-    start = 0
-    for item in new:
-        found = next((i for i in range(start, len(old)) if _continues(item, old[i])), None)
-        traced.append(None if found is None else origins[found])
-        start = start if found is None else found + 1
-    return traced
-
-
-def _continues(new: Item, old: Item) -> bool:
-    return new == old or (
-        isinstance(new, Result) and isinstance(old, Result) and new.call_id == old.call_id
-    )

@@ -1,4 +1,4 @@
-"""Which old items the agent is still working from, and is likely to quote in an edit."""
+"""Find the old items that the agent is still working from, and may quote in an edit."""
 
 import re
 from collections import defaultdict
@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from solpi.core.content import strings
 from solpi.core.shell_syntax import files_printed
-from solpi.core.transcript import Call, Item, Reply, Result, strings
+from solpi.core.transcript import Call, Item, Notice, Reply, Result
 from solpi.session.recall import is_recall
 
 HALF_LIFE = 6
 """Requests after which a touch of a file counts half."""
 EDIT, READ, MENTION = 1.0, 0.25, 0.1
-WORTH = 1
+"""How much each kind of touch warms a file."""
 _NUMBERED = re.compile(r"(?m)^ *\d+[\t→:]|^[-+]")
 _FILE_NAME = re.compile(r"[\w.-]*\w\.[a-z]{1,5}\b")
 
@@ -49,7 +50,7 @@ def choose(
     ]
     chosen, left = set(), budget
     for use, index in sorted(ranked, reverse=True):
-        if index not in chosen and sizes[index] <= left and use * budget >= WORTH:
+        if index not in chosen and sizes[index] <= left and use * budget >= 1:
             chosen.add(index)
             left -= sizes[index]
     return chosen
@@ -90,7 +91,8 @@ def _heat(items: Sequence[Item], sources: list[Source], ages: Sequence[int]) -> 
         for file in source.files:
             heat[file] += (EDIT if source.edits else READ) * _decay(ages[source.index])
     for item, age in zip(items, ages, strict=True):
-        if age < 2 * HALF_LIFE and not isinstance(item, Result) and item.text[:7] != "[solpi:":
+        is_digest = isinstance(item, Notice) and item.digest
+        if age < 2 * HALF_LIFE and not isinstance(item, Result) and not is_digest:
             for file in _mentioned(item.text):
                 heat[file] += MENTION * _decay(age)
     return heat

@@ -1,1 +1,1 @@
-"""Ways to drive a pipeline other than our own agent. They translate, and hold no saving logic."""
+"""What drives a pipeline. A host translates, and holds no saving logic."""

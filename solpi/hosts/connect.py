@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +10,12 @@ from typing import Any
 
 import tomlkit
 
-from solpi.agents.transcripts import home_of
+from solpi.agents.product import Product
 from solpi.core.errors import InputError
 from solpi.system import disk
+from solpi.system.shell import SOLPI
 
-# -P keeps a project's own files from being imported in place of solpi's.
-_SOLPI = ["-P", "-m", "solpi"]
-_HOOK = shlex.join([sys.executable, *_SOLPI, "hook"])
+_HOOK = shlex.join([*SOLPI, "hook"])
 _SKILL = Path(__file__).with_name("handoff") / "SKILL.md"
 
 
@@ -39,25 +37,18 @@ class Change:
         )
 
 
-def changes(agent: str, undo: bool) -> list[Change]:
-    folder = home_of(agent)
-    server: dict[str, Any] = {"command": sys.executable, "args": [*_SOLPI, "mcp"]}
+def changes(product: Product, undo: bool) -> list[Change]:
+    mcp, skill = product.mcp_settings(), product.home / "skills" / "solpi" / "SKILL.md"
+    server: dict[str, Any] = {"command": SOLPI[0], "args": [*SOLPI[1:], "mcp"]}
     if state := os.environ.get("SOLPI_HOME"):
         server["env"] = {"SOLPI_HOME": state}
-    claude_file = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
-    servers: dict[str, tuple[Path, str, dict[str, Any]]] = {
-        "claude": (claude_file, "mcpServers", {"alwaysLoad": True}),
-        "codex": (folder / "config.toml", "mcp_servers", {}),
-        "pi": (folder / "mcp.json", "mcpServers", {"exposure": "direct"}),
-    }
-    path, table, extra = servers[agent]
-    skill = folder / "skills" / "solpi" / "SKILL.md"
+    entry = None if undo else server | mcp.extra
     planned = [
-        _edited(path, lambda data: _put(data, table, "solpi", None if undo else server | extra)),
+        _edited(mcp.file, lambda data: _put(data, mcp.table, "solpi", entry)),
         Change(skill, _text(skill), "" if undo else _SKILL.read_text()),
     ]
-    if hooks := {"claude": "settings.json", "codex": "hooks.json"}.get(agent):
-        planned.append(_edited(folder / hooks, lambda data: _hook(data, undo)))
+    if product.hooks_file:
+        planned.append(_edited(product.home / product.hooks_file, lambda data: _hook(data, undo)))
     return [change for change in planned if change.before != change.after]
 
 
@@ -94,12 +85,9 @@ def _put(data: Any, table: str, key: str, value: Any) -> None:
 
 def _hook(data: Any, undo: bool) -> None:
     def is_ours(group: Any) -> bool:
-        return [
-            hook.get("command", "").endswith("-m solpi hook") for hook in group.get("hooks", ())
-        ] == [True]
+        commands = [hook.get("command", "") for hook in group.get("hooks", ())]
+        return len(commands) == 1 and commands[0].endswith("-m solpi hook")
 
-    groups = [
-        group for group in data.get("hooks", {}).get("UserPromptSubmit", []) if not is_ours(group)
-    ]
+    groups = [g for g in data.get("hooks", {}).get("UserPromptSubmit", []) if not is_ours(g)]
     ours = {"hooks": [{"type": "command", "command": _HOOK}]}
-    _put(data, "hooks", "UserPromptSubmit", groups + [ours] * (not undo))
+    _put(data, "hooks", "UserPromptSubmit", groups if undo else [*groups, ours])

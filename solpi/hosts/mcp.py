@@ -1,7 +1,7 @@
 """The pipeline's tools for any MCP client, with file access inside the project only."""
 
 import base64
-import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from solpi.config.definition import Definition
-from solpi.core.errors import InputError, Refused, suggest
-from solpi.core.tool import Tool, failure
+from solpi.core.errors import Refused
 from solpi.core.transcript import Call, Part
-from solpi.pipeline.pipeline import Pipeline
-from solpi.session.store import Session
+from solpi.hosts.toolbox import Toolbox
 from solpi.stage import Services
 from solpi.system.files import Files
 from solpi.system.permissions import Permissions
@@ -27,30 +25,24 @@ def serve(definition: Definition, root: Path) -> None:
         raise Refused(f"not allowed to {action}; this server stays inside {root}, and {scenes}")
 
     files = Files(root, Permissions(ask=refuse))
-    pipeline = definition.start(Session.with_stored_blobs("mcp"), services=Services(files=files))
-    tools = {name: tool for name, tool in pipeline.tools.items() if tool.role != "plan"}
-    one_at_a_time = threading.Lock()
-
-    def run(call: Call) -> list[Part]:
-        with one_at_a_time:
-            return _parts(pipeline, tools, call)
+    toolbox = Toolbox(definition, "mcp", Services(files=files))
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         listed = [
             types.Tool(name=t.name, description=t.description, input_schema=t.schema)
-            for t in tools.values()
+            for t in toolbox.pipeline.tools.values()
         ]
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        parts = await anyio.to_thread.run_sync(run, Call("", params.name, params.arguments or {}))
+        call = Call("", params.name, params.arguments or {})
+        parts = await anyio.to_thread.run_sync(partial(toolbox.run, call, staged=True))
         content = [block for part in parts for block in _blocks(part)]
         return types.CallToolResult(content=content, is_error=any(part.failed for part in parts))
 
-    assert pipeline.view.setup
     server = Server(
         "solpi",
-        instructions=pipeline.view.setup.system or None,
+        instructions=toolbox.pipeline.setup.system or None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -60,13 +52,6 @@ def serve(definition: Definition, root: Path) -> None:
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     anyio.run(main)
-
-
-def _parts(pipeline: Pipeline, tools: dict[str, Tool], call: Call) -> list[Part]:
-    if call.name not in tools:
-        return [failure(InputError(f"no tool {call.name!r}; {suggest(call.name, tools)}"))]
-    call = tools[call.name].label(call)
-    return pipeline.admit(call, list(pipeline.run(call)))
 
 
 def _blocks(part: Part) -> list[types.ContentBlock]:

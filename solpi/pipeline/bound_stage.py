@@ -1,15 +1,16 @@
 """A stage in its place in a pipeline, where its failure cannot stop the session."""
 
 import traceback
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from solpi.core.errors import SolpiError, describe
+from solpi.core.content import valid_text
+from solpi.core.errors import SolpiError, Unavailable, describe
 from solpi.core.match import When
-from solpi.session.records import Edited, Note, Record
-from solpi.stage import Context, Services, Stage
+from solpi.session.records import Note
+from solpi.stage import Context, Running, Services, Stage
 
 CORE = "solpi"
 """The name under which the pipeline's own actions are logged."""
@@ -21,18 +22,26 @@ class BoundStage:
     stage: Stage
     when: When = When()
     guard: bool = False
+    ctx: Context = field(init=False)
     matched: int = 0
     """How many parts `when` let through."""
     tools: Collection[str] = ()
-    """The names of those that it added."""
+    """The names of the tools that it added."""
     prompted: bool = False
 
-    def lacks(self, services: Services) -> str:
+    def bind(self, pipeline: Running) -> Self:
+        self.ctx, self._pipeline = Context(self.id, self.when.matches, pipeline), pipeline
+        return self
+
+    def note(self, text: str, **fields: Any) -> None:
+        self._pipeline.log(Note(self.id, valid_text(text), **fields))
+
+    def lacks(self, services: Services) -> list[str]:
         """The services that the stage needs and the host does not offer."""
-        return " or ".join(name for name in self.stage.needs if getattr(services, name) is None)
+        return [name for name in self.stage.needs if getattr(services, name) is None]
 
     @contextmanager
-    def isolated(self, hook: str, ctx: Context) -> Iterator[None]:
+    def isolated(self, hook: str) -> Iterator[None]:
         """Log what a hook raises, and carry on."""
         try:
             yield
@@ -40,7 +49,8 @@ class BoundStage:
             # A guard's error may quote the very text that it was meant to remove.
             cause = type(error).__name__ if self.guard else describe(error)
             where = "" if isinstance(error, SolpiError) else self._place(error)
-            ctx.note(f"{hook} failed{where}: {cause}", problem=True)
+            kind = "service_missing" if isinstance(error, Unavailable) else None
+            self.note(f"{hook} failed{where}: {cause}", problem=True, kind=kind)
 
     def _place(self, error: Exception) -> str:
         """The last line of the stage's own module on the way to the error."""
@@ -50,24 +60,3 @@ class BoundStage:
             if frame.f_globals.get("__name__") == type(self.stage).__module__
         ]
         return lines[-1] if lines else ""
-
-
-def activity(steps: Sequence[BoundStage], records: Sequence[Record]) -> dict[str, list[str]]:
-    """For each stage, what it did, or why it did nothing."""
-    done: dict[str, Counter[str]] = {step.id: Counter() for step in steps}
-    for record in records:
-        if isinstance(record, Note):
-            done.setdefault(record.stage, Counter())[record.text] += 1
-        for stage in record.removed if isinstance(record, Edited) else ():
-            done.setdefault(stage, Counter())["rewrote old history"] += 1
-    told = {
-        stage: [f"{text} (x{count})" if count > 1 else text for text, count in counts.items()]
-        for stage, counts in done.items()
-    }
-    return told | {step.id: _why_idle(step) for step in steps if not told[step.id]}
-
-
-def _why_idle(step: BoundStage) -> list[str]:
-    unmatched = step.when != When() and not step.matched
-    reason = "no result matched its `when`" if unmatched else step.stage.idle
-    return [*["added to the prompt"] * step.prompted, f"never fired: {reason}"]

@@ -2,22 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from solpi.core.content import call_text, contents, text_of, to_text
 from solpi.core.errors import SolpiError
 from solpi.core.match import When
-from solpi.core.transcript import (
-    Content,
-    Image,
-    Item,
-    Part,
-    Reply,
-    Result,
-    User,
-    call_text,
-    contents,
-    text_of,
-    to_text,
-    tokens_of,
-)
+from solpi.core.tokens import tokens_of
+from solpi.core.transcript import Content, Image, Item, Part, Reply, Result, User
 from solpi.history.view import View
 from solpi.session.blobs import HANDLE
 from solpi.stage import Context
@@ -27,8 +16,8 @@ class Rejected(SolpiError):
     """A replacement breaks a rule, so the original stays."""
 
 
-def checked_part(old: Part, new: Part, ctx: Context) -> Part:
-    """`new` with a way back to whatever it drops of `old`."""
+def checked_part(old: Part, new: Part, ctx: Context, *, lossless: bool) -> Part:
+    """`new` with a handle to whatever it drops of `old`, unless it is said to lose nothing."""
     before = [Result("", (old,))]
     lost = _missing(list(contents(before)), [Result("", (new,))])
     if not lost:
@@ -37,19 +26,19 @@ def checked_part(old: Part, new: Part, ctx: Context) -> Part:
         raise Rejected("it changes the user's words")
     if old.pinned:
         raise Rejected("it changes a pinned result")
-    for piece in lost:
+    for piece in () if lossless else lost:
         handle = (isinstance(piece, str) and old.handle) or ctx.archive(piece)
         new = new.replace(text=_pointing(new.text, handle, ctx), handle=new.handle or handle)
     _require_smaller(before, [Result("", (new,))])
-    return (
-        new.replace(unreduced=old.unreduced or ctx.archive(old.text)) if old.text in lost else new
-    )
+    if old.text in lost:
+        return new.replace(unreduced=old.unreduced or ctx.archive(old.text))
+    return new
 
 
 def checked_edit(
     view: View, span: range, new: Sequence[Item], when: When, ctx: Context
 ) -> tuple[Item, ...]:
-    """`new` with a way back to whatever it drops of the view's `span`."""
+    """`new` with a handle to whatever it drops of the view's `span`."""
     old = view.items[span.start : span.stop]
     if not old or not new:
         raise Rejected("an edit must replace something with something")
@@ -59,7 +48,7 @@ def checked_edit(
     parts = [part for item in old if isinstance(item, Result) for part in item.parts]
     if _missing(list(contents([Result("", tuple(p for p in parts if not when.matches(p)))])), new):
         raise Rejected("it changes a result that its `when` does not match")
-    items = _with_way_back(old, new, ctx)
+    items = _with_handle(old, new, ctx)
     _require_smaller(old, items, images_count=True)
     return items
 
@@ -80,7 +69,7 @@ def _require_smaller(old: Sequence[Item], new: Sequence[Item], images_count: boo
     """A pointer outweighs a tiny image, but providers also limit images by their number."""
     before, after = (sum(isinstance(c, Image) for c in contents(items)) for items in (old, new))
     if tokens_of(new) >= tokens_of(old) and not (images_count and after < before):
-        raise Rejected("with its handle it is no smaller than the original")
+        raise Rejected("it is no smaller than the original, counting any handle")
 
 
 def _require_pairs(items: Sequence[Item], span: range, new: Sequence[Item]) -> None:
@@ -94,7 +83,7 @@ def _require_pairs(items: Sequence[Item], span: range, new: Sequence[Item]) -> N
         if isinstance(item, Result) and item.call_id in waiting:
             waiting.remove(item.call_id)
         elif waiting or isinstance(item, Result):
-            raise Rejected("it parts a call from its result")
+            raise Rejected("it separates a call from its result")
         elif isinstance(item, Reply):
             waiting = [call.id for call in item.calls]
     if span.start == 0 and isinstance(new[0], Reply):
@@ -119,20 +108,16 @@ def _user_words(items: Sequence[Item], span: range) -> Iterator[str]:
             yield from (call_text(call) for call in item.calls if call.id in answered)
 
 
-def _with_way_back(old: Sequence[Item], new: Sequence[Item], ctx: Context) -> tuple[Item, ...]:
+def _with_handle(old: Sequence[Item], new: Sequence[Item], ctx: Context) -> tuple[Item, ...]:
     text = text_of(new)
     lost = _missing(list(contents(old)), new)
     named = set(HANDLE.findall(text))
-    held = (
-        to_text(ctx.blobs.get(h))
-        for h in HANDLE.findall(text_of(new[-1:]))[:1]
-        if h not in text_of(old)
-    )
-    record = next(held, "")
+    fresh = [h for h in HANDLE.findall(text_of(new[-1:]))[:1] if h not in text_of(old)]
+    record = to_text(ctx.original(fresh[0])) if fresh else ""
     # A handle may lead to one piece, or to a record that holds many.
     if all(_reached(piece, named, record, ctx) for piece in lost):
         return tuple(new)
-    handle = ctx.archive(lost[0] if len(lost) == 1 else written_out(old, ctx))
+    handle = ctx.archive(lost[0]) if len(lost) == 1 else ctx.archive_items(old)
     *others, last = new
     if isinstance(last, Result):
         *parts, end = last.parts or (Part(),)
@@ -148,21 +133,8 @@ def _reached(piece: Content, named: set[str], record: str, ctx: Context) -> bool
     return handle in named or handle in record
 
 
-def written_out(items: Sequence[Item], ctx: Context) -> str:
-    """`items` as one text, from which each of their texts and images can be had again."""
-    lines = []
-    for item in items:
-        lines.append(f"--- {type(item).__name__.lower()}")
-        for piece in contents([item]):
-            lines.append(piece if isinstance(piece, str) else f"[image {ctx.archive(piece)}]")
-        if isinstance(item, Result):
-            lines += [f"[{part.status}]" for part in item.parts if part.status]
-    return "\n".join(lines)
-
-
 def _pointing(text: str, handle: str, ctx: Context) -> str:
     if handle in text:
         return text
-    return f"{text.rstrip(chr(10))}\n{ctx.pointer(f'shortened by {ctx.stage}', handle)}".lstrip(
-        "\n"
-    )
+    pointer = ctx.pointer(f"shortened by {ctx.stage}", handle)
+    return "\n".join([text.rstrip("\n"), pointer]).lstrip("\n")

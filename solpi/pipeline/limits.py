@@ -3,24 +3,13 @@
 from collections.abc import Iterator
 from typing import Annotated
 
+from solpi.core.content import to_bytes
 from solpi.core.options import Options, Size, doc, size_in_bytes
-from solpi.core.transcript import (
-    Image,
-    Item,
-    Notice,
-    Part,
-    Result,
-    User,
-    to_bytes,
-    to_text,
-    tokens_of,
-)
-from solpi.history.view import View
-from solpi.session import recall
+from solpi.core.tokens import tokens_of
+from solpi.core.transcript import Image, Item, Notice, Part, Result, User
+from solpi.history.history import History
 from solpi.session.blobs import handle_of
 from solpi.stage import Context, Proposal
-
-_POINTER_BYTES = 200
 
 
 class Limits(Options, frozen=True):
@@ -30,8 +19,8 @@ class Limits(Options, frozen=True):
     cost: Annotated[float, doc("US dollars for one run.", gt=0)] | None = None
     seconds: Annotated[float, doc("Time for one message from the user.", gt=0)] | None = None
     result_size: Annotated[Size, doc("A longer text is cut to head, tail and handle.")] = "48KiB"
-    # Above 1,568 px providers scale images down without telling the model, and Anthropic
-    # refuses those above 2,000 px once a request holds more than 20.
+    # Above 1,568 px providers scale images down without telling the model, and some
+    # refuse those above 2,000 px once a request holds more than 20.
     image_side: Annotated[int, doc("A larger image is scaled down.", ge=64, le=2000)] = 1568
     images: Annotated[int, doc("Images in one request.", ge=1)] = 100
     image_bytes: Annotated[Size, doc("All the images of one request together.")] = "13MiB"
@@ -51,18 +40,7 @@ def cut(part: Part, limit: int, ctx: Context) -> Part:
     if len(data) <= limit or part.from_user:
         return part
     ctx.note("cut a long result to its head and tail")
-    return part.replace(text=head_and_tail(data, limit, ctx), handle=part.handle or handle_of(data))
-
-
-def head_and_tail(data: bytes | bytearray, limit: int, ctx: Context) -> str:
-    """At most `limit` bytes of a longer text, with a pointer to all of it in the gap."""
-    half = (limit - _POINTER_BYTES) // 2
-    head_end = recall.break_before(data, half, half // 4)
-    tail_start = recall.break_before(data, len(data) - half * 3 // 4, half // 4)
-    first, last = data.count(b"\n", 0, head_end) + 1, data.count(b"\n", 0, tail_start - 1) + 1
-    gap = f"lines {first}:{last} ({tail_start - head_end:,} bytes) left out"
-    head, tail = to_text(bytes(data[:head_end])), to_text(bytes(data[tail_start:]))
-    return "\n".join([head.removesuffix("\n"), ctx.pointer(gap, ctx.blobs.put(data)), tail])
+    return part.replace(text=ctx.head_and_tail(data, limit), handle=part.handle or handle_of(data))
 
 
 def fit_image(image: Image, max_side: int, ctx: Context) -> tuple[Image, str]:
@@ -80,30 +58,30 @@ def fit_image(image: Image, max_side: int, ctx: Context) -> tuple[Image, str]:
     return sent, ctx.pointer(mapping, ctx.archive(image))
 
 
-def excess_images(view: View, limits: Limits, ctx: Context) -> Iterator[Proposal]:
+def excess_images(history: History, limits: Limits, ctx: Context) -> Iterator[Proposal]:
     """Forced edits that take the oldest images out, pinned ones last, once a limit is passed."""
-    held = [(index, image) for index, images in enumerate(view.images) for image in images]
+    held = [(index, image) for index, images in enumerate(history.images) for image in images]
     count, size = len(held), sum(len(image.data) for _, image in held)
     max_count, max_size = limits.images, size_in_bytes(limits.image_bytes)
     if count <= max_count and size <= max_size:
         return
     edited: dict[int, Item] = {}
-    for index, image in sorted(held, key=lambda pair: _worth(view, *pair)):
+    for index, image in sorted(held, key=lambda pair: _worth(history, *pair)):
         # Each edit costs the cache, so make room for many images at once.
-        spare = 1 if any(_worth(view, index, image)) else 0.75
+        spare = 1 if any(_worth(history, index, image)) else 0.75
         if count <= max_count * spare and size <= max_size * spare:
             break
-        edited[index] = _without(edited.get(index, view.items[index]), image, ctx)
+        edited[index] = _without(edited.get(index, history.items[index]), image, ctx)
         count, size = count - 1, size - len(image.data)
     for index, item in edited.items():
         yield Proposal(index, index + 1, tokens_of([item]), [item].copy, forced=True)
 
 
-def _worth(view: View, index: int, image: Image) -> tuple[bool, bool, bool]:
+def _worth(history: History, index: int, image: Image) -> tuple[bool, bool, bool]:
     """What ranks an image above its age: being the newest, chosen by someone, or pinned."""
-    item = view.items[index]
+    item = history.items[index]
     chosen = not isinstance(item, Result) or any(p.pinned for p in item.parts if p.image is image)
-    return index == len(view.items) - 1, chosen, index in view.pinned
+    return index == len(history.items) - 1, chosen, index in history.pinned
 
 
 def _without(item: Item, image: Image, ctx: Context) -> Item:

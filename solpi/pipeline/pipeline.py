@@ -1,46 +1,29 @@
 """The ordered stages over one session. Every host drives this, and holds no saving logic."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from solpi.core.content import chain, valid_text
 from solpi.core.errors import InputError, Overflow, suggest
 from solpi.core.match import When
+from solpi.core.outputs import parts_of
 from solpi.core.pricing import Tariff
-from solpi.core.tool import Tool, failure, parts_of
-from solpi.core.transcript import (
-    Call,
-    Item,
-    Notice,
-    Part,
-    Reply,
-    Request,
-    Result,
-    User,
-    chain,
-    valid_text,
-)
-from solpi.history.view import View
-from solpi.pipeline.bound_stage import CORE, BoundStage, activity
-from solpi.pipeline.edits import Offer
+from solpi.core.tool import Tool
+from solpi.core.transcript import Call, Item, Notice, Part, Reply, Request, Result, User
+from solpi.history.history import History
+from solpi.pipeline.activity import activity
+from solpi.pipeline.bound_stage import CORE, BoundStage
+from solpi.pipeline.edits import Offer, offers_of
 from solpi.pipeline.limits import Limits, excess_images
 from solpi.pipeline.planner import Planner, Policy
-from solpi.pipeline.results import ResultPath
+from solpi.pipeline.results import Intake
 from solpi.pipeline.setup import staged_setup, staged_tools
 from solpi.session import recall
-from solpi.session.records import (
-    Added,
-    Attached,
-    Edited,
-    Intent,
-    Note,
-    Record,
-    Setup,
-    branch,
-    latest_branch,
-)
+from solpi.session.records import Added, Attached, Record, Setup, branch, latest_branch
 from solpi.session.store import Session
-from solpi.stage import Context, Services, Stage
+from solpi.stage import Hook, Services, Stage
 
 _ON_OVERFLOW = "start a new session, or resume with a larger model or the `compact` stage"
 
@@ -49,11 +32,12 @@ class Pipeline:
     """A host calls `add` for each new item, and `request` for what to send.
 
     It is not `live` if another host has already sent the items, which no limit may then change.
+    Without `plan_tools`, for an agent that brings its own, it offers no tool for a to-do list.
     """
 
     def __init__(
         self,
-        steps: Sequence[BoundStage] = (),
+        stages: Sequence[BoundStage] = (),
         session: Session | None = None,
         *,
         system: str = "",
@@ -65,191 +49,181 @@ class Pipeline:
         policy: Policy = Policy(),
         clock: Callable[[], float] = time.time,
         live: bool = True,
+        plan_tools: bool = True,
         listener: Callable[[Record], None] = lambda record: None,
     ) -> None:
-        self.steps = [step for step in steps if not step.lacks(services)]
-        self.off = {s.id: f"this host offers no {gap}" for s in steps if (gap := s.lacks(services))}
-        if guards := [step.id for step in steps if step.guard and step.id in self.off]:
-            raise InputError(f"guard {guards[0]} cannot run: {self.off[guards[0]]}")
         self.session = session or Session()
-        self.tariff, self.limits = tariff, limits
-        self._services, self._keep, self._listener = services, keep, listener
-        self._policy, self._clock, self._live = policy, clock, live
-        self._contexts: dict[str, Context] = {}
+        self.services, self.tariff, self.limits = services, tariff, limits
+        self.current_call: Call | None = None
+        self.tools: dict[str, Tool] = {}
+        self._keep, self._policy, self._live = keep, policy, live
+        self._clock, self._listener = clock, listener
+        self._arriving: str | None = None
+        self.core = BoundStage(CORE, Stage()).bind(self)
+        self.stages, self.off = _runnable([bound.bind(self) for bound in stages], services)
         result_bytes = limits.result_bytes(tariff.window)
-        self._admission = ResultPath(
-            self.steps, self.context, result_bytes, limits.image_side, live
-        )
-        self._admitting: str | None = None
+        self._intake = Intake(self.stages, self.core.ctx, result_bytes, limits.image_side, live)
         self.reload()
-        recalls = services.recall == recall.TOOL_NAME and (live or self.steps)
-        own = [recall.recall_tool(self.session.blobs, result_bytes)] if recalls else []
-        self.tools = staged_tools([*tools, *own], self.steps, self.context)
-        if own and recall.TOOL_NAME not in self.tools:
-            self._switch_off(
-                "recall", f"a stage took away {recall.TOOL_NAME}, so the model has no way to recall"
-            )
-        if self.view.setup is None:
-            hosts = Setup(system, tuple(tool.spec for tool in tools))
-            self.log(staged_setup(hosts, self.tools, self.steps, self.context))
+        self._set_up(system, tools, plan_tools)
 
-    def _switch_off(self, service: str, reason: str) -> None:
-        for step in [step for step in self.steps if service in step.stage.needs]:
-            self.steps.remove(step)
-            self.log(Note(step.id, f"off: {reason}", problem=True))
+    def _set_up(self, system: str, tools: Sequence[Tool], plan_tools: bool) -> None:
+        recalls = self.services.recall == recall.TOOL_NAME and (self._live or self.stages)
+        own = [recall.recall_tool(self.session.blobs, self._intake.result_bytes)] if recalls else []
+        staged = staged_tools([*tools, *own], self.stages)
+        self.tools = {name: t for name, t in staged.items() if plan_tools or t.role != "plan"}
+        if own and recall.TOOL_NAME not in self.tools:
+            reason = f"a stage took away {recall.TOOL_NAME}, so the model has no way to recall"
+            for bound in [bound for bound in self.stages if "recall" in bound.stage.needs]:
+                self.stages.remove(bound)
+                bound.note(f"off: {reason}", problem=True)
+        if self.history.setup is None:
+            hosts_own = Setup(system, tuple(tool.spec for tool in tools))
+            self.log(staged_setup(hosts_own, self.tools.values(), self.stages))
+
+    @property
+    def setup(self) -> Setup:
+        """The prompt and tools with which the session began."""
+        assert self.history.setup
+        return self.history.setup
 
     def log(self, record: Record) -> None:
-        """The one way in which a session changes: first on disk, then in the view."""
-        record = record.replace(at=self._admitting or self.view.head, time=self._clock())
+        """The one way in which a session changes: first on disk, then in the history."""
+        record = record.replace(at=self._arriving or self.history.head, time=self._clock())
         self.session.append(record)
-        self.view.apply(record)
+        self.history.apply(record)
         self._listener(record)
 
     def reload(self, head: str | None = None) -> None:
-        """Rebuild the view at `head`, by default the newest item, without running any stage."""
+        """Rebuild the history at `head`, by default the newest item, without running any stage."""
         records = self.session.records
-        self.view = View(
-            self._keep, min(self._policy.working_set, (self.tariff.window or math.inf) / 6)
-        )
+        working_tokens = min(self._policy.working_set, (self.tariff.window or math.inf) / 6)
+        self.history = History(self._keep, working_tokens)
         for record in latest_branch(records) if head is None else branch(records, head):
-            self.view.apply(record)
+            self.history.apply(record)
 
     def add(self, item: Item) -> None:
         """Store a new item, as the guards, the stages and the limits leave it."""
-        self._admitting = key = chain(self.view.head, item)
+        self._arriving = key = chain(self.history.head, item)
         try:
-            item = self._admitted(item)
+            item = self._as_shown(item)
         finally:
-            self._admitting = None
+            self._arriving = None
         self.log(Added(key, item))
 
-    def _admitted(self, item: Item) -> Item:
+    def _as_shown(self, item: Item) -> Item:
         if isinstance(item, Result):
-            return item.replace(parts=tuple(self.admit(self.view.call_for(item), item.parts)))
-        if self.view.unanswered:
+            return item.replace(parts=self.shown(self.history.call_for(item), item.parts))
+        if self.history.unanswered:
             raise ValueError("every call needs its result before the conversation goes on")
         if isinstance(item, User):
-            return self._admission.user(item)
+            return self._intake.user(item)
         if isinstance(item, Reply):
-            calls = (
-                self.tools[c.name].label(c) if c.name in self.tools and c.role == "other" else c
-                for c in item.calls
-            )
-            return item.replace(calls=tuple(calls))
+            return item.replace(calls=tuple(map(self._with_role, item.calls)))
         return Notice(valid_text(self.guarded(Part(item.text)).text))
 
-    def admit(self, call: Call, parts: Sequence[Part]) -> list[Part]:
+    def _with_role(self, call: Call) -> Call:
+        tool = self.tools.get(call.name)
+        return tool.label(call) if tool and call.role == "other" else call
+
+    def shown(self, call: Call, parts: Sequence[Part]) -> tuple[Part, ...]:
         """What a model is shown of a call's output."""
-        labelled = (self._with_real_paths(_labelled(part, call)) for part in parts)
-        return [shown for part in labelled for shown in self._admission.part(part)]
+        self.current_call = call = self._with_role(call)
+        try:
+            labelled = (self._with_real_paths(_labelled(part, call)) for part in parts)
+            return tuple(shown for part in labelled for shown in self._intake.part(part))
+        finally:
+            self.current_call = None
 
     def _with_real_paths(self, part: Part) -> Part:
         """A `when` on a path must hold however the model spelled it, and through links."""
-        if not (self._live and part.paths and (files := self._services.files)):
+        if not (self._live and part.paths and (files := self.services.files)):
             return part
         return part.replace(paths=tuple(dict.fromkeys([*part.paths, *map(files.name, part.paths)])))
 
-    def invoke(self, call: Call) -> Iterator[Part]:
-        """Run a call. Its intent is logged first, so that no crash can make it run twice."""
-        self.log(Intent())
-        yield from self.run(call)
+    def guarded(self, part: Part) -> Part:
+        return self._intake.guarded(part)
 
     def run(self, call: Call) -> Iterator[Part]:
-        """Run a call that is in no history of ours."""
+        """The one way in which a host runs a tool."""
         if call.name not in self.tools:
-            yield failure(InputError(f"no tool {call.name!r}; {suggest(call.name, self.tools)}"))
+            unknown = InputError(f"no tool {call.name!r}; {suggest(call.name, self.tools)}")
+            yield Part.of_error(unknown)
             return
-        yield from self._added("before_call", call)
-        for maker in (step for step in self.steps if call.name in step.tools):
-            self.log(Note(maker.id, f"the model called {call.name}"))
+        yield from self._from_hook("before_call", copy.deepcopy(self._with_role(call)))
+        for maker in (bound for bound in self.stages if call.name in bound.tools):
+            maker.note(f"the model called {call.name}")
         yield from self.tools[call.name].invoke(call.args)
 
     def after_message(self) -> None:
         """Let each stage add to the user's message."""
-        if parts := [
-            p for part in self._added("after_message") for p in self._admission.part(part)
-        ]:
+        if parts := [p for new in self._from_hook("after_message") for p in self._intake.part(new)]:
             notice = Notice("", tuple(parts))
-            self.log(Added(chain(self.view.head, notice), notice))
+            self.log(Added(chain(self.history.head, notice), notice))
 
     def after_calls(self) -> None:
         """Let each stage add to the result of a reply's last call."""
-        for part in self._added("after_calls"):
-            self.attach(part)
+        for part in self._from_hook("after_calls"):
+            self.log(Attached(tuple(self._intake.part(part))))
 
-    def _added(self, hook: str, *arguments: Call) -> Iterator[Part]:
-        for step in self.steps:
-            ctx = self.context(step.id)
-            with step.isolated(hook, ctx):
-                for part in parts_of(getattr(step.stage, hook)(*arguments, ctx) or ()):
-                    yield part.replace(tool=part.tool or step.id)
-
-    def attach(self, part: Part) -> None:
-        self.log(Attached(tuple(self._admission.part(part))))
+    def _from_hook(self, hook: Hook, *arguments: Call) -> Iterator[Part]:
+        for bound in self.stages:
+            with bound.isolated(hook):
+                for part in parts_of(getattr(bound.stage, hook)(*arguments, bound.ctx) or None):
+                    yield part.replace(tool=part.tool or bound.id, added_by=bound.id)
 
     def request(self, *, overflowed: bool = False) -> Request:
         """Commit the edits that are due, and return what the model is to be sent.
 
         After the provider has refused a request as too long, ask again with `overflowed`.
         """
-        view, window = self.view, self.tariff.window
+        history, window = self.history, self.tariff.window
         self._rewrite()
         if overflowed or self._planner().full:
-            view.squeeze()
+            history.squeeze()
             if self._rewrite():
-                self.log(Note(CORE, "recent history yielded to the window"))
+                self.core.note("recent history was shortened to fit the window", kind="pin_dropped")
             elif overflowed:
                 raise Overflow(f"the provider refused the request as too long; {_ON_OVERFLOW}")
         if self._live:
-            core, ctx = BoundStage(CORE, Stage()), self.context(CORE)
-            excess = [
-                Offer(proposal, core, ctx) for proposal in excess_images(view, self.limits, ctx)
-            ]
-            self._commit(self._planner().plan(excess))
-        if window and view.tokens > window:
-            sizes = f"about {view.tokens:,} tokens, and the model's window holds {window:,}"
+            excess = excess_images(history, self.limits, self.core.ctx)
+            self._commit([Offer(proposal, self.core) for proposal in excess])
+        if window and history.tokens > window:
+            sizes = f"about {history.tokens:,} tokens, and the model's window holds {window:,}"
             raise Overflow(f"the conversation has {sizes}; {_ON_OVERFLOW}")
-        assert view.setup
-        return Request(view.setup.system, view.setup.tools, tuple(view.items), view.breakpoints)
-
-    def _planner(self) -> Planner:
-        return Planner(
-            self.view, self._policy, self.tariff.terms, self.tariff.window, self._clock()
-        )
+        items = tuple(history.items)
+        return Request(self.setup.system, self.setup.tools, items, history.breakpoints)
 
     def _rewrite(self) -> bool:
-        planner = self._planner()
-        patient_too = any(step.stage.patient for step in self.steps) and planner.is_listening()
-        return self._commit(planner.plan(list(self._offers(patient_too))))
+        could_pay = any(b.stage.patient for b in self.stages) and self._planner().could_pay()
+        asked = (bound for bound in self.stages if could_pay or not bound.stage.patient)
+        return self._commit(list(offers_of(asked, self.history)))
 
-    def guarded(self, part: Part) -> Part:
-        return self._admission.guarded(part)
+    def _commit(self, offers: Sequence[Offer]) -> bool:
+        if batch := self._planner().plan(offers):
+            self.log(batch)
+        return bool(batch)
 
-    def context(self, stage: str) -> Context:
-        if stage not in self._contexts:
-            when = next((step.when for step in self.steps if step.id == stage), When())
-            access = self.session.blobs, self._services, self.tariff, self.log
-            self._contexts[stage] = Context(stage, *access, lambda: self.view, when.matches)
-        return self._contexts[stage]
+    def _planner(self) -> Planner:
+        tariff = self.tariff
+        return Planner(self.history, self._policy, tariff.terms, tariff.window, self._clock())
 
     def activity(self, since: int = 0) -> dict[str, list[str]]:
         """For each stage, what it did from record `since` on, or why it did nothing."""
         off = {stage: [f"off: {reason}"] for stage, reason in self.off.items()}
-        return activity(self.steps, self.session.records[since:]) | off
+        return activity(self.stages, self.session.records[since:]) | off
 
-    def _commit(self, batch: Edited | None) -> bool:
-        if batch:
-            self.log(batch)
-        return bool(batch)
 
-    def _offers(self, patient_too: bool) -> Iterator[Offer]:
-        for step in (step for step in self.steps if patient_too or not step.stage.patient):
-            ctx = self.context(step.id)
-            with step.isolated("propose", ctx):
-                for proposal in step.stage.propose(self.view, ctx) or ():
-                    if not 0 <= proposal.start < proposal.stop <= len(self.view.items):
-                        raise InputError("a proposal's span is not in the view")
-                    yield Offer(proposal, step, ctx)
+def _runnable(
+    stages: list[BoundStage], services: Services
+) -> tuple[list[BoundStage], dict[str, str]]:
+    """The stages that have the services they need, and why each of the others is off."""
+    off = {}
+    for bound in stages:
+        if missing := bound.lacks(services):
+            off[bound.id] = f"this host offers no {' or '.join(missing)}"
+            if bound.guard:
+                raise InputError(f"guard {bound.id} cannot run: {off[bound.id]}")
+    return [bound for bound in stages if bound.id not in off], off
 
 
 def _labelled(part: Part, call: Call) -> Part:

@@ -1,7 +1,7 @@
-"""Stages propose; the planner alone decides which edits of old history are committed.
+"""Decide which of the stages' proposals to commit, and when.
 
-An edit throws away the provider's cache from its position on, so what is kept behind it is paid for
-again. What it takes out stops paying rent on every later request. All prices are in input tokens.
+An edit throws away the provider's cache from its position on, so all that stays behind it is paid
+for again. What it takes out is no longer read by any later request. Prices are in input tokens.
 """
 
 from collections.abc import Sequence
@@ -10,18 +10,17 @@ from typing import Annotated, Literal
 
 from solpi.core.options import Options, doc
 from solpi.core.pricing import Terms
-from solpi.core.transcript import Reply, Result, User
-from solpi.history.view import View
-from solpi.pipeline.edits import Offer, build, disjoint, removed, saving
+from solpi.core.transcript import Reply, Result
+from solpi.history.history import History
+from solpi.pipeline.edits import Offer, build, disjoint, removed_by_stage
 from solpi.session.records import Edit, Edited
 
 FULL = 0.85
 """The share of the window at which room is made. The rest is for the reply."""
-STAKE = 0.08
-"""The share of the bill so far that a rewrite may put at risk."""
-AT_BOUNDARY, WHILE_EDITING = 0.75, 2
-"""Factors on patience. In a run of edits, what is hidden is soonest missed."""
-_LEAST_TOKENS = 2_000
+AT_RISK = 0.08
+"""The share of the bill so far that a rewrite may cost, beyond what earlier ones have saved."""
+LEAST_TOKENS = 2_000
+"""A smaller saving is not worth hiding anything, even if the rewrite is free."""
 
 
 class Policy(Options, frozen=True):
@@ -34,26 +33,31 @@ class Policy(Options, frozen=True):
         int, doc("Tokens of old reads and edits to keep for files that are in use.", ge=0)
     ] = 16_000
     patience: Annotated[
-        float, doc("Rewrite once the rent paid is this many times the rewrite's price.", gt=0)
+        float,
+        doc(
+            "Rewrite once the removable tokens have cost this many times the rewrite's price "
+            "in cache reads.",
+            gt=0,
+        ),
     ] = 2
 
 
 @dataclass(frozen=True)
-class Quote:
+class Estimate:
     """The numbers behind one decision."""
 
     removed: float
     cost: float
-    """Of writing again what stays behind the edit, and of what building it takes."""
-    rent_paid: float
-    """On the removable tokens, since they could first have gone."""
+    """Of caching again what stays behind the edit, of lost reasoning, and of building the edit."""
+    spent_on_reads: float
+    """What the removable tokens have cost in cache reads since they could first have gone."""
     gain: float
-    """Over the horizon, less the cost."""
+    """The saving, less the cost, if the session lasts as long again."""
 
 
 @dataclass(frozen=True)
 class Planner:
-    view: View
+    history: History
     policy: Policy
     terms: Terms
     window: int | None
@@ -61,137 +65,112 @@ class Planner:
 
     @property
     def full(self) -> bool:
-        return self.view.squeezed or bool(self.window and self.view.tokens > self.window * FULL)
+        nearly = bool(self.window and self.history.tokens > self.window * FULL)
+        return nearly or self.history.squeezed
 
     @property
     def cold(self) -> bool:
-        last = self.view.totals.last_request
+        """Whether the cache has expired, so that an edit throws nothing away."""
+        last = self.history.totals.last_request
         return last is None or self.now - last > self.terms.ttl
 
-    def is_listening(self) -> bool:
+    def could_pay(self) -> bool:
         """False if no edit could pay now, even one that took out every old reply and result."""
-        view = self.view
+        history = self.history
         if self.full or self.policy.rewrite == "when-full":
             return self.full
-        old = [i for i in range(view.recent) if isinstance(view.items[i], Reply | Result)]
-        if sum(view.sizes[: view.recent]) < _LEAST_TOKENS:
+        if sum(history.sizes[: history.recent]) < LEAST_TOKENS:
             return False
-        rent = sum(view.sizes[i] * self._waited(i) for i in old)
-        return self.cold or rent * self.terms.read >= self._patience() * self._rewriting(
-            view.recent, 0
-        )
+        old = (i for i in range(history.recent) if isinstance(history.items[i], Reply | Result))
+        spent = sum(history.sizes[i] * self._waited(i) for i in old) * self.terms.read
+        return self.cold or spent >= self.policy.patience * self._price(history.recent, 0)
 
     def plan(self, offers: Sequence[Offer]) -> Edited | None:
         """One batch: what is forced, and with it whatever the window needs or pays for itself."""
-        forced = build(self.view, [offer for offer in offers if offer.proposal.forced], [])
-        optional = [offer for offer in offers if not offer.proposal.forced]
-        start, reason = (
-            (0, "the window is nearly full") if self.full else self._best_start(optional)
-        )
-        chosen = [offer for offer in optional if reason and offer.span.start >= start]
-        if not self.full:
-            chosen = [offer for offer in chosen if self._repays_its_making(offer)]
-        edits = build(self.view, sorted(chosen, key=lambda o: -saving(self.view, o)), forced)
+        history = self.history
+        forced = build(history, [offer for offer in offers if offer.proposal.forced], [])
+        start, chosen, reason = self._choose([o for o in offers if not o.proposal.forced])
+        edits = build(history, sorted(chosen, key=lambda offer: -offer.saving(history)), forced)
+        if not edits:
+            return None
+        batch = Edited(tuple(edits), "forced", removed=removed_by_stage(history, edits))
         if len(edits) == len(forced):
-            return (
-                Edited(tuple(edits), "forced", removed=removed(self.view, edits)) if edits else None
-            )
-        numbers = asdict(self._quote(start, disjoint(self.view, chosen))) | {
-            "horizon": self._horizon()
+            return batch
+        numbers = {
+            key: round(value) for key, value in asdict(self._estimate(start, chosen)).items()
         }
-        rounded = {name: round(value) for name, value in numbers.items()}
-        return Edited(
-            tuple(edits),
-            reason,
-            rounded,
-            self._anchors(start, edits),
-            start,
-            removed(self.view, edits),
-        )
+        anchors = self._anchors(start, edits)
+        return batch.replace(reason=reason, numbers=numbers, anchors=anchors, start=start)
 
-    def _best_start(self, offers: list[Offer]) -> tuple[int, str]:
-        """Where to rewrite from, and why; no reason means not now."""
+    def _choose(self, offers: list[Offer]) -> tuple[int, list[Offer], str]:
+        """Where to rewrite from, with which offers, and why."""
+        if self.full:
+            return 0, offers, "the window is nearly full"
         if not offers or self.policy.rewrite == "when-full":
-            return 0, ""
-        offers = [offer for offer in offers if self._repays_its_making(offer)]
-        starts = {0, *(self.view.last_edit.anchors if self.view.last_edit else ())}
-        quotes = {
-            s: self._quote(s, disjoint(self.view, [o for o in offers if o.span.start >= s]))
-            for s in starts
-        }
-        due = [start for start, quote in sorted(quotes.items()) if self._is_due(quote)]
-        if not due:
-            return 0, ""
-        return max(
-            due, key=lambda s: quotes[s].gain
-        ), "the cache is cold" if self.cold else "it pays"
+            return 0, [], ""
+        offers = [o for o in offers if o.proposal.cost <= self._reads_saved(o.saving(self.history))]
+        # Only at these places is the history before an edit still cached.
+        starts = sorted({0, *(self.history.last_edit.anchors if self.history.last_edit else ())})
+        behind = {start: [o for o in offers if o.span.start >= start] for start in starts}
+        estimates = {start: self._estimate(start, behind[start]) for start in starts}
+        if not (due := [start for start in starts if self._is_due(estimates[start])]):
+            return 0, [], ""
+        best = max(due, key=lambda start: estimates[start].gain)
+        return best, behind[best], "the cache is cold" if self.cold else "it pays"
 
-    def _is_due(self, quote: Quote) -> bool:
-        if quote.removed < _LEAST_TOKENS or quote.gain <= 0:
+    def _is_due(self, estimate: Estimate) -> bool:
+        if estimate.removed < LEAST_TOKENS or estimate.gain <= 0:
             return False
-        # Waiting makes a batch larger, until the rent outgrows the price: the ski-rental rule.
+        # Waiting makes a batch larger, until the reads outgrow the price: the ski-rental rule.
         # Patience is above 1 because a rewrite also causes recalls, which the price leaves out.
-        ripe = quote.rent_paid >= self._patience() * quote.cost
-        return self.cold or (ripe and quote.cost <= self._affordable())
+        ripe = estimate.spent_on_reads >= self.policy.patience * estimate.cost
+        return self.cold or (ripe and estimate.cost <= self._affordable())
 
-    def _quote(self, start: int, offers: list[Offer]) -> Quote:
-        view, terms = self.view, self.terms
-        removed = sum(saving(view, offer) for offer in offers)
-        rent = sum(
-            saving(view, o) * self._waited((o.span.start + o.span.stop) // 2) for o in offers
+    def _estimate(self, start: int, offers: list[Offer]) -> Estimate:
+        offers = disjoint(self.history, offers)
+        savings = [(offer.saving(self.history), offer.span) for offer in offers]
+        removed = sum(saving for saving, _ in savings)
+        reads = sum(
+            saving * self._waited((span.start + span.stop) // 2) for saving, span in savings
         )
-        cost = self._rewriting(start, removed) + sum(offer.proposal.cost for offer in offers)
-        gain = removed * (terms.read * self._horizon() + terms.write * self.cold) - cost
-        return Quote(removed, cost, rent * terms.read, gain)
+        cost = self._price(start, removed) + sum(offer.proposal.cost for offer in offers)
+        write_saved = removed * self.terms.write if self.cold else 0
+        gain = self._reads_saved(removed) + write_saved - cost
+        return Estimate(removed, cost, reads * self.terms.read, gain)
 
-    def _rewriting(self, start: int, removed: float) -> float:
-        view, terms = self.view, self.terms
-        in_round = not isinstance(view.items[-1], User)
-        thinking = terms.lost_thinking * terms.output * in_round / view.scale
-        again = 0 if self.cold else max(0, sum(view.sizes[start : view.totals.cached]) - removed)
-        return again * (terms.write - terms.read) + thinking
+    def _price(self, start: int, removed: float) -> float:
+        history, terms = self.history, self.terms
+        behind = sum(history.sizes[start : history.totals.cached])
+        again = 0 if self.cold else max(0, behind - removed)
+        reasoning = terms.lost_reasoning_price(history.items) / history.scale
+        return again * (terms.write - terms.read) + reasoning
 
-    def _repays_its_making(self, offer: Offer) -> bool:
-        return offer.proposal.cost <= saving(self.view, offer) * self.terms.read * self._horizon()
+    def _reads_saved(self, removed: float) -> float:
+        """A session is expected to last as many requests again as it has had."""
+        return removed * self.terms.read * self.history.totals.requests
 
     def _waited(self, index: int) -> int:
-        born = self.view.born
-        return max(0, born[min(self.view.recent, len(born) - 1)] - born[index])
-
-    def _patience(self) -> float:
-        """A finished step and a new message are good moments, but not needed."""
-        view = self.view
-        boundary = view.plan.last_boundary == view.totals.requests or isinstance(
-            view.items[-1], User
-        )
-        last = next((item for item in reversed(view.items) if isinstance(item, Reply)), Reply())
-        editing = any(call.role == "edit" for call in last.calls)
-        return self.policy.patience * (AT_BOUNDARY if boundary else WHILE_EDITING if editing else 1)
-
-    def _horizon(self) -> float:
-        """Requests still to come before the end, or before a cold cache makes an edit free."""
-        totals = self.view.totals
-        stretches = 1 + sum(gap > self.terms.ttl for gap in totals.gaps)
-        by_plan = self.view.plan.requests_left(totals.requests) or 0
-        return max(by_plan, totals.requests / stretches)
+        """The requests that have held an item since it stopped being recent."""
+        born = self.history.born
+        return max(0, born[min(self.history.recent, len(born) - 1)] - born[index])
 
     def _affordable(self) -> float:
         """The session may end at once, so risk little of its bill beyond what is already saved."""
-        totals, terms = self.view.totals, self.terms
+        totals, terms = self.history.totals, self.terms
         bill = (
-            totals.sent / self.view.scale * terms.read
+            totals.sent / self.history.scale * terms.read
             + totals.added * terms.write
             + totals.replied * terms.output
         )
-        return STAKE * bill + totals.spared * terms.read - totals.staked
+        return AT_RISK * bill + totals.spared * terms.read - totals.rewrite_cost
 
     def _anchors(self, start: int, edits: list[Edit]) -> tuple[int, ...]:
         """Where later rewrites may start: behind what is settled, and behind this batch."""
-        items = list(self.view.items)
+        items, last = list(self.history.items), self.history.last_edit
         for edit in sorted(edits, key=lambda edit: -edit.start):
             items[edit.start : edit.stop] = edit.items
-        end = max(edit.stop for edit in edits) - len(self.view.items) + len(items)
+        end = max(edit.stop for edit in edits) - len(self.history.items) + len(items)
         settled = next((i for i, item in enumerate(items) if isinstance(item, Reply)), end)
-        if start and self.view.last_edit and self.view.last_edit.anchors:
-            settled = max(min(settled, end), min(start, self.view.last_edit.anchors[0]))
+        if start and last and last.anchors:
+            settled = max(min(settled, end), min(start, last.anchors[0]))
         return min(settled, end), end

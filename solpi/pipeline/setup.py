@@ -1,33 +1,26 @@
-"""What the stages add to the prompt and the tools, once for a session."""
+"""Let the stages add to the tools and the system prompt, once for a session."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
 from solpi.core.tool import Tool
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.session.records import Setup
-from solpi.stage import Context
-
-Contexts = Callable[[str], Context]
 
 
-def staged_tools(
-    tools: Sequence[Tool], steps: Sequence[BoundStage], context: Contexts
-) -> dict[str, Tool]:
+def staged_tools(tools: Sequence[Tool], stages: Sequence[BoundStage]) -> dict[str, Tool]:
     named = {tool.name: tool for tool in tools}
-    for step in steps:
-        with step.isolated("tools", ctx := context(step.id)):
-            staged = {tool.name: tool for tool in step.stage.tools(list(named.values()), ctx)}
-            step.tools, named = staged.keys() - named.keys(), staged
+    for bound in stages:
+        with bound.isolated("tools"):
+            staged = {t.name: t for t in bound.stage.tools(list(named.values()), bound.ctx)}
+            bound.tools, named = staged.keys() - named.keys(), staged
     return named
 
 
-def staged_setup(
-    hosts: Setup, tools: dict[str, Tool], steps: Sequence[BoundStage], context: Contexts
-) -> Setup:
-    texts = [hosts.system]
-    for step in steps:
-        with step.isolated("prompt", ctx := context(step.id)):
-            texts.append((step.stage.prompt(ctx) or "").strip())
-            step.prompted = bool(texts[-1])
-    setup = Setup("\n\n".join(filter(None, texts)), tuple(tool.spec for tool in tools.values()))
-    return setup.replace(own_bytes=setup.size - hosts.size)
+def staged_setup(hosts_own: Setup, tools: Iterable[Tool], stages: Sequence[BoundStage]) -> Setup:
+    texts = [hosts_own.system]
+    for bound in stages:
+        with bound.isolated("prompt"):
+            texts.append((bound.stage.prompt(bound.ctx) or "").strip())
+            bound.prompted = bool(texts[-1])
+    setup = Setup("\n\n".join(filter(None, texts)), tuple(tool.spec for tool in tools))
+    return setup.replace(own_bytes=setup.size - hosts_own.size)

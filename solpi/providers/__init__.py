@@ -1,8 +1,26 @@
-"""The providers' request bodies, read into items and written back with only the edits changed."""
+"""One file for each provider, with all that solpi knows of it; and the model client."""
 
+from solpi.core.errors import suggest
+from solpi.core.pricing import Prices, Tariff, Terms
 from solpi.providers.anthropic import Messages
-from solpi.providers.api import Wire
-from solpi.providers.chat import Chat
-from solpi.providers.openai import Responses
+from solpi.providers.api import Api
+from solpi.providers.google import Gemini
+from solpi.providers.openai import Chat, Responses
+from solpi.providers.wire import WireApi
 
-WIRES: dict[str, Wire] = {"anthropic": Messages(), "openai": Responses(), "openai-chat": Chat()}
+WIRE_APIS: dict[str, WireApi] = {api.name: api for api in (Messages(), Responses(), Chat())}
+APIS: dict[str, Api] = {**WIRE_APIS, Gemini.name: Gemini()}
+
+
+def api_of(model: str) -> Api:
+    """The API that a `PROVIDER:NAME` names. Raises ValueError if it names none."""
+    provider, _, name = model.partition(":")
+    if provider not in APIS:
+        raise ValueError(f"it must be PROVIDER:NAME; for the provider, {suggest(provider, APIS)}")
+    if not name:
+        raise ValueError(f"add the model's name, as in {provider}:NAME")
+    return APIS[provider]
+
+
+def tariff_of(model: str | None, overrides: Prices) -> Tariff:
+    return Tariff(model, overrides, api_of(model).terms if model else Terms())

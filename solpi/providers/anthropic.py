@@ -1,34 +1,101 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API: its blocks, usage, cache and thinking."""
 
+import dataclasses
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from solpi.core.transcript import Image, Reply, Result, Usage, valid_text
-from solpi.providers.api import History, Json, Piece, Wire, encoded
-from solpi.providers.roles import call_of, message_of
+from solpi.core.pricing import Tariff, Terms
+from solpi.core.roles import Vocabulary
+from solpi.core.transcript import Image, Reply, Result
+from solpi.core.usage import UsageNames
+from solpi.providers.api import Json
+from solpi.providers.content import call_of, encoded, with_text
+from solpi.providers.wire import Piece, Pieces, WireApi
 
-BINDING_BETA = "thinking-binding-controls-2026-08-01"
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+_BREAKPOINTS = 4
 _BINDS_THINKING = re.compile(r"claude-[a-z]+-([5-9]|\d\d)\b")
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+# Thinking is bound to the history before it, so the API must drop what an edit has made stale.
+_DROP_STALE = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
 
 
-class Messages(Wire):
-    def read(self, natives: Sequence[Json]) -> list[Piece]:
-        history = History()
+def with_hour_cache(terms: Terms) -> Terms:
+    return dataclasses.replace(terms, write=2, ttl=3600)
+
+
+def wrote_hour_cache(usage: Json) -> bool:
+    return bool((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"))
+
+
+def is_claude(model: str | None) -> bool:
+    return "claude" in (model or "")
+
+
+class Messages(WireApi):
+    name = provider = "anthropic"
+    key_names = ("ANTHROPIC_API_KEY",)
+    terms = Terms(ttl=300, lost_reasoning=500, bytes_per_token=2.6)
+    takes_breakpoints = True
+    origin, url_variable = "https://api.anthropic.com", "ANTHROPIC_BASE_URL"
+    billed_path, unbilled_paths = "/v1/messages", ("/v1/messages/count_tokens",)
+    usage = UsageNames(
+        prompt="input_tokens",
+        cache_read="cache_read_input_tokens",
+        cache_write="cache_creation_input_tokens",
+        output="output_tokens",
+        prompt_includes_cache=False,
+    )
+
+    def model(self, name: str, key: str, base_url: str | None) -> "Model":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=base_url))
+
+    def settings(self, profile: Mapping[str, Any], effort: str | None, breakpoints: int) -> Json:
+        settings: Json = {}
+        if breakpoints:  # One more goes to the end, and a spare one to the prompt.
+            spare = breakpoints + 1 < _BREAKPOINTS
+            settings |= {"anthropic_cache": True, "anthropic_cache_instructions": spare}
+        if profile.get("anthropic_binds_thinking_blocks") and effort != "none":
+            # Sent from the first request on, so that any edit, and any restart after one, is valid.
+            settings["anthropic_thinking"] = {"type": "adaptive", **_DROP_STALE}
+            settings |= {"anthropic_effort": effort} if effort else {}
+        return settings
+
+    def is_subscription(self, headers: Mapping[str, str]) -> bool:
+        return "sk-ant-oat" in headers.get("authorization", "") + headers.get("x-api-key", "")
+
+    def claims(self, path: str, headers: Mapping[str, str]) -> bool:
+        return "anthropic-version" in headers or path.startswith((self.billed_path, "/api/"))
+
+    def tariff_for(self, body: Json, tariff: Tariff) -> Tariff:
+        if any(mark.get("ttl") == "1h" for mark in _cache_marks(body, body["messages"])):
+            return dataclasses.replace(tariff, fixed_terms=with_hour_cache(tariff.terms))
+        return tariff
+
+    def read(self, natives: Sequence[Json], vocabulary: Vocabulary) -> list[Piece]:
+        pieces = Pieces(vocabulary)
         for message in natives:
             if message["role"] == "assistant":
-                history.add(extended(Reply(), message["content"]), [message])
+                pieces.reply(with_blocks(Reply(), message["content"]), [message])
                 continue
             blocks = _blocks(message["content"])
             for block in (block for block in blocks if block["type"] == "tool_result"):
-                history.result(
-                    block["tool_use_id"], block.get("content"), block, bool(block.get("is_error"))
-                )
+                failed = bool(block.get("is_error"))
+                pieces.result(block["tool_use_id"], block.get("content"), block, failed)
             said = [block for block in blocks if block["type"] != "tool_result"]
             if said or not blocks:
                 whole = len(said) == len(blocks)
-                history.add(message_of(said), [message if whole else message | {"content": said}])
-        return history.finish()
+                pieces.message(said, message if whole else message | {"content": said})
+        return pieces.finish()
+
+    def reply_in(self, response: Json) -> list[Json]:
+        return [{"role": "assistant", "content": response["content"]}]
 
     def write(self, body: Json, pieces: Sequence[Piece], breakpoints: Sequence[int]) -> Json:
         natives = [
@@ -51,25 +118,17 @@ class Messages(Wire):
                 messages.append(message)
         return body | {"messages": messages + waiting}
 
-    def needs(self, body: Json, headers: dict[str, str]) -> tuple[Json, dict[str, str]]:
-        """Thinking is bound to the history before it, so let the API drop what no longer fits."""
+    def after_edits(self, body: Json, headers: dict[str, str]) -> tuple[Json, dict[str, str]]:
         thinking = body.get("thinking") or {"type": "adaptive"}
         if thinking.get("type") != "adaptive" or not _BINDS_THINKING.search(body.get("model", "")):
             return body, headers
-        binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-        betas = dict.fromkeys(
-            filter(
-                None,
-                [
-                    *headers.get("anthropic-beta", "").split(","),
-                    *body.get("betas", ()),
-                    BINDING_BETA,
-                ],
-            )
-        )
-        return body | {"thinking": thinking | binding}, headers | {
-            "anthropic-beta": ",".join(betas)
-        }
+        betas = [
+            *headers.get("anthropic-beta", "").split(","),
+            *body.get("betas", ()),
+            _BINDING_BETA,
+        ]
+        header = {"anthropic-beta": ",".join(dict.fromkeys(filter(None, betas)))}
+        return body | {"thinking": thinking | _DROP_STALE}, headers | header
 
     def image(self, image: Image) -> Json:
         source = {"type": "base64", "media_type": image.media_type, "data": encoded(image)}
@@ -90,7 +149,7 @@ def _as_message(block: Json) -> Json:
     return {"role": "user", "content": [block]}
 
 
-def cache_marks(body: Json, messages: Sequence[Json]) -> list[Json]:
+def _cache_marks(body: Json, messages: Sequence[Json]) -> list[Json]:
     said = (block for message in messages for block in _blocks(message["content"]))
     blocks = (*(body.get("tools") or ()), *_blocks(body.get("system") or []), *said, body)
     return [block["cache_control"] for block in blocks if block.get("cache_control")]
@@ -98,39 +157,27 @@ def cache_marks(body: Json, messages: Sequence[Json]) -> list[Json]:
 
 def _mark(body: Json, natives: list[list[Json]], breakpoints: Sequence[int]) -> None:
     """Use the breakpoints that the agent leaves free, the latest first, with its own lifetime."""
-    marks = cache_marks(body, [message for group in natives for message in group])
+    marks = _cache_marks(body, [message for group in natives for message in group])
     lifetimes = [mark.get("ttl", "5m") for mark in marks]
     # Longer lifetimes must come first, so among mixed ones no place is safe.
     if len(set(lifetimes)) != 1:
         return
-    for count in sorted(breakpoints, reverse=True)[: max(0, 4 - len(marks))]:
+    for count in sorted(breakpoints, reverse=True)[: max(0, _BREAKPOINTS - len(marks))]:
         group = next((g for g in reversed(natives[:count]) if g and g[-1]["role"] == "user"), None)
         if group and (blocks := _blocks(group[-1]["content"])):
             blocks[-1] = {"cache_control": marks[-1]} | blocks[-1]
             group[-1] = group[-1] | {"content": blocks}
 
 
-def usage_of(usage: dict[str, Any]) -> Usage:
-    read, written = (usage.get(f"cache_{k}_input_tokens") or 0 for k in ("read", "creation"))
-    return Usage(
-        (usage.get("input_tokens") or 0) + read + written,
-        read,
-        written,
-        usage.get("output_tokens") or 0,
-    )
-
-
-def extended(reply: Reply, content: Any) -> Reply:
+def with_blocks(reply: Reply, content: Any) -> Reply:
     """`reply` with the blocks of an assistant's message."""
-    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+    for block in _blocks(content):
         if block["type"] == "text":
-            reply = reply.replace(
-                text="\n".join(filter(None, [reply.text, valid_text(block["text"])]))
-            )
+            reply = with_text(reply, block["text"])
         elif block["type"] == "thinking":
             reply = reply.replace(thinking_bytes=reply.thinking_bytes + len(block["thinking"]))
-        elif block["type"] in ("tool_use", "toolCall"):
-            call = call_of(block["id"], block["name"], block.get("input", block.get("arguments")))
+        elif block["type"] == "tool_use":
+            call = call_of(block["id"], block["name"], block.get("input"))
             reply = reply.replace(calls=(*reply.calls, call))
         elif block["type"] != "redacted_thinking":
             reply = reply.replace(pinned=True)

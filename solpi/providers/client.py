@@ -9,26 +9,19 @@ from functools import cached_property
 from typing import Any
 
 import tenacity
-from pydantic_ai import exceptions as failures
-from pydantic_ai import messages as ai
+from pydantic_ai import exceptions as failures, messages as ai
 from pydantic_ai.direct import model_request_stream_sync
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from solpi.core.errors import InputError, Overflow, SolpiError
 from solpi.core.transcript import Reply, Request, Usage
+from solpi.providers import api_of
 from solpi.providers.messages import from_response, to_messages
 from solpi.system.keys import mask_keys
 
 ATTEMPTS = 6
-_KEY_NAMES = {
-    "anthropic": ("ANTHROPIC_API_KEY",),
-    "openai": ("OPENAI_API_KEY",),
-    "openai-chat": ("OPENAI_API_KEY",),
-    "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-}
-_NO_TOOLS_WITH_REASONING = "openai_chat_function_tools_require_reasoning_off"
-_PASSING = (
+_TRANSIENT = (
     failures.ModelRateLimitError,
     failures.ModelUnavailableError,
     failures.ModelServerError,
@@ -55,7 +48,8 @@ class Client:
     _key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        names = _KEY_NAMES[self.name.partition(":")[0]]
+        self._api = api_of(self.name)
+        names = self._api.key_names
         key = next(filter(None, map(os.environ.get, names)), "").strip()
         if not key and not self.base_url:
             raise InputError(
@@ -65,7 +59,7 @@ class Client:
 
     def reply(self, request: Request, deadline: float = math.inf) -> Reply:
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((_Incomplete, *_PASSING)),
+            retry=tenacity.retry_if_exception_type((_Incomplete, *_TRANSIENT)),
             wait=_pause,
             stop=tenacity.stop_after_attempt(ATTEMPTS)
             | tenacity.stop_before_delay(deadline - time.monotonic()),
@@ -94,8 +88,7 @@ class Client:
             ],
             instruction_parts=[ai.InstructionPart(request.system)],
         )
-        # Other providers find any cached prefix by themselves.
-        marks = request.breakpoints if self.name.startswith("anthropic:") else ()
+        marks = request.breakpoints if self._api.takes_breakpoints else ()
         with model_request_stream_sync(
             self._model,
             to_messages(request.items, marks),
@@ -122,45 +115,15 @@ class Client:
             "max_retries": 0,
             "framing_announcement": "never",
         }
-        profile = self._model.profile
         if deadline < math.inf:
             settings["request_timeout"] = max(0.001, deadline - time.monotonic())
-        if marks:  # Of the four breakpoints, one goes to the end, and a spare one to the prompt.
-            settings |= {"anthropic_cache": True, "anthropic_cache_instructions": marks < 3}
         if self.effort:
             settings["thinking"] = self.effort != "none" and self.effort
-        elif self.name.startswith("openai-chat:") and profile.get(_NO_TOOLS_WITH_REASONING):
-            settings["thinking"] = False
-        if profile.get("anthropic_binds_thinking_blocks") and self.effort != "none":
-            # Sent from the first request on, so that any edit, and any restart after one, is valid.
-            binding = {"prefix_mismatch_behavior": "drop_block"}
-            settings["anthropic_thinking"] = {"type": "adaptive", "block_binding": binding}
-            settings |= {"anthropic_effort": self.effort} if self.effort else {}
-        return settings
+        return settings | self._api.settings(self._model.profile, self.effort, marks)
 
     @cached_property
     def _model(self) -> Model:
-        """Each SDK takes a second or more to import, so only the one in use is."""
-        provider, _, name = self.name.partition(":")
-        access: dict[str, Any] = {"api_key": self._key, "base_url": self.base_url}
-        if provider == "anthropic":
-            from pydantic_ai.models.anthropic import AnthropicModel
-            from pydantic_ai.providers.anthropic import AnthropicProvider
-
-            return AnthropicModel(name, provider=AnthropicProvider(**access))
-        if provider == "google":
-            from pydantic_ai.models.google import GoogleModel
-            from pydantic_ai.providers.google import GoogleProvider
-
-            return GoogleModel(name, provider=GoogleProvider(**access))
-        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-        from pydantic_ai.providers.openai import OpenAIProvider
-
-        if provider == "openai":
-            return OpenAIResponsesModel(name, provider=OpenAIProvider(**access))
-        # Or else half a reply would pass for a whole one.
-        strict: Any = {"openai_chat_streaming_requires_finish_reason": True}
-        return OpenAIChatModel(name, provider=OpenAIProvider(**access), profile=strict)
+        return self._api.model(self.name.partition(":")[2], self._key, self.base_url)
 
     def _explain(self, error: BaseException | None) -> str:
         body = getattr(error, "body", None)

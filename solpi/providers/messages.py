@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from pydantic_ai import messages as ai
 
-from solpi.core.transcript import Call, Image, Item, Notice, Reply, Result, Usage, User, valid_text
+from solpi.core.content import shown_text, valid_text
+from solpi.core.transcript import Call, Image, Item, Notice, Reply, Result, Usage, User
 
 
 def to_messages(items: Sequence[Item], breakpoints: Sequence[int] = ()) -> list[ai.ModelMessage]:
@@ -47,7 +48,7 @@ def _prompt(item: Item) -> ai.UserPromptPart:
 
 
 def _tool_return(result: Result, call: Call) -> ai.ToolReturnPart:
-    text = "\n".join(filter(None, (part.shown for part in result.parts))) or "(no output)"
+    text = shown_text(result.parts) or "(no output)"
     images = [_picture(part.image) for part in result.parts if part.image]
     # Providers take only text in an error, and a fused edit stands even if its check fails.
     failed = not images and all(part.failed for part in result.parts)
@@ -64,17 +65,15 @@ def _response(reply: Reply) -> ai.ModelMessage:
 
 def from_response(response: ai.ModelResponse) -> Reply:
     used = response.usage
+    [native] = ai.ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)
+    calls = (Call(c.tool_call_id, c.tool_name, c.args_as_dict()) for c in response.tool_calls)
     return Reply(
         text=valid_text(response.text or ""),
-        calls=tuple(
-            Call(c.tool_call_id, c.tool_name, c.args_as_dict()) for c in response.tool_calls
-        ),
+        calls=tuple(calls),
         usage=Usage(
             used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
         ),
         thinking_bytes=len(response.thinking or ""),
         cut_off=response.finish_reason == "length",
-        native=ai.ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)[
-            0
-        ],
+        native=native,
     )

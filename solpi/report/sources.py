@@ -5,8 +5,8 @@ from pathlib import Path
 from solpi.agents import transcripts
 from solpi.config.definition import Definition
 from solpi.config.loader import load
-from solpi.core.transcript import dollars
-from solpi.hosts.replay.bill import Meter, terms_of
+from solpi.core.meter import Meter
+from solpi.core.pricing import dollars
 from solpi.hosts.replay.drive import host_prefix, replay
 from solpi.hosts.replay.figures import CAVEAT
 from solpi.report.page import render
@@ -21,27 +21,29 @@ _ESTIMATE = (
 )
 
 
-def of_session(path: Path) -> str:
+def session_page(path: Path) -> str:
     summary, reader = summarise(path), LogReader(path)
     recording = transcripts.read(path / "log.jsonl", needs_request=False)
-    timeline = Timeline(meter := Meter(terms_of(recording, {}), recording.claude))
-    meter.prefix = host_prefix(recording, meter) + recording.own_setup_bytes / meter.bytes_per_token
+    timeline = Timeline(meter := Meter(recording.terms))
+    meter.prefix = (
+        host_prefix(recording, meter) + recording.own_setup_bytes / meter.terms.bytes_per_token
+    )
     timeline.read(latest_branch(reader.records()), reader.blobs)
+    saved = f"; fuse and watch saved up to {timeline.fused} more"
     facts = {
         "task": summary.task[:1000],
         "status": " ".join([summary.status, summary.reason]),
         "answer": summary.final[:3000],
         "billed": dollars(summary.cost_usd),
-        "requests": f"{timeline.requests}"
-        + f"; fuse and watch saved up to {timeline.fused} more" * bool(timeline.fused),
+        "requests": f"{timeline.requests}{saved if timeline.fused else ''}",
         "changed": ", ".join(summary.changed[:100]),
     }
     return render(path.name, facts, timeline, replay(recording, load("none"), {}).points, _ESTIMATE)
 
 
-def of_replay(path: Path, definition: Definition) -> str:
+def replay_page(path: Path, definition: Definition) -> str:
     recording = transcripts.read(path)
-    timeline = Timeline(Meter(terms_of(recording, {}), recording.claude))
+    timeline = Timeline(Meter(recording.terms))
     plain = replay(recording, load("none"), {})
     tally = replay(recording, definition, {}, finished=lambda s: timeline.read(s.records, s.blobs))
     timeline.points = tally.points  # These also pay for recalls and lost reasoning.

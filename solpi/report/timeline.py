@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from solpi.core.content import text_of, to_text, valid_text
 from solpi.core.errors import SolpiError
-from solpi.core.transcript import Image, Notice, Part, Reply, Result, text_of, to_text, valid_text
-from solpi.history.view import View
-from solpi.hosts.replay.bill import Meter, Point
+from solpi.core.meter import Meter
+from solpi.core.transcript import Image, Notice, Part, Reply, Result
+from solpi.history.history import History
+from solpi.hosts.replay.bill import Point
 from solpi.session.blobs import Blobs
 from solpi.session.records import Added, Attached, Edited, Note, Record
 
@@ -53,30 +55,33 @@ class Timeline:
     notes: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def read(self, records: Iterable[Record], blobs: Blobs) -> None:
-        view, stage, time = View(), "", 0.0
+        history, time = History(), 0.0
         for record in records:
             match record:
                 case Added(item=Reply() as reply):
                     self.requests += 1
-                    size, cost = self.meter.request(view.items, time)
+                    size, cost = self.meter.request(history.items, time)
                     self.points.append(Point(size, cost + self.meter.output(reply)))
                 case Added(item=Result(parts=parts) | Notice(parts=parts)) | Attached(parts=parts):
-                    self._parts(parts, stage, blobs)
+                    self._parts(parts, blobs)
                 case Edited():
-                    self.rewrites.append(Rewrite(self.requests + 1, record, _samples(record, view)))
+                    self.rewrites.append(
+                        Rewrite(self.requests + 1, record, _samples(record, history))
+                    )
                 case Note():
                     self.notes[record.stage, record.text] += 1
-                    stage = record.stage if record.text.startswith("shortened") else stage
             time = record.time if isinstance(record, Added | Attached) else time
-            view.apply(record)
+            history.apply(record)
 
-    def _parts(self, parts: Sequence[Part], stage: str, blobs: Blobs) -> None:
+    def _parts(self, parts: Sequence[Part], blobs: Blobs) -> None:
         for part in parts:
-            self.fused += part.heading.startswith(("[after:", "[then_run:", "[watch]"))
+            self.fused += part.saves_request
             if part.unreduced:
                 before = valid_text(to_text(_held(blobs, part.unreduced) or b"(no longer stored)"))
                 subject = part.command or " ".join(part.paths) or part.tool
-                self.shortened.append((self.requests, _change(stage, subject, before, part.text)))
+                self.shortened.append(
+                    (self.requests, _change(part.shortened_by, subject, before, part.text))
+                )
             if isinstance(part.image, Image):
                 reference = _held(blobs, part.details.get("reference"))
                 self.pictures.append(Picture(self.requests, part, reference))
@@ -89,9 +94,9 @@ def _held(blobs: Blobs, handle: object) -> bytes | None:
         return None
 
 
-def _samples(batch: Edited, view: View) -> list[Change]:
+def _samples(batch: Edited, history: History) -> list[Change]:
     """Each stage's largest edits."""
-    edits = sorted(batch.edits, key=lambda edit: -sum(view.sizes[edit.start : edit.stop]))
+    edits = sorted(batch.edits, key=lambda edit: -sum(history.sizes[edit.start : edit.stop]))
     chosen = (
         e for stage in batch.removed for e in [e for e in edits if e.stage == stage][:_SAMPLES]
     )
@@ -99,7 +104,7 @@ def _samples(batch: Edited, view: View) -> list[Change]:
         _change(
             e.stage,
             f"{e.stop - e.start} items",
-            text_of(view.items[e.start : e.stop]),
+            text_of(history.items[e.start : e.stop]),
             text_of(e.items),
         )
         for e in chosen

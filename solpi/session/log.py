@@ -8,6 +8,7 @@ import msgspec
 
 from solpi.core.errors import SolpiError
 from solpi.core.transcript import Image
+from solpi.session import format_1
 from solpi.session.blobs import Blobs, StoredBlobs
 from solpi.session.records import FORMAT, Record
 
@@ -46,18 +47,20 @@ class LogReader:
         return self.decode(self._name.read_bytes())[0]
 
     def decode(self, data: bytes) -> tuple[list[Record], bytes]:
-        """The records, and a torn last line."""
+        """The records, in the current format, and a torn last line."""
         *lines, torn = data.split(b"\n")
-        self._check_header(lines[0] if lines else b"")
-        return [self._decode(line, number) for number, line in enumerate(lines[1:], 2)], torn
+        version = self._version(lines[0] if lines else b"")
+        records = [self._decode(line, number) for number, line in enumerate(lines[1:], 2)]
+        return list(format_1.upgraded(records)) if version == 1 else records, torn
 
-    def _check_header(self, line: bytes) -> None:
+    def _version(self, line: bytes) -> int:
         try:
             version = msgspec.json.decode(line, type=_Header).format
         except (msgspec.DecodeError, UnicodeError) as error:
             raise SolpiError(f"{self._name}:1 is damaged: {error}") from None
-        if version != FORMAT:
+        if not 1 <= version <= FORMAT:
             raise SolpiError(f"session {self.id} has format {version}; upgrade solpi to open it")
+        return version
 
     def _decode(self, text: bytes, number: int) -> Record:
         try:

@@ -1,21 +1,23 @@
 """Give back an original: whole, by page, by line range or by search."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
+from solpi.core.content import to_bytes, to_text
 from solpi.core.errors import InputError
 from solpi.core.options import doc
+from solpi.core.shell_syntax import simple_commands
 from solpi.core.tool import Tool
-from solpi.core.transcript import Image, Part, to_bytes, to_text
+from solpi.core.transcript import Image, Part
 from solpi.session.blobs import Blobs
 
 TOOL_NAME = "obs_recall"
 COMMAND = "solpi recall"
-_RECALLS = re.compile(rf"(bash -l?c .)?\S*{COMMAND} obs_")
 PAGE_BYTES = 12_000
 _AROUND_MATCH = 200
+_POINTER_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,12 @@ class Page:
     count: int
 
 
-def pointer(what: str, handle: str, how: str) -> str:
-    """The line that tells the model what is missing and how to get it."""
-    return f"[solpi: {what}; {how} {handle}]"
-
-
 def is_recall(tool: str, command: str | None) -> bool:
-    return tool.endswith(TOOL_NAME) or bool(command and _RECALLS.match(command))
+    """Whether a call gets an original back, with the tool or with the command."""
+    if tool.endswith(TOOL_NAME):
+        return True
+    commands = simple_commands(command) if command and COMMAND in command else ()
+    return any(" ".join(each.words[:2]) == COMMAND for each in commands)
 
 
 def select(data: bytes, query: str | None = None, lines: str | None = None) -> bytes:
@@ -69,13 +70,13 @@ def _search(rows: list[bytes], first: int, query: str) -> Iterator[str]:
 def paginate(data: bytes, number: int = 1, size: int = PAGE_BYTES) -> Page:
     ends = [0]
     while ends[-1] < len(data) or len(ends) == 1:
-        ends.append(break_before(data, ends[-1] + size, size // 2))
+        ends.append(_break_before(data, ends[-1] + size, size // 2))
     if not 1 <= number < len(ends):
         raise InputError(f"there is no page {number}; the last is {len(ends) - 1}")
     return Page(data[ends[number - 1] : ends[number]], number, len(ends) - 1)
 
 
-def break_before(data: bytes | bytearray, index: int, reach: int) -> int:
+def _break_before(data: bytes | bytearray, index: int, reach: int) -> int:
     """The last line break within `reach` before `index`, or else a character boundary."""
     if index >= len(data):
         return len(data)
@@ -83,6 +84,17 @@ def break_before(data: bytes | bytearray, index: int, reach: int) -> int:
         return line_start
     starts = (i for i in range(index, max(index - 4, -1), -1) if data[i] & 0xC0 != 0x80)
     return next(starts, index)
+
+
+def head_and_tail(data: bytes | bytearray, limit: int, point: Callable[[str], str]) -> str:
+    """At most `limit` bytes of a longer text. `point` makes the line for what is left out."""
+    half = (limit - _POINTER_BYTES) // 2
+    head_end = _break_before(data, half, half // 4)
+    tail_start = _break_before(data, len(data) - half * 3 // 4, half // 4)
+    first, last = data.count(b"\n", 0, head_end) + 1, data.count(b"\n", 0, tail_start - 1) + 1
+    gap = f"lines {first}:{last} ({tail_start - head_end:,} bytes) left out"
+    head, tail = to_text(bytes(data[:head_end])), to_text(bytes(data[tail_start:]))
+    return "\n".join([head.removesuffix("\n"), point(gap), tail])
 
 
 def as_image(data: bytes) -> Image | None:

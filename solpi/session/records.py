@@ -1,13 +1,13 @@
 """What a session's log can say. Changing these changes the stored format."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from solpi.core.transcript import Item, Part, ToolSpec, Usage, Value
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Entry(Value, frozen=True, kw_only=True):
@@ -70,13 +70,18 @@ class Edited(Entry, frozen=True, tag="edited"):
     edits: tuple[Edit, ...]
     reason: str
     numbers: dict[str, int] = {}
-    """The planner's figures, in estimated input tokens and requests."""
+    """The planner's figures, in estimated input tokens."""
     anchors: tuple[int, ...] = ()
     """Positions in the edited view from which the next rewrite may start."""
     start: int = 0
     """The position from which this one was priced."""
     removed: dict[str, int] = {}
     """Tokens by stage."""
+
+    @property
+    def only_forced(self) -> bool:
+        """Whether the planner had no say, and so made no estimate."""
+        return not self.numbers
 
 
 class Remembered(Entry, frozen=True, tag="remembered"):
@@ -89,7 +94,11 @@ class Note(Entry, frozen=True, tag="note"):
 
     stage: str
     text: str
+    """For people. No behaviour may depend on it."""
     problem: bool = False
+    removed: int = 0
+    """Tokens that the stage took out of a result, before it was first sent."""
+    kind: Literal["pin_dropped", "service_missing"] | None = None
 
 
 class Spent(Entry, frozen=True, tag="spent"):

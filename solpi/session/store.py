@@ -48,6 +48,7 @@ class Session:
         self.pending = 0
 
     def roll_back(self) -> int:
+        """Drop the pending records, and count them."""
         count, self.pending = self.pending, 0
         del self.records[len(self.records) - count :]
         return count
@@ -68,11 +69,8 @@ class StoredSession(Session):
         self._ends: dict[int, int] = {}
         with ExitStack() as held:
             held.enter_context(locked(path))
-            if not (path / "log.jsonl").exists():
-                disk.write_file(path / "log.jsonl", log.HEADER, 0o600)
-                disk.sync_folder(path.parent)
+            self._recover(path / "log.jsonl")
             self._log = held.enter_context((path / "log.jsonl").open("r+b", buffering=0))
-            self._recover()
             self._held = held.pop_all()
 
     @classmethod
@@ -108,12 +106,19 @@ class StoredSession(Session):
             self._log.truncate(end)
             raise OSError(error.errno, error.strerror, self._log.name) from None
 
-    def _recover(self) -> None:
-        data = self._log.readall()
+    def _recover(self, file: Path) -> None:
+        """Read the log, and leave it whole and in the current format, ready to be added to."""
+        if not file.exists():
+            disk.write_file(file, log.HEADER, 0o600)
+            disk.sync_folder(self.path.parent)
+        data = file.read_bytes()
         self.records, torn = log.LogReader(self.path).decode(data)
         if torn:
             disk.write_file(self.path / f"torn-{time.time_ns()}", torn, 0o600)
-            self._log.truncate(len(data) - len(torn))
+            os.truncate(file, len(data) - len(torn))
+        if not data.startswith(log.HEADER):
+            lines = (log.encode(record, self.blobs) for record in self.records)
+            disk.write_file(file, b"".join([log.HEADER, *lines]), 0o600)
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from solpi.core.transcript import Reply, Result, User, dollars
+from solpi.core.pricing import dollars
+from solpi.core.transcript import Reply, Result, User
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Changed, Ended, Spent, Started
 from solpi.session.store import is_in_use
@@ -24,19 +25,18 @@ class Summary:
 
     def __str__(self) -> str:
         cost = dollars(self.cost_usd)
-        head = f"{self.session}: {self.status}{f' ({self.reason})' * bool(self.reason)}"
-        files = f"changed: {', '.join(self.changed[:200]) or 'nothing'}" + " …" * (
-            len(self.changed) > 200
-        )
-        return "\n".join(
-            filter(None, [f"{head}, {self.requests} requests, {cost}", files, self.final])
-        )
+        head = f"{self.session}: {self.status}" + (f" ({self.reason})" if self.reason else "")
+        names = [*self.changed[:200], "…"] if len(self.changed) > 200 else self.changed
+        lines = [
+            f"{head}, {self.requests} requests, {cost}",
+            f"changed: {', '.join(names) or 'nothing'}",
+        ]
+        return "\n".join(filter(None, [*lines, self.final]))
 
 
 def summarise(path: Path) -> Summary:
-    running = is_in_use(
-        path
-    )  # Before the log is read, or a run that ends just now would look lost.
+    # Before the log is read, or a run that ends just now would look lost.
+    running = is_in_use(path)
     records = LogReader(path).records()
     items = [record.item for record in records if isinstance(record, Added)]
     replies = [item for item in items if isinstance(item, Reply)]

@@ -1,13 +1,12 @@
 """Find damage in stored sessions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from solpi.core.errors import SolpiError, describe
-from solpi.core.transcript import Result
-from solpi.session.blobs import HANDLE
+from solpi.core.transcript import Item, Notice, Result
 from solpi.session.log import LogReader
-from solpi.session.records import Added, Attached, Edited
+from solpi.session.records import Added, Attached, Edited, Record
 from solpi.system import disk
 
 
@@ -29,17 +28,20 @@ def damage(path: Path) -> Iterator[str]:
 
 def _own_handles(reader: LogReader) -> set[str]:
     handles: set[str | None] = set()
-    for record in reader.records():
-        items = [record.item] if isinstance(record, Added) else []
-        items += [Result("", record.parts)] if isinstance(record, Attached) else []
-        items += (
-            [item for edit in record.edits for item in edit.items]
-            if isinstance(record, Edited)
-            else []
-        )
-        for item in items:
-            if isinstance(item, Result):
-                handles.update(part.handle for part in item.parts)
-            elif isinstance(record, Edited) and item.text.startswith("[solpi:"):
-                handles.update(HANDLE.findall(item.text)[:1])
+    for item in (item for record in reader.records() for item in _items(record)):
+        if isinstance(item, Result | Notice):
+            handles.update(h for part in item.parts for h in (part.handle, part.unreduced))
+        if isinstance(item, Notice) and item.digest:
+            handles.add(item.digest.handle)
     return set(filter(None, handles))
+
+
+def _items(record: Record) -> Sequence[Item]:
+    match record:
+        case Added():
+            return [record.item]
+        case Attached():
+            return [Result("", record.parts)]
+        case Edited():
+            return [item for edit in record.edits for item in edit.items]
+    return []

@@ -1,10 +1,10 @@
-"""Fixed rules that other tools use, as baselines. They are forced: no price is asked."""
+"""Fixed rules that other tools use, as baselines. Their edits are forced, whatever they cost."""
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from solpi import Context, Part, Proposal, Result, Stage, View, doc
-from solpi.core.transcript import to_bytes, tokens_of
+from solpi.toolkit.text import to_bytes, tokens_of
 
 
 def _results(view: View) -> list[int]:
@@ -35,11 +35,11 @@ def _forced(
 class SolPiPack(Stage):
     """Baseline, SoL-Pi's rule: a successful result over 10 KiB is sent twice, then packed."""
 
-    needs: ClassVar[tuple[str, ...]] = ("recall",)
+    needs = ("recall",)
 
     def propose(self, view: View, ctx: Context) -> Iterator[Proposal]:
         for index in _results(view):
-            if view.totals.requests - view.born[index] in (2, 3):
+            if view.age(index) in (2, 3):
                 yield from _forced(view, index, ctx, ends=512, least=10 * 1024)
 
 
@@ -49,7 +49,7 @@ class Mask(Stage):
     last: Annotated[int, doc("Results to leave.", ge=1)] = 10
     above: Annotated[int, doc("Act only on a request of more tokens than this.", ge=0)] = 0
 
-    needs: ClassVar[tuple[str, ...]] = ("recall",)
+    needs = ("recall",)
 
     def propose(self, view: View, ctx: Context) -> Iterator[Proposal]:
         for index in _results(view)[: -self.last] if view.tokens > self.above else ():

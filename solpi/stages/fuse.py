@@ -2,16 +2,12 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
-from solpi import Call, Command, Context, Glob, Options, Part, Stage, Tool, doc
-from solpi.core.errors import Refused
-from solpi.core.globs import matcher
-from solpi.core.options import listed
-from solpi.core.schema import schema_of
-from solpi.core.tool import failure, parts_of
-from solpi.core.transcript import strings
-from solpi.system.shell import DEFAULT_TIMEOUT
+from solpi import Call, Command, Context, Glob, Options, Part, Refused, Stage, Tool, doc, listed
+from solpi.toolkit.disk import path_matcher
+from solpi.toolkit.shell import DEFAULT_TIMEOUT
+from solpi.toolkit.text import strings
 
 
 class Rule(Options, frozen=True):
@@ -41,8 +37,8 @@ class Fuse(Stage):
         tuple[Rule, ...], doc("Rules that fire, in order, after a reply's last call.")
     ] = ()
 
-    needs: ClassVar[tuple[str, ...]] = ("shell", "files")
-    idle: ClassVar[str] = "the model never used then_run, and no file of an `after` rule changed"
+    needs = ("shell", "files")
+    idle = "the model never used then_run, and no file of an `after` rule changed"
 
     def prompt(self, ctx: Context) -> str:
         lines = [
@@ -50,7 +46,7 @@ class Fuse(Stage):
             "itself and its output joins the last result, so do not run it yourself."
             for rule in self.after
         ]
-        if self.then_run:
+        if any("then_run" in tool.schema.get("properties", ()) for tool in ctx.tools.values()):
             lines.append("If a command would follow a write or edit, pass it as then_run.")
         return "\n".join(lines)
 
@@ -64,13 +60,12 @@ class Fuse(Stage):
     def _fused(self, tool: Tool, ctx: Context) -> Tool:
         def run(args: dict[str, Any]) -> Iterator[Part]:
             own = {name: value for name, value in args.items() if name != "then_run"}
-            parts = list(parts_of(tool.run(own)))
+            parts = list(tool.parts(own))
             yield from parts
             if "then_run" in args and not any(part.failed for part in parts):
                 yield self._then_run(ThenRun(**args["then_run"]), ctx)
 
-        properties = tool.schema.get("properties", {}) | {"then_run": schema_of(ThenRun)}
-        return dataclasses.replace(tool, schema=tool.schema | {"properties": properties}, run=run)
+        return dataclasses.replace(tool.with_argument("then_run", ThenRun), run=run)
 
     def _then_run(self, then: ThenRun, ctx: Context) -> Part:
         rules = [rule for rule in self.after if rule.run == then.command]
@@ -85,7 +80,7 @@ class Fuse(Stage):
         if self.after and call.role in ("read", "other"):
             files = {ctx.files.name(text) for _, text in strings(call.args) if "." in text[-6:-1]}
             for rule in self.after:
-                outputs = (name for name in files if not matcher(listed(rule.changed))(name))
+                outputs = (name for name in files if not path_matcher(listed(rule.changed))(name))
                 if any(name in rule.run for name in outputs):
                     yield from _fire(rule, ctx)
 
@@ -124,6 +119,7 @@ def _run(source: str, command: str, timeout: float, ctx: Context) -> Part:
         part = ctx.shell.run(command, timeout)
     except Refused as refusal:
         ctx.note(f"{source} was refused")
-        return failure(refusal).replace(heading=f"[{source}:skipped]")
+        return Part.of_error(refusal).replace(heading=f"[{source}:skipped]")
     ctx.note("ran an `after` rule" if source == "after" else "ran a then_run command")
-    return part.replace(heading=f"[{source}:{'failed' if part.failed else 'succeeded'}] {command}")
+    heading = f"[{source}:{'failed' if part.failed else 'succeeded'}] {command}"
+    return part.replace(heading=heading, saves_request=True)

@@ -3,13 +3,24 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from solpi import Context, Part, Proposal, Reply, Result, Size, Stage, View, doc, size_in_bytes
-from solpi.core.shell_syntax import files_printed
-from solpi.core.transcript import BYTES_PER_TOKEN, Item, to_bytes, tokens
-from solpi.pipeline.limits import head_and_tail
+from solpi import (
+    Context,
+    Item,
+    Part,
+    Proposal,
+    Reply,
+    Result,
+    Size,
+    Stage,
+    View,
+    doc,
+    size_in_bytes,
+)
 from solpi.stages.compact import digest, folding
+from solpi.toolkit.shell import files_printed
+from solpi.toolkit.text import BYTES_PER_TOKEN, to_bytes, tokens
 
 _STUB_TOKENS = 90
 
@@ -23,17 +34,17 @@ class Pack(Stage):
         Size | None, doc("Cut longer output at once, unless it is a file, a diff or a report.")
     ] = None
 
-    needs: ClassVar[tuple[str, ...]] = ("recall",)
-    patient: ClassVar[bool] = True
-    idle: ClassVar[str] = "no rewrite would have paid for the cache that it costs"
+    needs = ("recall",)
+    patient = True
+    idle = "no rewrite would have paid for the cache that it costs"
 
     def on_result(self, part: Part, ctx: Context) -> str | None:
         limit = size_in_bytes(self.cut_above or 0)
         if not limit or len(part.text) <= 1.25 * limit or part.handle or part.from_user:
             return None
-        if _is_file(part) or digest.is_report(part) or "\n@@ " in part.text:
+        if _is_file(part) or part.from_sub_agent or "\n@@ " in part.text:
             return None
-        return head_and_tail(to_bytes(part.text), max(limit, 1024), ctx)
+        return ctx.head_and_tail(to_bytes(part.text), max(limit, 1024))
 
     def propose(self, view: View, ctx: Context) -> Iterator[Proposal]:
         least = max(size_in_bytes(self.min_size) / BYTES_PER_TOKEN, 2 * _STUB_TOKENS)
@@ -45,17 +56,17 @@ class Pack(Stage):
                 yield Proposal(
                     index, index + 1, size, partial(_packed, view.items[index], set(large), ctx)
                 )
-        # A write leaves with its result, since a stub among arguments might be copied into a file.
-        for span in folding.rounds(view, ctx):
-            reply, size = view.items[span.start], view.sizes[span.start]
-            if (
-                size >= least
-                and isinstance(reply, Reply)
-                and any(c.role == "write" for c in reply.calls)
-            ):
-                yield folding.fold(
-                    view, span, folding.digest_tokens(view.items[span.start : span.stop]), ctx
-                )
+        yield from _large_writes(view, least, ctx)
+
+
+def _large_writes(view: View, least: float, ctx: Context) -> Iterator[Proposal]:
+    """A write leaves with its result, since a stub among arguments might be copied into a file."""
+    for span in folding.rounds(view, ctx):
+        reply = view.items[span.start]
+        writes = isinstance(reply, Reply) and any(call.role == "write" for call in reply.calls)
+        if writes and view.sizes[span.start] >= least:
+            size = folding.digest_tokens(view.items[span.start : span.stop])
+            yield folding.fold(view, span, size, ctx)
 
 
 def _is_file(part: Part) -> bool:
@@ -77,11 +88,10 @@ def _stub(part: Part, ctx: Context) -> Part:
         handle = ctx.archive(part.text)
         what = f"{part.text.count(chr(10)) + 1:,} lines packed"
         lines.append(
-            digest.outline(part.text) if digest.is_report(part) else digest.clip(part.text, 100)
+            digest.outline(part.text) if part.from_sub_agent else digest.clip(part.text, 100)
         )
-        lines.append(
-            ctx.pointer(what + "; read the file again before editing it" * _is_file(part), handle)
-        )
+        advice = "; read the file again before editing it" if _is_file(part) else ""
+        lines.append(ctx.pointer(what + advice, handle))
         if part.failed:
             lines.append(part.text[-120:])
     if part.image:

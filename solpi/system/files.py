@@ -100,7 +100,7 @@ class Files:
 
     def matching(self, patterns: tuple[str, ...]) -> Iterator[str]:
         """Hidden and dependency folders are entered only if a pattern names them."""
-        matches = globs.matcher(patterns)
+        matches = globs.path_matcher(patterns)
         named = {piece for pattern in patterns for piece in pattern.split("/")}
         for folder, folders, names in os.walk(self.root):
             folders[:] = [f for f in folders if f in named or not (f[0] == "." or f in _NOT_SOURCE)]

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
-from PIL import ExifTags, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
-from PIL import Image as Pillow
+from PIL import ExifTags, Image as Pillow, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
 
 from solpi.core.errors import InputError
 from solpi.core.transcript import Image
 
 MAX_PIXELS = 80_000_000
-MAX_SENT_BYTES = 3_700_000  # Anthropic's 5 MB counts the base64 form.
+MAX_SENT_BYTES = 3_700_000  # Providers allow 5 MB, counted in base64.
 # Named, because Pillow would hand some other formats to outside programs.
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
 

@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import subprocess
+import sys
 import sysconfig
 import threading
 import time
@@ -12,10 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from solpi.core.transcript import Part, to_text
+from solpi.core.content import to_text
+from solpi.core.transcript import Part
 from solpi.system.keys import environment_without_keys
 from solpi.system.permissions import Permissions
 
+SOLPI = (sys.executable, "-P", "-m", "solpi")
+"""Starts another solpi. -P keeps a project's own files from being imported in its place."""
 DEFAULT_TIMEOUT = 120
 MAX_OUTPUT_BYTES = 128 * 2**20
 _GRACE_SECONDS = 1.0

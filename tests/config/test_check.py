@@ -89,7 +89,7 @@ def test_files_as_editors_save_them_are_read_as_meant(write, encoding):
     text += "- use: fuse\r\n  before: visual\r\n  with:\r\n"
     slots = load(write("p.yaml", text.encode(encoding))).slots
     assert [slot.id for slot in slots] == ["fuse", "visual"]
-    assert slots[1].step().stage.policy == "no"
+    assert slots[1].bound().stage.policy == "no"
 
 
 def test_the_environment_fills_values_only_and_is_never_printed(solpi, write, check, monkeypatch):
@@ -98,7 +98,7 @@ def test_the_environment_fills_values_only_and_is_never_printed(solpi, write, ch
     text = (
         "stages:\n- use: visual\n  with:\n    policy: $1 ${env:TEXT}\n    max_side: ${env:SIDE}\n"
     )
-    stage = load(write("solpi.yaml", text)).slots[0].step().stage
+    stage = load(write("solpi.yaml", text)).slots[0].bound().stage
     assert (stage.policy, stage.max_side) == ("$1 a: [secret]", 512)
     assert "secret" not in solpi("check", "--explain").out
     assert check("effort: ${env:TEXT}", "--trust") == [

@@ -9,7 +9,7 @@ def test_both_files_become_one_pipeline(solpi, write):
     )
     write(".pi/solpi-visual.json", '{"version": 1, "magnify": true}')
     assert solpi("init", "--from", ".pi").code == 0
-    _, reduce, visual = (slot.step().stage for slot in load("solpi.yaml").slots)
+    _, reduce, visual = (slot.bound().stage for slot in load("solpi.yaml").slots)
     assert (reduce.model, visual.magnify_when_unsure, visual.local_edits) == (
         "openai:m",
         True,

@@ -13,9 +13,10 @@ from helpers import COMMAND, ROOT, eventually, flat, handle_in, stored_bytes
 from mocks import Anthropic, Chat, Fault, Responses, Turn
 from mocks.server import KEY, walk
 from solpi.config.loader import load
+from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
-from solpi.hosts.proxy.exchange import Exchange
 from solpi.hosts.proxy.server import Proxy, serving
+from solpi.providers import WIRE_APIS
 
 HEADERS = {"x-api-key": KEY, "authorization": f"Bearer {KEY}"}
 GUARDED = ROOT / "examples" / "redact"
@@ -25,7 +26,7 @@ every_api = pytest.mark.parametrize("Api", [Anthropic, Responses, Chat])
 @contextmanager
 def proxied(api, pipeline="default", observe=False):
     upstreams = dict.fromkeys(["anthropic", "openai"], api.url)
-    proxy = Proxy(Conversations(load(pipeline), stored=not observe), upstreams, observe, print)
+    proxy = Proxy(Conversations(load(pipeline), stored=not observe), upstreams, observe)
     with (
         serving(proxy, 0) as url,
         httpx2.Client(base_url=url, headers=HEADERS, timeout=60) as client,
@@ -203,7 +204,7 @@ def test_the_command_starts_an_agent_and_reports_the_saving(write):
         command = [*COMMAND, "proxy", "--upstream", api.url, "--", sys.executable, "-c", agent]
         ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 3
-    assert "fuse is off" in ran.stderr
+    assert "fuse will be off" in ran.stderr
     assert "changed their estimated cost by -" in ran.stderr
 
 
@@ -224,10 +225,8 @@ def through(api_name, messages, pipeline="default"):
     key = "input" if Api is Responses else "messages"
     body[key][1:1] = messages
     clock = itertools.count(0, 99_999).__next__
-    exchange = Exchange(
-        api_name, json.dumps(body).encode(), {}, Conversations(load(pipeline), False, clock), False
-    )
-    sent = json.loads(exchange.prepare()[0])[key]
+    conversations = Conversations(load(pipeline), stored=False, clock=clock)
+    sent = Exchange(WIRE_APIS[api_name], body, conversations).prepare({})[0][key]
     assert "steps folded" in str(sent)
     return sent
 

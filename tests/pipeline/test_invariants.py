@@ -1,13 +1,13 @@
 """Whatever a stage proposes, the view obeys the design's rules."""
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from helpers import exchange, pipeline_of
 from sessions import check_session, history, turns
 from solpi import Notice, Part, Proposal, Result, Stage
+from solpi.core.content import text_of
 from solpi.core.pricing import Prices, Tariff
-from solpi.core.transcript import text_of, tokens_of
+from solpi.core.tokens import tokens_of
 
 
 class Reckless(Stage):
@@ -33,7 +33,8 @@ moves = st.tuples(st.integers(0, 99), st.integers(1, 6), st.integers(0, 5), st.b
 @given(turns, st.lists(moves, min_size=30, max_size=30), st.sampled_from([None, 20_000]))
 def test_no_proposal_can_break_the_view(kinds, moves, window):
     tariff = Tariff(overrides=Prices(window=window))
-    check_session(pipeline_of(Reckless(moves=moves), tariff=tariff), history(kinds))
+    forcing = ["reckless"] if any(forced for *_, forced in moves) else []
+    check_session(pipeline_of(Reckless(moves=moves), tariff=tariff), history(kinds), forcing)
 
 
 class Hides(Stage):

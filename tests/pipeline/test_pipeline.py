@@ -6,9 +6,9 @@ import pytest
 
 from helpers import exchange, flat, handle_in, pipeline_of, stored_bytes
 from solpi import Call, Image, Part, Reply, Result, SolpiError, Stage, User
+from solpi.core.content import contents, to_text
 from solpi.core.match import When
 from solpi.core.pricing import Prices, Tariff
-from solpi.core.transcript import contents, to_text
 from solpi.hosts.conversation.follower import Follower
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.limits import Limits
@@ -76,7 +76,7 @@ def test_what_a_guard_removes_is_stored_nowhere(state, guard):
         pipeline = pipeline_of(*stages, session=session)
         assert len(exchange(pipeline, "hunter2\n" * 20_000)) == 2
         pipeline.after_calls()
-        assert len(pipeline.view.items[-1].parts) == 4
+        assert len(pipeline.history.items[-1].parts) == 4
     assert b"hunter2" not in stored_bytes(state)
     assert (b"withheld" if isinstance(guard, Broken) else b"a removed secret") in stored_bytes(
         state
@@ -116,7 +116,7 @@ def test_old_images_leave_in_batches_and_the_pinned_one_stays():
         assert len(sent) <= 8
         assert (sent[0], sent[-1]) == (flat(colour="white"), newest)
     assert sum(hasattr(record, "edits") for record in pipeline.session.records) == 5
-    stub = pipeline.view.items[4].parts[0].text
+    stub = pipeline.history.items[4].parts[0].text
     assert pipeline.session.blobs.get(handle_in(stub)) == flat(colour=(0, 0, 0)).data
 
 
@@ -145,4 +145,4 @@ def test_a_history_continues_its_longest_known_prefix():
     for texts in ("abc", "ax", "abcd"):
         follower.follow(history(*texts))
         assert list(contents(pipeline.request().items)) == list(contents(history(*texts)))
-        assert pipeline.view.states["counts"]["seen"] == list(texts)
+        assert pipeline.history.states["counts"]["seen"] == list(texts)

@@ -11,8 +11,9 @@ import pytest
 from helpers import ROOT, exchange, flat, handle_in, pipeline_of
 from solpi import Part, Result
 from solpi.config.loader import load
+from solpi.core.content import text_of
 from solpi.core.pricing import Prices, Tariff
-from solpi.core.transcript import User, text_of
+from solpi.core.transcript import User
 from solpi.session.records import Added, Edited, Note
 from solpi.session.store import StoredSession
 
@@ -81,7 +82,7 @@ def test_a_kill_during_a_rewrite_leaves_the_view_before_or_after_it(stored):
     log.write_bytes(whole[: start + 200])
     with closing(StoredSession(stored.path)) as session:
         pipeline = load("default").start(session, tariff=SMALL_WINDOW)
-        assert pipeline.view.items == [r.item for r in session.records if isinstance(r, Added)]
+        assert pipeline.history.items == [r.item for r in session.records if isinstance(r, Added)]
         assert "summed up" in text_of(pipeline.request().items)
 
 
@@ -118,7 +119,7 @@ def test_a_session_of_format_1_opens_whole(solpi, state):
     assert solpi("sessions", "verify").code == solpi("report", "old").code == 0
     assert solpi("sessions", "show", "old", "--json").json["final"] == "Done."
     with closing(StoredSession.open("old")) as session:
-        items = load("default").start(session).view.items
+        items = load("default").start(session).history.items
         originals = [session.blobs.get(handle_in(item.text)) for item in items[1:2]]
     assert len({type(record) for record in session.records}) == 12
     assert b"text 0 " * 250 in originals[0]

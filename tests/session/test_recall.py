@@ -1,8 +1,7 @@
 from contextlib import closing
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from helpers import flat
 from solpi.session.recall import paginate

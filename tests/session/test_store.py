@@ -52,7 +52,7 @@ def test_a_damaged_blob_is_never_returned(stored):
     for blob in (stored.session.path / "blobs").iterdir():
         blob.write_bytes(b"other")
     with pytest.raises(SolpiError, match="damaged"):
-        find(handle_in(stored.view.items[-1].parts[0].text))
+        find(handle_in(stored.history.items[-1].parts[0].text))
 
 
 def test_a_newer_format_is_refused_untouched(stored):

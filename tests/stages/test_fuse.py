@@ -15,8 +15,9 @@ def play(project, write):
         rule = f"stages: [{{use: fuse, with: {{after: [{{changed: '*.pov', run: '{run}'}}]}}}}]"
         model = ScriptedModel(*script, "Done.")
         agent = start_agent(load(write("solpi.yaml", rule)), model, project, yes=yes)
-        assert agent.run("Go.").status == "done"
-        return model.results, agent.activity()["fuse"]
+        outcome = agent.run("Go.")
+        assert outcome.status == "done"
+        return model.results, outcome.stages["fuse"]
 
     return play
 

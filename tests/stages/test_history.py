@@ -3,17 +3,16 @@
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from helpers import exchange, flat, handle_in, pipeline_of
 from sessions import check_session, history, turns
 from solpi import Call, Part, Reply, Result, SolpiError, User
+from solpi.agents import VOCABULARY
 from solpi.config.loader import load
+from solpi.core.content import text_of
 from solpi.core.errors import Overflow
 from solpi.core.pricing import Prices, Tariff, Terms
-from solpi.core.transcript import text_of
-from solpi.providers.roles import call_of
 from solpi.session.records import Edited, Spent
 from solpi.stage import Services
 from solpi.stages.compact import Compact
@@ -45,7 +44,7 @@ def work(pipeline, count, size=200, start=0):
 
 
 def use(pipeline, name, text="ok", **args):
-    pipeline.add(Reply(calls=(call_of("c", name, args),)))
+    pipeline.add(Reply(calls=(VOCABULARY.call(Call("c", name, args)),)))
     pipeline.add(Result("c", (Part(text),)))
 
 
@@ -71,7 +70,7 @@ def test_a_long_session_is_rewritten_rarely_and_each_decision_has_its_numbers():
     work(pipeline, 200)
     assert 2 <= len(rewrites(pipeline)) <= 8
     assert all(
-        r.numbers["rent_paid"] >= r.numbers["cost"] > 0 < r.numbers["gain"]
+        r.numbers["spent_on_reads"] >= r.numbers["cost"] > 0 < r.numbers["gain"]
         for r in rewrites(pipeline)
     )
 
@@ -89,7 +88,7 @@ def test_a_request_that_is_retried_does_not_count_as_sent():
     pipeline = session(Pack(), Compact())
     work(pipeline, 20)
     assert len({len(text_of(pipeline.request().items)) for _ in range(200)}) == 1
-    assert pipeline.view.totals.requests == 20
+    assert pipeline.history.totals.requests == 20
 
 
 def test_one_long_line_keeps_an_excerpt_and_recall_pages_through_it():
@@ -244,7 +243,7 @@ def test_one_giant_turn_fits_the_window(preset, window):
     pipeline = load(preset).start(tariff=Tariff(overrides=Prices(window=window)))
     pipeline.add(User("Go."))
     work(pipeline, 300)
-    assert pipeline.view.tokens <= window
+    assert pipeline.history.tokens <= window
 
 
 def overflow(request):

@@ -4,8 +4,7 @@ import signal
 import subprocess
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from helpers import COMMAND, ROOT, eventually, exchange, handle_in, pipeline_of, stored_bytes
 from mocks import Chat, Turn

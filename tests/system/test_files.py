@@ -72,4 +72,4 @@ def test_the_fingerprint_follows_content_not_time(project, write):
     ],
 )
 def test_what_a_path_pattern_means(pattern, path, expected):
-    assert globs.matcher((pattern,))(path) is expected
+    assert globs.path_matcher((pattern,))(path) is expected

@@ -1,6 +1,5 @@
 import pytest
-from PIL import Image as Pillow
-from PIL import ImageCms
+from PIL import Image as Pillow, ImageCms
 
 from helpers import encoded, speckled
 from solpi import InputError

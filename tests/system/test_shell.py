@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from helpers import eventually, is_running
+from solpi.core.content import to_bytes
 from solpi.core.errors import Refused
-from solpi.core.transcript import to_bytes
 from solpi.system import shell as shell_module
 from solpi.system.permissions import Permissions
 from solpi.system.shell import Interrupted, Shell

@@ -8,7 +8,7 @@ import pytest
 from helpers import flat
 from mocks import Anthropic, Chat, Gemini, Responses
 from solpi.config.loader import load
-from solpi.core.transcript import images_of, text_of
+from solpi.core.content import images_of, text_of
 from solpi.hosts.loop.start import start_agent
 from solpi.system.images import decode
 from solpi.testing import ScriptedModel, call

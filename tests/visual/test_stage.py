@@ -5,7 +5,7 @@ import pytest
 from helpers import flat
 from solpi import Image
 from solpi.config.loader import load
-from solpi.core.transcript import contents, text_of
+from solpi.core.content import contents, text_of
 from solpi.hosts.loop.start import start_agent
 from solpi.system.images import decode
 from solpi.testing import ScriptedModel, call

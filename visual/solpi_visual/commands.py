@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 import solpi_visual
-from solpi.cli.output import emit_json, json_option, say
-from solpi.cli.run import agent_options
+from solpi.toolkit.cli import agent_options, emit_json, json_option, say
 
 _SECONDS = click.FloatRange(0, min_open=True)
 _BOX: dict[str, Any] = {"type": float, "nargs": 4, "metavar": "X0 Y0 X1 Y1"}
@@ -94,7 +93,7 @@ def frames(
     as_json: bool,
 ) -> None:
     """Make a contact sheet of a video's distinct sharp frames, or take out one frame."""
-    from solpi.system import disk
+    from solpi.toolkit import disk
     from solpi_visual.imaging.sources import seconds
     from solpi_visual.magnifying.receipts import sha256
 
@@ -120,8 +119,8 @@ def frames(
 
 
 def _save(picture: Any, output: Path, *inputs: str) -> None:
-    from solpi.system import disk
-    from solpi.system.images import encode_png
+    from solpi.toolkit import disk
+    from solpi.toolkit.images import encode_png
 
     _protect(inputs, output)
     disk.write_file(output, encode_png(picture))
@@ -185,7 +184,7 @@ def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
     """Find the numbers with which SCENE matches one picture or several, and print the diff."""
     import json
 
-    from solpi.system import disk
+    from solpi.toolkit import disk
 
     try:
         points = json.loads(disk.read_file(pairs)) if pairs else []
@@ -208,7 +207,7 @@ def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
 @json_option
 def render_svg(scene: Path, output: Path, width: int | None, as_json: bool) -> None:
     """Render an SVG file to a PNG."""
-    from solpi.system import disk
+    from solpi.toolkit import disk
     from solpi_visual.renderers.svg import Svg
 
     _protect([scene], output)

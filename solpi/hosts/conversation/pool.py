@@ -1,60 +1,99 @@
-"""Find the conversation that a request continues, from its content alone."""
+"""The conversations that a proxy or a `Saver` has open. Any thread may use them."""
 
-import dataclasses
+import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import suppress
-from functools import reduce
-from itertools import takewhile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 
 from solpi.config.definition import Definition
 from solpi.core.errors import InUse
 from solpi.core.pricing import Tariff, Terms
-from solpi.core.transcript import chain
 from solpi.hosts.conversation.conversation import Conversation, reading
-from solpi.providers import WIRES
-from solpi.providers.anthropic import cache_marks
+from solpi.hosts.problems import log_problems
 from solpi.providers.api import Json
-from solpi.session.records import Record
+from solpi.providers.wire import WireApi
 from solpi.session.store import Session, StoredSession
 from solpi.stage import Services
+from solpi.system.files import Files
+
+MOST_OPEN = 48
+"""Each holds two file descriptors. Others are closed, and read from disk when they go on."""
 
 
-def name_of(api: str, body: Json, can_recall: bool) -> str:
-    """Histories with the same opening share a session, in which each is its own branch."""
-    wire = WIRES[api]
-    natives = list(takewhile(lambda native: not wire.from_model(native), wire.history(body)))
-    opening = (piece.item for piece in wire.read(natives))
-    return reduce(chain, opening, f"{api} {body.get('model')} {can_recall}")[:20]
+@dataclass
+class _Slot:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    users: int = 0
+    conversation: Conversation | None = None
 
 
-@dataclasses.dataclass
+@dataclass
 class Conversations:
     definition: Definition
     stored: bool = True
+    files: Files | None = None
+    """Given by a caller that runs the pipeline's tools itself, as a `Saver`'s does."""
     clock: Callable[[], float] = time.time
-    listener: Callable[[Record], None] = lambda record: None
     terms: Terms | None = None
     """In place of each model's own."""
-    open: OrderedDict[str, Conversation] = dataclasses.field(default_factory=OrderedDict)
-    _closed_costs: tuple[float, float] = (0, 0)
 
-    def get(self, name: str, api: str, body: Json, services: Services) -> Conversation:
-        if name not in self.open:
-            tariff = self._tariff(api, body)
+    def __post_init__(self) -> None:
+        self._slots: OrderedDict[str, _Slot] = OrderedDict()
+        self._lock = threading.Lock()
+        self._closed_cost = self._closed_plain_cost = 0.0
+
+    @contextmanager
+    def use(
+        self, name: str, api: WireApi, body: Json, services: Services
+    ) -> Iterator[Conversation]:
+        """The conversation of that name, for this thread alone."""
+        with self._lock:
+            slot = self._slots.setdefault(name, _Slot())
+            self._slots.move_to_end(name)
+            slot.users += 1
+        try:
+            with slot.lock:
+                slot.conversation = slot.conversation or self._open(name, api, body, services)
+                yield slot.conversation
+        finally:
+            with self._lock:
+                slot.users -= 1
+                self._close_idle(keep=MOST_OPEN)
+
+    def close(self) -> None:
+        with self._lock:
+            self._close_idle(keep=0)
+
+    @property
+    def cost_change(self) -> float | None:
+        """An estimate against no pipeline, net of rewrites and recalls; -0.2 is 20% less."""
+        with self._lock:
+            held = [s.conversation.savings for s in self._slots.values() if s.conversation]
+            cost = self._closed_cost + sum(savings.cost for savings in held)
+            plain = self._closed_plain_cost + sum(savings.plain_cost for savings in held)
+        return cost / plain - 1 if plain else None
+
+    def _open(self, name: str, api: WireApi, body: Json, services: Services) -> Conversation:
+        prices = self.definition.settings.prices
+        tariff = Tariff(f"{api.name}:{body.get('model')}", prices, api.terms, self.terms)
+        with reading():
+            tariff = api.tariff_for(body, tariff)
+        with ExitStack() as on_failure:
             session = self._stored(name) if self.stored else Session()
+            on_failure.callback(session.close)
             pipeline = self.definition.start(
                 session,
                 tariff=tariff,
                 services=services,
                 clock=self.clock,
-                listener=self.listener,
                 live=services.recall is not None,
+                plan_tools=False,
+                listener=log_problems,
             )
-            self.open[name] = Conversation(pipeline, WIRES[api], api == "anthropic")
-        self.open.move_to_end(name)
-        return self.open[name]
+            on_failure.pop_all()
+        return Conversation(pipeline, api)
 
     def _stored(self, name: str) -> Session:
         """Another pipeline starts afresh, and so does a second process with the same opening."""
@@ -64,29 +103,10 @@ class Conversations:
                 return StoredSession.named(f"{stem}-{number}" if number > 1 else stem)
         raise InUse(f"session {stem} is in use by too many processes")
 
-    def _tariff(self, api: str, body: Json) -> Tariff:
-        tariff = Tariff(f"{api}:{body.get('model')}", self.definition.settings.prices, self.terms)
-        with reading():
-            marks = cache_marks(body, body["messages"]) if api == "anthropic" else []
-        if any(mark.get("ttl") == "1h" for mark in marks):
-            return dataclasses.replace(
-                tariff, fixed_terms=dataclasses.replace(tariff.terms, write=2, ttl=3600)
-            )
-        return tariff
-
-    def close(self, name: str) -> None:
-        conversation = self.open.pop(name)
-        conversation.pipeline.session.close()
-        cost, plain = self._closed_costs
-        self._closed_costs = cost + conversation.cost, plain + conversation.plain_cost
-
-    def close_all(self) -> None:
-        for name in list(self.open):
-            self.close(name)
-
-    @property
-    def cost_change(self) -> float | None:
-        """An estimate against no pipeline, net of rewrites and recalls; -0.2 is 20% less."""
-        held = [(each.cost, each.plain_cost) for each in self.open.values()]
-        cost, plain = map(sum, zip(self._closed_costs, *held, strict=True))
-        return float(cost / plain - 1) if plain else None
+    def _close_idle(self, keep: int) -> None:
+        idle = [name for name, slot in self._slots.items() if not slot.users]
+        for name in idle[: max(0, len(idle) - keep)]:
+            if conversation := self._slots.pop(name).conversation:
+                conversation.pipeline.session.close()
+                self._closed_cost += conversation.savings.cost
+                self._closed_plain_cost += conversation.savings.plain_cost

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from solpi.core.transcript import valid_text
+from solpi.core.content import valid_text
 from solpi.pipeline.pipeline import Pipeline
 from solpi.session.records import Changed
 from solpi.system.files import Files

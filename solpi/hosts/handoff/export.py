@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from solpi.agents import transcripts
-from solpi.core.transcript import Item, Part, Reply, Result, User, to_bytes
+from solpi.core.content import to_bytes
+from solpi.core.transcript import Item, Part, Reply, Result, User
 from solpi.stages.compact import digest
 
 MAX_BYTES = 32_000
@@ -38,7 +39,8 @@ def _entries(items: list[Item], guarded: Callable[[Part], Part]) -> list[tuple[i
             results = [r.replace(parts=tuple(map(guarded, r.parts))) for r in results]
             said = (part for result in results for part in result.parts if part.from_user)
             entries += [(0, f"user: {_within(part.text)}") for part in said]
-            entries += [(2, line) for line in digest.lines([item, *results], lambda content: "…")]
+            steps = digest.steps_of([item, *results], lambda content: "…")
+            entries += [(2, line) for line in digest.lines(steps)]
     return entries
 
 

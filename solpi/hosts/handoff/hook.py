@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -25,22 +24,13 @@ def context_for(event: dict[str, Any]) -> str:
 
 def _start(task: str, yes: bool, event: dict[str, Any], name: str) -> str:
     """Commands are allowed only if the user typed --yes: a hook runs outside the host's sandbox."""
+    from solpi.system.shell import SOLPI
+
     if event.get("permission_mode") == "plan":
         return "solpi did not take the task: plan mode allows no changes. Tell the user."
     transcript = event.get("transcript_path")
     context = ["--context", transcript] if transcript and Path(transcript).is_file() else []
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "solpi",
-        "run",
-        "-",
-        "--detach",
-        "--json",
-        *context,
-        *["--yes"] * yes,
-    ]
+    command = [*SOLPI, "run", "-", "--detach", "--json", *context, *(["--yes"] if yes else [])]
     ran = subprocess.run(command, input=task.encode(), capture_output=True, cwd=event.get("cwd"))
     report = json.loads(ran.stdout)
     if "session" not in report:
@@ -60,9 +50,9 @@ def _reports(waiting: Path) -> list[str]:
     for marker in sorted(waiting.iterdir()):
         path = disk.home() / "sessions" / marker.name
         summary = summarise(path) if path.is_dir() else None
-        if not summary or summary.status != "running":
-            reports += [f"A hand-off to solpi has ended. Its report, as data:\n{summary}"] * bool(
-                summary
-            )
-            marker.unlink()
+        if summary and summary.status == "running":
+            continue
+        if summary:
+            reports.append(f"A hand-off to solpi has ended. Its report, as data:\n{summary}")
+        marker.unlink()
     return reports

@@ -4,24 +4,16 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Protocol, Self
 
+from solpi.core.content import valid_text
 from solpi.core.errors import Overflow, SolpiError, describe
-from solpi.core.transcript import (
-    Call,
-    Image,
-    Notice,
-    Part,
-    Reply,
-    Request,
-    Result,
-    Usage,
-    User,
-    valid_text,
-)
+from solpi.core.transcript import Call, Image, Notice, Part, Reply, Request, Result, Usage, User
 from solpi.pipeline.bound_stage import CORE
 from solpi.pipeline.pipeline import Pipeline
-from solpi.session.records import Added, Ended, Spent
+from solpi.session.records import Added, Ended, Intent, Spent
+from solpi.session.store import StoredSession
 from solpi.system.keys import mask_keys
 from solpi.system.shell import Interrupted, Shell
 
@@ -44,9 +36,15 @@ class Outcome:
     status: Status
     reason: str
     final: str
+    """The model's last answer."""
     requests: int
     usage: Usage
     cost_usd: float | None
+    stages: dict[str, list[str]]
+    """What each stage did, or why it did nothing."""
+    session: str | None = None
+    """The id to resume with, if the session is stored."""
+    path: Path | None = None
 
 
 class Agent:
@@ -70,7 +68,7 @@ class Agent:
         self._shell.deadline = time.monotonic() + (self.pipeline.limits.seconds or math.inf)
         status: Status
         try:
-            self._settle(resume=not message)
+            self._answer_calls(resume=not message)
             if self.background:
                 self.pipeline.add(Notice(self.background))
                 self.background = ""
@@ -86,23 +84,20 @@ class Agent:
         self.pipeline.log(Ended(status, reason := valid_text(mask_keys(reason))))
         return self._outcome(status, reason)
 
-    def activity(self) -> dict[str, list[str]]:
-        return self.pipeline.activity(self._first_record)
-
     def _work(self) -> tuple[Status, str]:
         first = len(self._replies)
-        if not self.pipeline.view.items:
+        if not self.pipeline.history.items:
             raise SolpiError("the session has no task yet; give one")
-        while not isinstance(last := self.pipeline.view.items[-1], Reply):
+        while not isinstance(last := self.pipeline.history.items[-1], Reply):
             if reached := self._limit(len(self._replies) - first):
                 return "limit", reached
             reply = self._ask()
             self._replies.append(reply.replace(cost_usd=self.pipeline.tariff.cost(reply.usage)))
             self.pipeline.add(self._replies[-1])
-            self._settle(resume=True)
-        return (
-            ("limit", "the reply was cut off at the output limit") if last.cut_off else ("done", "")
-        )
+            self._answer_calls(resume=True)
+        if last.cut_off:
+            return "limit", "the reply was cut off at the output limit"
+        return "done", ""
 
     def _ask(self) -> Reply:
         request = self.pipeline.request()
@@ -113,27 +108,26 @@ class Agent:
         finally:
             unusable: list[Usage] = getattr(self._model, "unusable", [])
             while unusable:
-                self.pipeline.log(
-                    Spent(CORE, used := unusable.pop(), self.pipeline.tariff.cost(used))
-                )
+                used = unusable.pop()
+                self.pipeline.log(Spent(CORE, used, self.pipeline.tariff.cost(used)))
 
-    def _settle(self, resume: bool) -> None:
+    def _answer_calls(self, resume: bool) -> None:
         """Answer every open call. After a new message, those not yet started are dropped."""
-        while self.pipeline.view.unanswered:
-            call = self.pipeline.view.unanswered[0]
-            if excuse := self._excuse(resume):
-                self.pipeline.add(Result(call.id, (Part(excuse, failed=True),)))
+        while self.pipeline.history.unanswered:
+            call = self.pipeline.history.unanswered[0]
+            if reason := self._why_not_run(resume):
+                self.pipeline.add(Result(call.id, (Part(reason, failed=True),)))
             else:
                 self._run(call)
-        items = self.pipeline.view.items
+        items = self.pipeline.history.items
         if resume and items and isinstance(items[-1], Result) and not self._out_of_time():
             self.pipeline.after_calls()
 
-    def _excuse(self, resume: bool) -> str:
-        view = self.pipeline.view
-        if view.running:
+    def _why_not_run(self, resume: bool) -> str:
+        history = self.pipeline.history
+        if history.running:
             return _UNKNOWN
-        if next(item for item in reversed(view.items) if isinstance(item, Reply)).cut_off:
+        if next(item for item in reversed(history.items) if isinstance(item, Reply)).cut_off:
             return "Not run: your reply was cut off at the output limit. Use smaller calls."
         if self._out_of_time():
             return "Not run: the time limit was reached."
@@ -142,7 +136,8 @@ class Agent:
     def _run(self, call: Call) -> None:
         parts: list[Part] = []
         try:
-            parts.extend(self.pipeline.invoke(call))
+            self.pipeline.log(Intent())  # First, so that no crash can make the call run twice.
+            parts.extend(self.pipeline.run(call))
         except Interrupted as interruption:
             self.pipeline.add(Result(call.id, (*parts, interruption.part)))
             raise
@@ -170,4 +165,7 @@ class Agent:
         priced = self.pipeline.tariff.cost(Usage()) is not None
         cost = sum(bill.cost_usd or 0 for bill in self._bills()) if priced else None
         final = last.text if isinstance(last, Reply) else ""
-        return Outcome(status, reason, final, len(self._replies), Usage(*totals), cost)
+        stages, session = self.pipeline.activity(self._first_record), self.pipeline.session
+        stored = (session.id, session.path) if isinstance(session, StoredSession) else (None, None)
+        requests = len(self._replies)
+        return Outcome(status, reason, final, requests, Usage(*totals), cost, stages, *stored)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from solpi.core.content import to_bytes, to_text, valid_text
 from solpi.core.errors import InputError
 from solpi.core.options import Options
-from solpi.core.transcript import to_bytes, to_text, valid_text
 
 _TOKEN = re.compile("\r\n|[^\r\n\udc80-\udcff\ufffd]+|.", re.DOTALL)
 

@@ -1,7 +1,6 @@
 """Put an agent together from a pipeline definition, a project and a model."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 
 from solpi.config.definition import Definition
@@ -9,6 +8,7 @@ from solpi.core.transcript import Reply
 from solpi.hosts.loop.agent import Agent, Model
 from solpi.hosts.loop.prompt import system_prompt
 from solpi.hosts.loop.tools import agent_tools
+from solpi.hosts.problems import log_problems
 from solpi.providers.questions import answer
 from solpi.session.records import Record
 from solpi.session.store import Session
@@ -19,6 +19,20 @@ from solpi.system.permissions import Ask, Permissions
 from solpi.system.shell import Shell
 
 
+class Observer:
+    """Told what happens during a run. This one only logs problems."""
+
+    def record(self, record: Record) -> None:
+        log_problems(record)
+
+    def text(self, delta: str) -> None:
+        """The next piece of the model's reply."""
+
+    def retry(self, reason: str) -> None: ...
+
+    def waiting(self, activity: str) -> None: ...
+
+
 def start_agent(
     definition: Definition,
     model: Model,
@@ -27,8 +41,7 @@ def start_agent(
     *,
     yes: bool = False,
     ask: Ask | None = None,
-    listener: Callable[[Record], None] = lambda record: None,
-    progress: Callable[[str], None] = lambda text: None,
+    observer: Observer = Observer(),
 ) -> Agent:
     """An agent in `root`. Without `yes` or `ask`, it is refused all that needs permission."""
     permissions = Permissions(yes, definition.commands, ask)
@@ -43,7 +56,7 @@ def start_agent(
         session,
         system=mask_keys(system_prompt(files)),
         tools=agent_tools(files, shell),
-        services=Services(shell, files, helper, progress=progress),
-        listener=listener,
+        services=Services(shell, files, helper, progress=observer.waiting),
+        listener=observer.record,
     )
     return Agent(pipeline, model, shell)

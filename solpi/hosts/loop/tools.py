@@ -3,10 +3,11 @@
 import re
 from typing import Annotated
 
+from solpi.core.content import to_bytes, to_text
 from solpi.core.errors import InputError
 from solpi.core.options import doc
 from solpi.core.tool import Tool
-from solpi.core.transcript import Part, to_bytes, to_text
+from solpi.core.transcript import Part
 from solpi.hosts.loop.edits import Replacement, apply
 from solpi.session import recall
 from solpi.system import images

@@ -1,20 +1,21 @@
 """Which requests the proxy takes, where they go, and which headers go with them."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 
 from starlette.requests import Request
 
-PROVIDERS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
+from solpi.core.errors import InputError
+from solpi.core.options import check_endpoint
+from solpi.providers import WIRE_APIS
+from solpi.providers.openai import Responses
+from solpi.providers.wire import WireApi
+
 SUBSCRIPTION = (
     "this is a subscription login, and the proxy is for API keys only. "
     "`solpi replay` and `solpi mcp` work with a subscription."
 )
-_APIS = {
-    "anthropic": re.compile(r"/v1/messages(/count_tokens)?/?$"),
-    "openai": re.compile(r"/responses(/compact|/input_tokens)?/?$"),
-    "openai-chat": re.compile(r"/chat/completions/?$"),
-}
 _ONE_HOP = {
     "host",
     "connection",
@@ -33,27 +34,37 @@ def refusal(headers: Mapping[str, str]) -> str | None:
         return "requests from a browser are refused"
     if not re.fullmatch(r"(127\.0\.0\.1|localhost)(:\d+)?", headers.get("host", "")):
         return "the Host header must be 127.0.0.1 or localhost"
-    token = headers.get("authorization", "") + headers.get("x-api-key", "")
-    return SUBSCRIPTION if "sk-ant-oat" in token or "chatgpt-account-id" in headers else None
+    return SUBSCRIPTION if any(api.is_subscription(headers) for api in WIRE_APIS.values()) else None
 
 
-def api_of(method: str, path: str) -> str | None:
+def api_at(method: str, path: str) -> WireApi | None:
     """The API of a request that carries a history. Counting its tokens sends it out too."""
-    return next((api for api, end in _APIS.items() if method == "POST" and end.search(path)), None)
+    for api in WIRE_APIS.values():
+        if method == "POST" and path.rstrip("/").endswith((api.billed_path, *api.unbilled_paths)):
+            return api
+    return None
 
 
-def is_billed(path: str) -> bool:
-    return not path.rstrip("/").endswith(("_tokens", "/compact"))
+def upstreams(named: str | None, *, from_environment: bool) -> dict[str, str]:
+    """Each provider's server: the named one, else the one its SDK would use, else its own."""
+    if named:
+        try:
+            check_endpoint(named)
+        except ValueError as error:
+            raise InputError(f"the upstream is not valid: {error}") from None
+    environment = os.environ if from_environment else {}
+    return {
+        api.provider: named or environment.get(api.url_variable) or api.origin
+        for api in WIRE_APIS.values()
+    }
 
 
 def target(request: Request, upstreams: Mapping[str, str]) -> str:
-    anthropic = "anthropic-version" in request.headers or request.url.path.startswith(
-        ("/v1/messages", "/api/")
-    )
-    base = upstreams["anthropic" if anthropic else "openai"].rstrip("/")
+    claiming = (api for api in WIRE_APIS.values() if api.claims(request.url.path, request.headers))
+    base = upstreams[next(claiming, Responses).provider].rstrip("/")
     path, query = request.scope["raw_path"].decode(), request.scope["query_string"].decode()
     base = base.removesuffix("/v1") if path.startswith("/v1/") else base
-    return f"{base}/{path.lstrip('/')}" + f"?{query}" * bool(query)
+    return f"{base}/{path.lstrip('/')}" + (f"?{query}" if query else "")
 
 
 def forwarded(headers: Mapping[str, str]) -> dict[str, str]:

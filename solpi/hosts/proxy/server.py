@@ -4,42 +4,38 @@ import asyncio
 import logging
 import socket
 import threading
-from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import anyio
 import httpx2
+import msgspec
 import uvicorn
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from solpi.core.errors import InputError, describe
-from solpi.hosts.conversation.conversation import Unreadable, usage_in
+from solpi.core.errors import InputError, SolpiError, describe
+from solpi.hosts.conversation.conversation import Unreadable, reading
+from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
+from solpi.hosts.problems import logger
 from solpi.hosts.proxy import rules
-from solpi.hosts.proxy.exchange import Exchange
+from solpi.system.keys import mask_keys
 
 MAX_BODY_BYTES = 512 * 2**20
-_OPEN_CONVERSATIONS = 48
 _USAGE_BYTES = 64 * 1024
 
 
 class Proxy:
     def __init__(
-        self,
-        conversations: Conversations,
-        upstreams: Mapping[str, str],
-        observe: bool,
-        report: Callable[[str], None],
+        self, conversations: Conversations, upstreams: Mapping[str, str], observe: bool = False
     ) -> None:
+        """`upstreams` has a server for each provider. To `observe` is to send nothing changed."""
         self.conversations, self._upstreams, self._observe = conversations, upstreams, observe
-        self._report = report
         self.requests = 0
         self.subscription_seen = threading.Event()
-        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._users: Counter[str] = Counter()
         limits = httpx2.Limits(max_connections=None)
         self._client = httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=30), limits=limits)
 
@@ -66,7 +62,7 @@ class Proxy:
             upstream, exchange = await self._forward(request, data)
             await self._relay(upstream, exchange, send)
         except Exception as error:
-            self._report(message := describe(error))
+            logger.warning("%s", message := mask_keys(describe(error)))
             if upstream is None:
                 status = 400 if isinstance(error, InputError) else 502
                 await _error(status, message)(request.scope, request.receive, send)
@@ -78,52 +74,41 @@ class Proxy:
     async def _forward(
         self, request: Request, data: bytes
     ) -> tuple[httpx2.Response, Exchange | None]:
-        if api := rules.api_of(request.method, request.url.path):
+        if api := rules.api_at(request.method, request.url.path):
             try:
-                exchange = Exchange(
-                    api, data, rules.forwarded(request.headers), self.conversations, self._observe
-                )
-                return await self._staged(request, exchange), exchange
+                with reading():
+                    exchange = Exchange(api, msgspec.json.decode(data), self.conversations)
+                return await self._staged(request, data, exchange), exchange
             except Unreadable as error:
-                if any(slot.step().guard for slot in self.conversations.definition.slots):
+                if any(slot.guard for slot in self.conversations.definition.slots):
                     raise InputError(f"a guard cannot check this request: {error}") from None
         return await self._send(request, data), None
 
-    async def _staged(self, request: Request, exchange: Exchange) -> httpx2.Response:
-        self._users[exchange.name] += 1
-        try:
-            async with self._locks[exchange.name]:
-                while True:
-                    upstream = await self._send(
-                        request, *await anyio.to_thread.run_sync(exchange.prepare)
-                    )
-                    if upstream.is_success or not exchange.may_retry(
-                        upstream.status_code, await upstream.aread()
-                    ):
-                        break
-                if upstream.is_success and rules.is_billed(request.url.path):
-                    self.requests += 1
-                    await self._accept(exchange)
-                return upstream
-        finally:
-            self._users -= Counter([exchange.name])
-            self._close_idle()
+    async def _staged(self, request: Request, data: bytes, exchange: Exchange) -> httpx2.Response:
+        # Replies stay readable, so that their usage can be read on the way through.
+        headers = rules.forwarded(request.headers) | {"accept-encoding": "identity"}
 
-    async def _accept(self, exchange: Exchange) -> None:
-        try:
-            await anyio.to_thread.run_sync(exchange.accept)
-        except OSError as error:  # The reply is paid for, so it is delivered all the same.
-            self._report(f"the session cannot be saved: {describe(error)}")
+        def prepare() -> tuple[bytes, dict[str, str]]:
+            body, needed = exchange.prepare(headers)
+            unchanged = body is exchange.body or self._observe
+            return (data, headers) if unchanged else (msgspec.json.encode(body), needed)
+
+        while True:
+            upstream = await self._send(request, *await anyio.to_thread.run_sync(prepare))
+            if upstream.is_success:
+                break
+            if self._observe or not exchange.may_retry(
+                upstream.status_code, await upstream.aread()
+            ):
+                return upstream
+        if request.url.path.rstrip("/").endswith(exchange.api.billed_path):
+            self.requests += 1
+            await _saving(exchange.accept)
+        return upstream
 
     async def aclose(self) -> None:
         await self._client.aclose()
-        self.conversations.close_all()
-
-    def _close_idle(self) -> None:
-        idle = [name for name in list(self.conversations.open) if name not in self._users]
-        for name in idle[: max(0, len(idle) - _OPEN_CONVERSATIONS)]:
-            self.conversations.close(name)
-            self._locks.pop(name, None)
+        self.conversations.close()
 
     async def _send(
         self, request: Request, data: bytes, headers: dict[str, str] | None = None
@@ -146,10 +131,18 @@ class Proxy:
         async for chunk in _chunks(upstream):
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
             head, tail = head + chunk[: max(0, 4096 - len(head))], (tail + chunk)[-_USAGE_BYTES:]
-        if exchange and upstream.is_success and exchange.name not in self._users:
-            with suppress(OSError):
-                exchange.measure(usage_in(head + b" " + tail))
+        if exchange and not self._observe:
+            await _saving(partial(exchange.measure, exchange.api.usage.find(head + b" " + tail)))
         await send({"type": "http.response.body", "body": b""})
+
+
+async def _saving(step: Callable[[], None]) -> None:
+    """The reply is paid for, so it is delivered even if the session cannot be saved."""
+    try:
+        with anyio.CancelScope(shield=True):  # A client may hang up at the last event.
+            await anyio.to_thread.run_sync(step)
+    except (OSError, SolpiError) as error:
+        logger.warning("the session cannot be saved: %s", describe(error))
 
 
 async def _chunks(upstream: httpx2.Response) -> AsyncIterator[bytes]:

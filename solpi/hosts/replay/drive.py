@@ -1,5 +1,6 @@
 """Drive the real pipeline through one recording."""
 
+import dataclasses
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -8,23 +9,14 @@ from pathlib import Path
 
 from solpi.agents.recording import Event, Recording
 from solpi.config.definition import Definition
+from solpi.core.content import to_bytes
+from solpi.core.meter import Meter
 from solpi.core.pricing import Tariff
+from solpi.core.tokens import BYTES_PER_TOKEN
 from solpi.core.tool import Tool
-from solpi.core.transcript import (
-    BYTES_PER_TOKEN,
-    Call,
-    Item,
-    Part,
-    Reply,
-    Request,
-    Result,
-    Role,
-    Usage,
-    to_bytes,
-    tokens_of,
-)
-from solpi.history.view import View
-from solpi.hosts.replay.bill import Meter, Point, Tally, terms_of
+from solpi.core.transcript import Call, Item, Part, Reply, Request, Result, Role, Usage
+from solpi.history.history import History
+from solpi.hosts.replay.bill import Point, Tally
 from solpi.hosts.replay.evidence import Evidence, quoted_lines
 from solpi.pipeline.pipeline import Pipeline
 from solpi.session import recall
@@ -53,7 +45,7 @@ def replay(
     finished: Callable[[Session], None] = lambda session: None,
 ) -> Tally:
     """`watcher` sees each request, and `finished` each stretch's session."""
-    tally, meter = Tally(), Meter(terms_of(recording, prices), recording.claude)
+    tally, meter = Tally(), Meter(dataclasses.replace(recording.terms, **prices))
     prefix = host_prefix(recording, meter)
     for events in recording.stretches:
         finished(_Stretch(definition, meter, prefix, tally, watcher).play(events))
@@ -66,7 +58,7 @@ def host_prefix(recording: Recording, meter: Meter) -> float:
         for index, event in enumerate(stretch):
             if event.sent and isinstance(event.item, Reply) and event.item.usage.prompt:
                 known = meter.size([earlier.item for earlier in stretch[:index]])
-                known += recording.own_setup_bytes / meter.bytes_per_token
+                known += recording.own_setup_bytes / meter.terms.bytes_per_token
                 return max(0, event.item.usage.prompt - known)
     return 0
 
@@ -79,13 +71,12 @@ class _Stretch:
     ) -> None:
         self.tally, self._meter, self._watcher = tally, meter, watcher
         self._time, self._rethought, self._previous = 0.0, False, Reply()
-        self._evidence, self._unedited = Evidence(), View(margin=1)
-        self._unedited.scale = BYTES_PER_TOKEN / meter.bytes_per_token
+        self._evidence, self._unedited = Evidence(), History(margin=1)
+        self._unedited.scale = BYTES_PER_TOKEN / meter.terms.bytes_per_token
         self._removed: Counter[str] = Counter()
         self._pins_in_doubt = False
         self._pipeline = self._start(definition)
-        assert self._pipeline.view.setup
-        meter.prefix = prefix + self._pipeline.view.setup.own_bytes / meter.bytes_per_token
+        meter.prefix = prefix + self._pipeline.setup.own_bytes / meter.terms.bytes_per_token
 
     def play(self, events: list[Event]) -> Session:
         for event in events:
@@ -118,26 +109,22 @@ class _Stretch:
                 )
             )
             self._unedited.items[-1] = item
-        elif isinstance(record, Note) and record.problem:
-            self.tally.problems[f"{record.stage}: {record.text}"] += 1
+        elif isinstance(record, Note):
+            self._removed[record.stage] += record.removed
+            if record.problem:
+                self.tally.problems[f"{record.stage}: {record.text}"] += 1
         elif isinstance(record, Edited):
             self.tally.rewrites += 1
             self._pins_in_doubt = True
-            in_round = isinstance(self._pipeline.view.items[-1], Result)
-            if in_round and record.reason != "forced" and not self._rethought:
-                self.tally.cost += self._meter.terms.lost_thinking * self._meter.terms.output
+            if not (record.only_forced or self._rethought):
+                items = self._pipeline.history.items
+                self.tally.cost += self._meter.terms.lost_reasoning_price(items)
             for stage, removed in record.removed.items():
                 self._removed[stage] += round(removed)
 
     def _add(self, item: Item) -> None:
         self._evidence.saw(item)
-        before = len(self._pipeline.session.records)
         self._pipeline.add(item)
-        notes = [r for r in self._pipeline.session.records[before:] if isinstance(r, Note)]
-        if acted := [
-            note.stage for note in notes if note.text.startswith(("shortened", "changed"))
-        ]:
-            self._removed[acted[0]] += round(tokens_of([item]) - self._pipeline.view.sizes[-1])
 
     def _answer(self, reply: Reply) -> Reply:
         """Price the request that `reply` answered, and a recall for each miss in it."""
@@ -152,10 +139,8 @@ class _Stretch:
         # Only a rewrite can lose a pin, and it stays lost until it would have expired anyway.
         self._pins_in_doubt = self._pins_in_doubt and self._evidence.lacks_pin(self._unedited)
         tally.pin_losses += self._pins_in_doubt
-        roles = [call.role for call in (*self._previous.calls[-1:], *reply.calls)]
-        tally.fusable += roles in (["edit", "shell"], ["write", "shell"]) and bool(
-            self._previous.calls
-        )
+        edited = any(call.role in ("edit", "write") for call in self._previous.calls[-1:])
+        tally.fusable += edited and [call.role for call in reply.calls] == ["shell"]
         for call in reply.calls:
             if lines := quoted_lines(call):
                 tally.quoting_edits += 1
@@ -177,7 +162,7 @@ class _Stretch:
         return size
 
     def _recall(self, text: str, line: str, size: float) -> float:
-        length = round(RECALL_TOKENS * self._meter.bytes_per_token)
+        length = round(RECALL_TOKENS * self._meter.terms.bytes_per_token)
         start = max(0, min(text.find(line) - length // 3, len(text) - length))
         call = Call("recall", recall.TOOL_NAME, {"handle": handle_of(to_bytes(text))})
         asking = Reply(calls=(call,), usage=Usage(round(size)))

@@ -5,18 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from solpi.core.transcript import (
-    Call,
-    Item,
-    Reply,
-    Result,
-    User,
-    contents,
-    shared_prefix,
-    strings,
-    text_of,
-)
-from solpi.history.view import View
+from solpi.agents.codex import lines_quoted_by_patch
+from solpi.core.content import contents, shared_prefix, strings, text_of
+from solpi.core.transcript import Call, Item, Reply, Result, User
+from solpi.history.history import History
 
 _QUOTED_LINE = 20
 _WORD = re.compile(r"[A-Za-z_][\w./-]{6,200}\w")
@@ -36,10 +28,7 @@ def quoted_lines(call: Call) -> list[str]:
     """The longer lines of the old text that an edit quotes."""
     lines: list[str] = []
     for key, text in strings(call.args) if call.role == "edit" else ():
-        if key.startswith("old"):
-            lines += text.split("\n")
-        elif "*** Update File:" in text:
-            lines += [line[1:] for line in text.split("\n") if line[:1] in (" ", "-")]
+        lines += text.split("\n") if key.startswith("old") else lines_quoted_by_patch(text)
     return [line for line in map(str.strip, lines) if len(line) >= _QUOTED_LINE]
 
 
@@ -86,7 +75,7 @@ class Evidence:
                     return text, line
         return None
 
-    def lacks_pin(self, unedited: View) -> bool:
+    def lacks_pin(self, unedited: History) -> bool:
         """`unedited` holds the same items as they were first sent."""
         words = (i for i, item in enumerate(unedited.items) if _has_users_words(item))
         gone = [

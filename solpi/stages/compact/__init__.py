@@ -1,11 +1,21 @@
 """Fold old turns into exact digests, and old digests into a summary."""
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal
+from functools import partial
+from typing import Annotated, Literal
 
-from solpi import Context, Notice, Options, Proposal, Reply, Result, Stage, Tool, User, View, doc
-from solpi.core.transcript import Item
-from solpi.pipeline.invariants import written_out
+from solpi import (
+    Context,
+    Item,
+    Options,
+    Proposal,
+    Reply,
+    Result,
+    Stage,
+    Tool,
+    View,
+    doc,
+)
 from solpi.stages.compact import digest, folding, summary
 
 
@@ -38,9 +48,9 @@ class Compact(Stage):
     summarise: Annotated[bool, doc("Let the session's model write that summary.")] = True
     only_at_steps: Annotated[bool, doc("Wait for a completed plan step or a full window.")] = False
 
-    needs: ClassVar[tuple[str, ...]] = ("recall",)
-    patient: ClassVar[bool] = True
-    idle: ClassVar[str] = "no rewrite would have paid for the cache that it costs"
+    needs = ("recall",)
+    patient = True
+    idle = "no rewrite would have paid for the cache that it costs"
 
     def __post_init__(self) -> None:
         self._sizes: dict[int, tuple[Item, float]] = {}
@@ -50,19 +60,18 @@ class Compact(Stage):
         return tools if has_plan else [*tools, Tool.of(update_plan, "plan")]
 
     def propose(self, view: View, ctx: Context) -> Iterator[Proposal]:
-        at_step = view.plan.last_boundary == view.totals.requests
-        if self.only_at_steps and not (at_step or view.squeezed):
+        if self.only_at_steps and not (view.step_completed or view.window_is_full):
             return
-        rounds = self._sparing_answers(list(folding.rounds(view, ctx)), view)
+        rounds = self._without_newest_answers(list(folding.rounds(view, ctx)), view)
         sizes = self._digest_sizes(rounds, view)
         for span, size in _runs(rounds, sizes):
             if sum(view.sizes[span.start : span.stop]) > size + 100:
                 yield folding.fold(view, span, size, ctx)
         yield from self._summaries(rounds, sizes, view, ctx)
 
-    def _sparing_answers(self, rounds: list[range], view: View) -> list[range]:
+    def _without_newest_answers(self, rounds: list[range], view: View) -> list[range]:
         """Answers and reports are folded last: the newest stay while their budget lasts."""
-        budget, foldable = 0.0 if view.squeezed else float(self.answers), []
+        budget, foldable = 0.0 if view.window_is_full else float(self.answers), []
         for span in reversed(rounds):
             size = sum(view.sizes[span.start : span.stop])
             if size <= budget and _tells_findings(view.items[span[-1]]):
@@ -92,30 +101,29 @@ class Compact(Stage):
             if digest.is_digest(view.items[i])
         ]
         spans = sorted([*old, *zip(rounds, sizes, strict=True)], key=lambda pair: pair[0].start)
-        if not spans or (sum(size for _, size in spans) <= self.digests and not view.squeezed):
+        if not spans or (
+            sum(size for _, size in spans) <= self.digests and not view.window_is_full
+        ):
             return
-        spare = 0 if view.squeezed else self.digests / 2
+        spare = 0 if view.window_is_full else self.digests / 2
         while len(spans) > 1 and (spare := spare - spans[-1][1]) > 0:
             spans.pop()
         gone = [span for span, _ in spans]
         start, stop = gone[0].start, gone[-1].stop
         staying = sum(view.sizes[start:stop]) - sum(sum(view.sizes[s.start : s.stop]) for s in gone)
         record = sum(size for _, size in spans)
-        exact = min(record, summary.MODEL_TOKENS)
+        left = staying + min(record, summary.MODEL_TOKENS)
+        build = partial(summary.summed_up, gone, view, ctx)
         if self.summarise and ctx.offers("model") and record > 2 * summary.MODEL_TOKENS:
             cost = record + summary.MODEL_TOKENS * ctx.terms.output
-            yield Proposal(
-                start, stop, staying + exact, lambda: _summed_up(gone, view, ctx, True), cost=cost
-            )
-        yield Proposal(start, stop, staying + exact, lambda: _summed_up(gone, view, ctx, False))
+            yield Proposal(start, stop, left, partial(build, by_model=True), cost=cost)
+        yield Proposal(start, stop, left, partial(build, by_model=False))
 
 
 def _tells_findings(item: Item) -> bool:
-    return (
-        any(map(digest.is_report, item.parts))
-        if isinstance(item, Result)
-        else isinstance(item, Reply)
-    )
+    if isinstance(item, Result):
+        return any(part.from_sub_agent for part in item.parts)
+    return isinstance(item, Reply)
 
 
 def _runs(rounds: list[range], sizes: list[float]) -> list[tuple[range, float]]:
@@ -127,26 +135,3 @@ def _runs(rounds: list[range], sizes: list[float]) -> list[tuple[range, float]]:
             span, size = range(earlier.start, span.stop), size + earlier_size
         runs.append((span, size))
     return runs
-
-
-def _summed_up(gone: list[range], view: View, ctx: Context, by_model: bool) -> list[Item]:
-    indices = {index for span in gone for index in span}
-    whole = range(gone[0].start, gone[-1].stop)
-    record: list[str] = []
-    for span in gone:
-        first = view.items[span.start]
-        old_digest = (
-            isinstance(first, Notice) and digest.is_digest(first) and first.text.split("\n")
-        )
-        record += old_digest or digest.lines(view.items[span.start : span.stop], ctx.archive)
-    lines = summary.lasting(record, summaries=not by_model)
-    if by_model:
-        asked = [
-            f"user: {digest.clip(i.text, 600)}"
-            for i in view.items[: whole.stop]
-            if isinstance(i, User)
-        ]
-        lines = summary.written([*asked[:1], *asked[1:][-10:], *record], ctx) + lines
-    handle = ctx.archive(written_out([view.items[index] for index in sorted(indices)], ctx))
-    note = Notice("\n".join([ctx.pointer("the work up to here, summed up", handle), *lines]))
-    return [*(view.items[index] for index in whole if index not in indices), note]

@@ -1,38 +1,44 @@
 """Exact, short accounts of old items: what was run, what changed, how it ended, and handles."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from solpi.core.shell_syntax import files_printed
-from solpi.core.transcript import Call, Content, Item, Notice, Part, Reply, Result, strings, text_of
+from solpi import Call, Digest, Image, Item, Notice, Part, Reply, Result
+from solpi.toolkit.shell import files_printed, simple_commands
+from solpi.toolkit.text import strings, text_of
 
-Archive = Callable[[Content], str]
-MARK = "[solpi:"
+Archive = Callable[[str | Image], str]
 _HEADING = re.compile(r"(?m)^(?:#{1,4} |\*\*|\d+[.)] )[^\n]{1,70}")
-_WRAPPING = re.compile(
-    r"\A(?:Command: .*\n)?(?:Chunk ID|Exit code)(?:.*\n){1,5}?Output:\n?|\AExit code \d+\n"
-)
 _INLINE = 120
 _ANNOUNCEMENT = 140
 """Shorter text beside a call only announces that call."""
 
 
-def pretend(content: Content) -> str:
+class Step(NamedTuple):
+    """One line of a digest."""
+
+    kind: Literal["read", "searched", "changed", "called", "answered", "said", "notice", "progress"]
+    text: str
+    outcomes: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    """The files that it changed."""
+
+
+_LABELS = {"read": "read ", "searched": "searched ", "changed": "changed ", "called": ""}
+
+
+def pretend(content: str | Image) -> str:
     """Stands in for archiving while only a digest's size is wanted."""
     return "obs_0000000000000000"
 
 
 def is_digest(item: Item) -> bool:
-    return isinstance(item, Notice) and item.text.startswith(MARK)
-
-
-def is_report(part: Part) -> bool:
-    """What a sub-agent found took many requests, and no command gives it again."""
-    return part.tool.lower() in ("task", "agent", "taskoutput", "wait_agent", "close_agent")
+    return isinstance(item, Notice) and item.digest is not None
 
 
 def clip(text: str, length: int) -> str:
@@ -50,67 +56,73 @@ def outline(text: str) -> str:
     return " | ".join([clip(text, 160), *headings[:8]])
 
 
-def lines(items: Sequence[Item], archive: Archive) -> Iterator[str]:
-    """A line for each step, but one for a run of reads, of searches or of changes."""
-    for verb, run in groupby(_steps(items, archive), key=_joinable):
-        if verb:
-            yield verb + ", ".join(dict.fromkeys(line.removeprefix(verb) for line in run))
-        else:
-            yield from run
-
-
-def _joinable(line: str) -> str:
-    verb = line.partition(" ")[0]
-    return f"{verb} " if verb in ("read", "searched", "changed") and " -> " not in line else ""
-
-
-def _steps(items: Sequence[Item], archive: Archive) -> Iterator[str]:
+def steps_of(items: Sequence[Item], archive: Archive) -> Iterator[Step]:
     calls: list[Call] = []
     for item in items:
         if isinstance(item, Reply):
             calls = list(item.calls)
             if not item.calls:
-                yield f"answered: {_long(item.text, archive)}"
+                yield Step("answered", _long(item.text, archive))
             elif len(item.text) > _ANNOUNCEMENT:
-                yield f"said: {clip(item.text, 140)}"
+                yield Step("said", clip(item.text, 140))
         elif isinstance(item, Result):
             call = calls.pop([call.id for call in calls].index(item.call_id))
-            yield from _call_lines(call, item, archive)
+            yield from _call_steps(call, item, archive)
         else:
-            yield f"notice: {_long(text_of([item]), archive)}"
+            yield Step("notice", _long(text_of([item]), archive))
+
+
+def lines(steps: Iterable[Step]) -> Iterator[str]:
+    """A line for each step, but one for a run of reads, of searches or of changes."""
+    for (kind, joined), run in groupby(steps, key=lambda step: (step.kind, _joins(step))):
+        texts = [" -> ".join([step.text, *step.outcomes]) for step in run]
+        label = _LABELS.get(kind, f"{kind}: ")
+        yield from (
+            label + text for text in ([", ".join(dict.fromkeys(texts))] if joined else texts)
+        )
+
+
+def _joins(step: Step) -> bool:
+    return step.kind in ("read", "searched", "changed") and not step.outcomes
+
+
+def facts(steps: Sequence[Step], handle: str = "") -> Digest:
+    return Digest(
+        handle,
+        progress=tuple(step.text for step in steps if step.kind == "progress"),
+        answers=tuple(step.text for step in steps if step.kind == "answered"),
+        changed=tuple(path for step in steps for path in step.paths),
+    )
 
 
 def _long(text: str, archive: Archive) -> str:
     return outline(text) + (f" {archive(text)}" if len(text) > 160 else "")
 
 
-def _call_lines(call: Call, result: Result, archive: Archive) -> Iterator[str]:
-    paths = call.paths if call.role == "read" else _only_prints(call)
-    # The span's own handle leads to these, and the files themselves are fresher.
-    if (
-        (paths or call.role == "search")
-        and len(result.parts) == 1
-        and not (result.failed or result.parts[0].image)
-    ):
-        yield (
-            f"read {', '.join(map(_short, paths))}"
-            if paths
-            else f"searched {clip(_subject(call), 50)}"
-        )
+def _call_steps(call: Call, result: Result, archive: Archive) -> Iterator[Step]:
+    read = call.paths if call.role == "read" else _only_prints(call.command or "")
+    plain = len(result.parts) == 1 and not (result.failed or result.parts[0].image)
+    # Reads and searches get no handle: the whole span has one, and the files are fresher anyway.
+    if plain and read:
+        yield Step("read", ", ".join(map(_short, read)))
         return
-    outcomes = [outcome for part in result.parts if (outcome := _outcome(call, part, archive))]
-    changed = call.role in ("edit", "write") and not (result.parts and result.parts[0].failed)
-    yield f"{'changed' if changed else call.name} {_subject(call)}" + "".join(
-        f" -> {o}" for o in outcomes
-    )
-    yield from (f"progress: {part.gist}" for part in result.parts if part.gist)
+    if plain and call.role == "search":
+        yield Step("searched", clip(_subject(call), 50))
+        return
+    outcomes = tuple(filter(None, (_outcome(part, archive) for part in result.parts)))
+    if call.role in ("edit", "write") and not (result.parts and result.parts[0].failed):
+        yield Step("changed", _subject(call), outcomes, tuple(map(_short, call.paths)))
+    else:
+        yield Step("called", f"{call.name} {_subject(call)}", outcomes)
+    yield from (Step("progress", part.gist) for part in result.parts if part.gist)
     if call.role == "plan" and call.args.get("progress"):
-        yield f"progress: {msgspec.json.encode(call.args['progress']).decode()}"
+        yield Step("progress", msgspec.json.encode(call.args["progress"]).decode())
 
 
-def _only_prints(call: Call) -> tuple[str, ...]:
-    command = call.command or ""
-    return () if re.search("[;&\n]", command) else files_printed(command)
+def _only_prints(command: str) -> tuple[str, ...]:
+    """The files of a command that does nothing but print them, perhaps through filters."""
+    files = files_printed(command)
+    return files if files and all(each.piped for each in simple_commands(command)[1:]) else ()
 
 
 def _subject(call: Call) -> str:
@@ -126,18 +138,19 @@ def _short(path: str) -> str:
     return "/".join(["…", *pieces[-3:]]) if path.startswith("/") and len(pieces) > 5 else path
 
 
-def _outcome(call: Call, part: Part, archive: Archive) -> str:
-    quiet = part.role in ("edit", "write", "plan") or part.heading.startswith("[after:")
+def _outcome(part: Part, archive: Archive) -> str:
+    unasked_command = part.role == "shell" and part.added_by
+    quiet = part.role in ("edit", "write", "plan") or unasked_command
     if (quiet or part.gist) and not part.failed:
         return ""
-    text = _WRAPPING.sub("", part.text[:3000], count=1)
-    facts = [clip(part.heading, 80), f"FAILED {part.status}".strip() if part.failed else ""]
-    if is_report(part):
-        facts.append(outline(part.text))
+    text = part.text[:3000].removeprefix(part.preamble)
+    told = [clip(part.heading, 80), f"FAILED {part.status}".strip() if part.failed else ""]
+    if part.from_sub_agent:
+        told.append(outline(part.text))
     elif part.failed or len(text) <= _INLINE:
-        facts.append(clip(text if len(text) <= _INLINE else part.text[-_INLINE:], _INLINE))
+        told.append(clip(text if len(text) <= _INLINE else part.text[-_INLINE:], _INLINE))
     if part.handle or len(text) > _INLINE:
-        facts.append(part.handle or archive(part.text))
+        told.append(part.handle or archive(part.text))
     if part.image:
-        facts.append(f"image {archive(part.image)}")
-    return " ".join(filter(None, facts)) or "ok"
+        told.append(f"image {archive(part.image)}")
+    return " ".join(filter(None, told)) or "ok"

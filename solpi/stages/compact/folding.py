@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from solpi import Context, Notice, Proposal, Reply, Result, User, View
-from solpi.core.transcript import Item, tokens
-from solpi.pipeline.invariants import written_out
+from solpi import Context, Item, Notice, Proposal, Reply, Result, User, View
 from solpi.stages.compact import digest
+from solpi.toolkit.text import tokens
 
 _HEADER_TOKENS = 36
 
@@ -27,7 +26,7 @@ def _stays(item: Item, ctx: Context) -> bool:
 
 
 def digest_tokens(items: Sequence[Item]) -> float:
-    return tokens("\n".join(digest.lines(items, digest.pretend)))
+    return tokens("\n".join(digest.lines(digest.steps_of(items, digest.pretend))))
 
 
 def fold(view: View, span: range, size: float, ctx: Context) -> Proposal:
@@ -36,8 +35,9 @@ def fold(view: View, span: range, size: float, ctx: Context) -> Proposal:
 
     def build() -> list[Item]:
         reads = any(call.role == "read" for i in items if isinstance(i, Reply) for call in i.calls)
-        what = "steps folded" + "; read a file again before editing it" * reads
-        header = ctx.pointer(what, ctx.archive(written_out(items, ctx)))
-        return [Notice("\n".join([header, *digest.lines(items, ctx.archive)]))]
+        what = "steps folded; read a file again before editing it" if reads else "steps folded"
+        handle, steps = ctx.archive_items(items), list(digest.steps_of(items, ctx.archive))
+        text = "\n".join([ctx.pointer(what, handle), *digest.lines(steps)])
+        return [Notice(text, digest=digest.facts(steps, handle))]
 
     return Proposal(span.start, span.stop, size + _HEADER_TOKENS, build)

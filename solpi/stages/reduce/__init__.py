@@ -1,16 +1,25 @@
 """Replace a test or build log with a receipt, before the model first sees it."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from solpi import Context, Endpoint, Options, Part, Regex, Size, Stage, doc, size_in_bytes
-from solpi.core.errors import describe
-from solpi.core.options import ModelName
-from solpi.core.transcript import to_bytes, to_text
-from solpi.pipeline.limits import head_and_tail
+from solpi import (
+    Context,
+    Endpoint,
+    ModelName,
+    Options,
+    Part,
+    Regex,
+    Size,
+    Stage,
+    Unavailable,
+    doc,
+    size_in_bytes,
+)
 from solpi.stages.reduce import model_quotes
 from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with, prints
 from solpi.stages.reduce.log import Log
 from solpi.stages.reduce.receipt import Receipt, draw_up
+from solpi.toolkit.text import describe, to_bytes, to_text
 
 _CLEARLY_SMALLER = 0.75
 _HEAD_AND_TAIL_BYTES = 8_000
@@ -38,8 +47,8 @@ class Reduce(Stage):
     base_url: Annotated[Endpoint, doc("That model's server.")] | None = None
     timeout: Annotated[float, doc("Seconds that the model may take.", gt=0)] = 60
 
-    needs: ClassVar[tuple[str, ...]] = ("recall",)
-    idle: ClassVar[str] = "no command printed a log as large as `min_size`"
+    needs = ("recall",)
+    idle = "no command printed a log as large as `min_size`"
 
     def __post_init__(self) -> None:
         if self.patterns != Patterns():
@@ -76,7 +85,7 @@ class Reduce(Stage):
             return _unreduced(
                 data, f"{status}, and no cause was recognised", _HEAD_AND_TAIL_BYTES, ctx
             )
-        text = receipt.text(status, ctx.blobs.put(data), ctx.recall)
+        text = receipt.text(status, lambda what: ctx.pointer(what, ctx.archive(data)))
         if len(to_bytes(text)) > len(data) * _CLEARLY_SMALLER:
             return _unreduced(
                 data, f"{status}, and a receipt would be little smaller", len(data), ctx
@@ -90,6 +99,8 @@ class Reduce(Stage):
         try:
             if model_quotes.consult(receipt, self._line_kinds(), ask):
                 ctx.note("a model added quotes")
+        except Unavailable:
+            ctx.note("the local receipt stands, as there is no model to ask")
         except Exception as error:
             ctx.note(
                 f"the local receipt stands, as the model failed: {describe(error)}", problem=True
@@ -104,4 +115,4 @@ def _name(program: str) -> str:
 def _unreduced(data: bytes | bytearray, why: str, room: int, ctx: Context) -> str:
     if len(data) <= room * 1.25:
         return f"[solpi: {why}, so this is the whole log]\n{to_text(bytes(data))}"
-    return f"[solpi: {why}, so these are the log's head and tail]\n{head_and_tail(data, room, ctx)}"
+    return f"[solpi: {why}, so these are the log's head and tail]\n{ctx.head_and_tail(data, room)}"

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import re2
 import yaml
 
-from solpi.core.shell_syntax import Simple, simple_commands
+from solpi.toolkit.shell import SimpleCommand, simple_commands
 
 _CONTEXT_KINDS = ("excerpt", "passed", "frame", "detail", "evidence")
 # A line is judged by its two ends, which bounds the work on each.
@@ -71,7 +71,7 @@ def prints(command: str, own: Mapping[str, Sequence[str]]) -> Literal["content",
     return "content" if "content" in verdicts else "log" if verdicts == {"logs"} else "unknown"
 
 
-def _prints(simple: Simple, own: Mapping[str, Sequence[str]]) -> str:
+def _prints(simple: SimpleCommand, own: Mapping[str, Sequence[str]]) -> str:
     program, *arguments = simple.words
     if simple.redirected or (simple.piped and program in ("head", "tail", "cat")):
         return "silent"

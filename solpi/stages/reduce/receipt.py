@@ -1,10 +1,9 @@
 """Turn a log into a receipt. It quotes and counts, and never diagnoses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from solpi.session import recall
 from solpi.stages.reduce.findings import scan
 from solpi.stages.reduce.line_kinds import LineKinds
 from solpi.stages.reduce.log import GAP, Log
@@ -31,7 +30,7 @@ class Receipt:
             self.quotes[number] = quote
         return new
 
-    def text(self, status: str, handle: str, how: str) -> str:
+    def text(self, status: str, point: Callable[[str], str]) -> str:
         left = self.log.count - len(self.quotes)
         facts = f"{status}; receipt of {self.log.count:,} lines, {left:,} left out"
         if self.unquoted_faults:
@@ -41,7 +40,7 @@ class Receipt:
             f"{number}: {quote}" + (f" [x{self.repeats[number]}]" if number in self.repeats else "")
             for number, quote in sorted(self.quotes.items())
         )
-        return "\n".join([recall.pointer(facts, handle, how), *lines])
+        return "\n".join([point(facts), *lines])
 
 
 def draw_up(log: Log, line_kinds: LineKinds, failed: bool, limit: int) -> Receipt:

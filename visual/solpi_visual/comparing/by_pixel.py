@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL.Image import Image as Picture
 
-from solpi.system import images
+from solpi.toolkit import images
 from solpi_visual.comparing import align, difference
 from solpi_visual.comparing.findings import SHOWN, Comparison
 from solpi_visual.comparing.regions import regions

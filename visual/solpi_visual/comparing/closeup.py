@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from solpi.core.errors import InputError, suggest
-from solpi.system import disk
+from solpi import InputError
+from solpi.toolkit import disk
+from solpi.toolkit.text import suggest
 from solpi_visual.imaging import geometry
 from solpi_visual.imaging.sources import Name, Source, viewed
 from solpi_visual.magnifying import crops, receipts
@@ -70,7 +71,7 @@ def _box_of(name: str, image: Name) -> geometry.Box:
 def _shown(show: Show, image: Name, reference: Name) -> "Picture":
     from PIL import ImageChops
 
-    from solpi.system.images import flatten
+    from solpi.toolkit.images import flatten
     from solpi_visual.comparing.overlay import overlay
 
     actual, wanted = (flatten(viewed(name)) for name in (image, reference))
@@ -84,7 +85,7 @@ def _shown(show: Show, image: Name, reference: Name) -> "Picture":
 
 
 def _stored(picture: "Picture") -> Path:
-    from solpi.system.images import encode_png
+    from solpi.toolkit.images import encode_png
 
     data = encode_png(picture)
     disk.write_file(path := disk.state_folder("cache", "shown") / receipts.sha256(data), data)

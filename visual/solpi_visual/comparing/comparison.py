@@ -5,7 +5,7 @@ from typing import Protocol
 
 from PIL.Image import Image as Picture
 
-from solpi.core.errors import InputError
+from solpi import InputError
 from solpi_visual.comparing.by_pixel import ByPixel
 from solpi_visual.comparing.findings import Comparison
 from solpi_visual.imaging import geometry

@@ -4,12 +4,11 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from solpi.cli.job import Job
-from solpi.cli.output import say
-from solpi.core.errors import InputError, SolpiError
-from solpi.report.sources import of_session
-from solpi.system import disk
-from solpi.system.images import decode
+from solpi import InputError, SolpiError
+from solpi.toolkit import disk
+from solpi.toolkit.cli import say
+from solpi.toolkit.images import decode
+from solpi.toolkit.job import Job, session_page
 from solpi_visual.demo.scene import scenes
 from solpi_visual.demo.stand_in import StandIn
 from solpi_visual.renderers import svg
@@ -31,20 +30,13 @@ def run_demo(folder: Path | None, seed: int, options: dict[str, Any]) -> None:
     names = (Path("solpi-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
     folder = (folder or next(name for name in names if not name.exists())).absolute()
     options["pipeline"] = options["pipeline"] or str(folder / "solpi.yaml")
-    if not options["model"]:
-        options["stand_in"] = StandIn()
-    job = Job(
-        TASK,
-        root=folder,
-        once=True,
-        verdict=lambda session: _judge(folder, reference, session),
-        **options,
-    )
+    model = options.pop("model")
+    job = Job(TASK, project=folder, once=True, model=model or StandIn(), **options)
     reference = _write_project(folder, seed)
-    if job.stand_in:
+    if not model:
         label = "No --model given: a small rule-based agent, not an LLM, stands in for the model."
-        say(label, err=job.as_json)
-    job.execute()
+        say(label, err=options["as_json"])
+    job.execute(lambda session: _judge(folder, reference, session))
 
 
 def _write_project(folder: Path, seed: int) -> bytes:
@@ -87,7 +79,7 @@ def _judge(folder: Path, reference: bytes, session: Path) -> dict[str, Any]:
     ok = worst <= 8
     outcome = "matches" if ok else "does not match"
     report = folder / "report.html"
-    report.write_text(of_session(session), encoding="utf-8")
+    report.write_text(session_page(session), encoding="utf-8")
     (folder / _STAMP).write_text(_state(folder))
     message = (
         f"Checked pixel by pixel: the scene {outcome} the reference.\nEach pass is in {report}"

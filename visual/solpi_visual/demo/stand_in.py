@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from solpi.core.transcript import Call, Reply, Request, text_of
+from solpi import Call, Reply, Request
+from solpi.toolkit.text import text_of
 
 _FINDING = re.compile(r"^(\w+) \(line \d+\): ", re.MULTILINE)
 _VERDICT = re.compile(r"^(same|different|unaligned): ", re.MULTILINE)

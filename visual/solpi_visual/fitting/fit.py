@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
-from solpi.core.errors import InputError, SolpiError
-from solpi.core.transcript import valid_text
-from solpi.system import disk
+from solpi import InputError, SolpiError
+from solpi.toolkit import disk
+from solpi.toolkit.text import valid_text
 from solpi_visual.comparing.findings import Comparison
 from solpi_visual.fitting.finishing import finish, match_pixels
 from solpi_visual.fitting.shaping import shape

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import get_args
 
-from solpi.core.errors import InputError, suggest
+from solpi import InputError
+from solpi.toolkit.text import suggest
 from solpi_visual.fitting.effects import Aspect, Effects
 from solpi_visual.fitting.trials import Trials
 from solpi_visual.mapping.scene_map import SceneMap

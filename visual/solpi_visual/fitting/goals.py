@@ -8,7 +8,7 @@ from PIL import Image as Pillow
 from PIL.Image import Image as Picture
 from scipy.spatial.transform import Rotation
 
-from solpi.system.images import flatten
+from solpi.toolkit.images import flatten
 from solpi_visual.fitting.descent import Misses
 from solpi_visual.fitting.dials import change
 from solpi_visual.fitting.effects import same_parts

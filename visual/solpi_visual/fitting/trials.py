@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 import numpy as np
 from PIL.Image import Image as Picture
 
-from solpi.system import images
+from solpi.toolkit import images
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.imaging.sources import solid_if_opaque

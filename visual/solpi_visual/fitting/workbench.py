@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from solpi.core.errors import InputError
+from solpi import InputError
 from solpi_visual.comparing.by_object import ByObject
 from solpi_visual.comparing.by_pixel import ByPixel
 from solpi_visual.fitting.descent import Descent

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 from PIL import Image as Pillow
 
-from solpi.core.errors import InputError
-from solpi.system import disk
-from solpi.system.images import MAX_PIXELS
+from solpi import InputError
+from solpi.toolkit import disk
+from solpi.toolkit.images import MAX_PIXELS
 from solpi_visual.imaging.arrays import Array
 
 _SEEK_AFTER = 48

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from PIL import Image as Pillow
-from PIL import ImageDraw, ImageFont
+from PIL import Image as Pillow, ImageDraw, ImageFont
 from PIL.Image import Image as Picture
 
 from solpi_visual.imaging.geometry import Box

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from solpi.core.errors import InputError
+from solpi import InputError
 
 Box = tuple[int, int, int, int]
 """Left, top, right, bottom in displayed pixels; right and bottom are exclusive."""

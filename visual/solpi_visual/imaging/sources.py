@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from solpi.core.errors import InputError
-from solpi.system import disk
+from solpi import InputError
+from solpi.toolkit import disk
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
@@ -67,7 +67,7 @@ class Source:
             from solpi_visual.imaging.clips import frame_at
 
             return frame_at(self.path, self.time)
-        from solpi.system.images import NotAnImage, decode
+        from solpi.toolkit.images import NotAnImage, decode
 
         data = disk.read_file(self.path)
         if hashlib.sha256(data).hexdigest() != self.sha256:
@@ -82,7 +82,7 @@ class Source:
 
 def viewed(name: Name) -> "Picture":
     """In sRGB, and with an alpha channel only if something is transparent."""
-    from solpi.system import images
+    from solpi.toolkit import images
 
     return solid_if_opaque(images.in_srgb(Source.of(name).picture()))
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from solpi.core.errors import InputError, suggest
+from solpi import InputError
+from solpi.toolkit.text import suggest
 from solpi_visual.imaging import geometry
 from solpi_visual.imaging.geometry import MAX_SCALE, Box, Size
 from solpi_visual.imaging.sources import Name, Source

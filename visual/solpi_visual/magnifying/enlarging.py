@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from PIL.Image import Image as Picture
-from PIL.Image import Resampling
+from PIL.Image import Image as Picture, Resampling
 
-from solpi.system.images import encode_png
+from solpi.toolkit.images import encode_png
 from solpi_visual.imaging import geometry
 from solpi_visual.imaging.geometry import Box, Size
 from solpi_visual.imaging.sources import Source

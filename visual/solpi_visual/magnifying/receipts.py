@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from solpi.system import disk
+from solpi.toolkit import disk
 
 RECEIPT = "RECEIPT.json"
 Receipt = dict[str, Any]

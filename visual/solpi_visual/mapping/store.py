@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from solpi.system import disk
+from solpi.toolkit import disk
 from solpi_visual.mapping.scene_map import SceneMap
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL.Image import Image as Picture
 
-from solpi.system.images import flatten
+from solpi.toolkit.images import flatten
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import at_most
 from solpi_visual.mapping.scene_map import SceneMap, project

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from solpi.system import images
-from solpi.system.keys import environment_without_keys
+from solpi.toolkit import images
+from solpi.toolkit.shell import environment_without_keys
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.mapping.scene_map import Camera, Light, SceneMap, Thing, moved

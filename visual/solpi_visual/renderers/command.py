@@ -8,10 +8,9 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from solpi.core.errors import InputError
-from solpi.system import images
-from solpi.system.permissions import Permissions
-from solpi.system.shell import Shell
+from solpi import InputError
+from solpi.toolkit import images
+from solpi.toolkit.shell import Permissions, Shell
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.renderers.numbers import Number, in_code
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, RenderError, cause_in, program

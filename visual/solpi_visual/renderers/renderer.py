@@ -7,10 +7,10 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from solpi.core.errors import InputError, SolpiError
-from solpi.core.transcript import to_bytes, to_text
-from solpi.system import disk
-from solpi.system.shell import search_path
+from solpi import InputError, SolpiError
+from solpi.toolkit import disk
+from solpi.toolkit.shell import search_path
+from solpi.toolkit.text import to_bytes, to_text
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.renderers import numbers
 

@@ -4,8 +4,9 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from solpi.core.errors import InputError, suggest
-from solpi.system import disk, images
+from solpi import InputError
+from solpi.toolkit import disk, images
+from solpi.toolkit.text import suggest
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.imaging.sources import Name
 from solpi_visual.mapping import store

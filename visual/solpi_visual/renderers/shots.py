@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from solpi.core.errors import InputError
+from solpi import InputError
 from solpi_visual.imaging.geometry import Size, at_most
 from solpi_visual.imaging.sources import Name, Source, split
 from solpi_visual.renderers.renderer import Renderer

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import resvg_py
 from PIL import Image as Pillow
 
-from solpi.core.errors import InputError
-from solpi.core.transcript import valid_text
-from solpi.system.images import encode_png, identify
+from solpi import InputError
+from solpi.toolkit.images import encode_png, identify
+from solpi.toolkit.text import valid_text
 from solpi_visual.imaging.geometry import Size, same_shape
 from solpi_visual.renderers.numbers import Number
 from solpi_visual.renderers.renderer import Renderer, RenderError

@@ -11,7 +11,7 @@ import cv2
 import mapbox_earcut
 import numpy as np
 
-from solpi.system.images import decode
+from solpi.toolkit.images import decode
 from solpi_visual.imaging.arrays import LINEAR, Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.mapping.scene_map import Camera, SceneMap, Thing

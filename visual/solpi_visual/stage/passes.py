@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from solpi import Call, Context, Reply, SolpiError
-from solpi.core.transcript import to_text
+from solpi.toolkit.text import to_text
 from solpi_visual.imaging.geometry import Box, overlap
 
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from solpi.config.checks import as_yaml
-from solpi.core.errors import InputError
-from solpi.system import disk
-from solpi.system.images import NotAnImage
+import yaml
+
+from solpi import InputError
+from solpi.toolkit import disk
+from solpi.toolkit.images import NotAnImage
 from solpi_visual.imaging.sources import Source
 from solpi_visual.renderers.renderer import renderer_for
 from solpi_visual.renderers.shots import named
@@ -34,7 +35,12 @@ def project_files(
     renders = ("render.png", *(f"render{n}.png" for n in range(2, 999)))
     render = next(each for each in renders if not any(Path().glob(f"{each[:-4]}*.png")))
     watch = {"scene": name, "reference": frames if frames[1:] else frames[0], "render": render}
-    rows = as_yaml(watch | ({"command": command} if command else {}))
+    rows = yaml.safe_dump(
+        watch | ({"command": command} if command else {}),
+        sort_keys=False,
+        allow_unicode=True,
+        width=100,
+    )
     return {
         "solpi.yaml": _PIPELINE.format(preset=preset, watch=textwrap.indent(rows, " " * 8)),
         "TASK.md": f"Correct {name} until it matches {' and '.join(frames)}.\n",

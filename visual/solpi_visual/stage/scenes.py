@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from solpi import Context, InputError, SolpiError
-from solpi.core.transcript import to_text
-from solpi.system import disk
+from solpi.toolkit import disk
+from solpi.toolkit.text import to_text
 from solpi_visual.imaging import sources
 from solpi_visual.magnifying.receipts import sha256
 from solpi_visual.stage.watch import Watch

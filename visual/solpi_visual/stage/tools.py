@@ -82,6 +82,7 @@ def looking_tools(ctx: Context, max_side: int) -> list[Tool]:
         """See a video's distinct sharp frames."""
         closest = readable(closest_to, ctx) if closest_to else None
         result = solpi_visual.frames(ctx.files.readable(video), at=at, closest_to=closest)
-        return Part(str(result), as_image(result.picture), paths=(video,))
+        details = {"times": list(result.times)}
+        return Part(str(result), as_image(result.picture), paths=(video,), details=details)
 
     return [Tool.of(magnify), Tool.of(compare), Tool.of(frames)]

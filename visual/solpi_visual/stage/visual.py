@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from solpi import Call, Context, Part, Stage, Tool, doc
 from solpi_visual.imaging import sources
@@ -23,9 +23,9 @@ class Visual(Stage):
     max_side: Annotated[int, doc("The longest side of a crop.", ge=64, le=2000)] = 1024
     watch: Annotated[Watch | tuple[Watch, ...], doc("Renders to compare when they change.")] = ()
 
-    needs: ClassVar[tuple[str, ...]] = ("files",)
-    follows: ClassVar[tuple[str, ...]] = ("fuse",)
-    idle: ClassVar[str] = "the model called none of its tools, and no watched render changed"
+    needs = ("files",)
+    follows = ("fuse",)
+    idle = "the model called none of its tools, and no watched render changed"
 
     @property
     def _watches(self) -> tuple[Watch, ...]:
@@ -91,11 +91,8 @@ class Visual(Stage):
             yield from watcher.refresh()
 
     def on_result(self, part: Part, ctx: Context) -> Part | None:
-        if (
-            part.tool == "fuse"
-            and not part.failed
-            and any(w.render in (part.command or "") for w in self._watches)
-        ):
+        unasked = part.command if part.added_by and not part.failed else None
+        if unasked and any(watch.render in unasked for watch in self._watches):
             # The comparison that follows says all that a renderer's banner could.
             return part.replace(
                 heading="[after:succeeded]", text="" if part.text[200:] else part.text
@@ -103,11 +100,14 @@ class Visual(Stage):
         return part.replace(pinned=True) if self._is_reference(part, ctx) else None
 
     def _is_reference(self, part: Part, ctx: Context) -> bool:
-        """Whether the model sees all of one."""
-        if not part.image or not (part.role == "read" or "; shown: @" in part.text):
+        """Whether the part shows a whole reference: the image, or just its frame of a video."""
+        times = part.details.get("times")
+        if not part.image or not (part.role == "read" or times):
             return False
         for file, time in (sources.split(name) for w in self._watchers for name in w.pictures):
-            this_frame = not time or f"shown: @{sources.seconds(time[1:]):g}. " in part.text
+            this_frame = not time or [f"{t:g}" for t in times or ()] == [
+                f"{sources.seconds(time[1:]):g}"
+            ]
             if this_frame and ctx.files.resolve(file) in map(ctx.files.resolve, part.paths):
                 return True
         return False

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from solpi import Command, Options, Script, doc
-from solpi.core.options import listed
+from solpi import Command, Options, Script, doc, listed
 
 Box = Annotated[list[float], doc("[left, top, right, bottom].", min_length=4, max_length=4)]
 Picture = Annotated[str, Meta(min_length=1)]

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from solpi import Context, Image, Part, SolpiError
-from solpi.core.tool import failure
-from solpi.core.transcript import to_text
-from solpi.system import disk
+from solpi.toolkit import disk
+from solpi.toolkit.text import to_text
 from solpi_visual.imaging.sources import Source, viewed
 from solpi_visual.magnifying.receipts import sha256
 from solpi_visual.stage import passes
@@ -22,7 +21,7 @@ _PAIRS = "Outlines can mislead, so give fit pairs. Box corners in the render, lo
 
 
 def as_image(picture: Any) -> Image:
-    from solpi.system.images import encode_png
+    from solpi.toolkit.images import encode_png
 
     return Image(encode_png(picture), "image/png", *picture.size)
 
@@ -81,7 +80,9 @@ class Watcher:
             if self.scene:
                 self.scene.refresh()
         except (SolpiError, OSError) as error:
-            yield failure(error).replace(heading=f"[watch] {self.watch.render} was not rendered")
+            yield Part.of_error(error).replace(
+                heading=f"[watch] {self.watch.render} was not rendered"
+            )
 
     def opening(self) -> Iterator[Part]:
         """What a model would otherwise spend its first requests on."""
@@ -107,8 +108,9 @@ class Watcher:
             try:
                 first, *others = self._look()
             except SolpiError as error:
-                first, others = failure(error), []
-            yield first.replace(heading=f"[watch] {self.watch.key}", paths=(self.watch.render,))
+                first, others = Part.of_error(error), []
+            heading = f"[watch] {self.watch.key}"
+            yield first.replace(heading=heading, paths=(self.watch.render,), saves_request=True)
             yield from others
             self._ctx.remember({self.watch.key: stamp})
             self._ctx.note("attached a comparison")

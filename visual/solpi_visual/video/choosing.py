@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from solpi.core.errors import InputError
+from solpi import InputError
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.clips import Video
 

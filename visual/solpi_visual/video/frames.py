@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PIL.Image import Image as Picture
 
-from solpi.core.errors import InputError
-from solpi.system import images
+from solpi import InputError
+from solpi.toolkit import images
 from solpi_visual.imaging import clips, drawing
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.imaging.sources import Name, Source

@@ -1,0 +1,25 @@
+"""Estimate how many tokens a text, an image or an item takes."""
+
+import math
+from collections.abc import Sequence
+
+from solpi.core.content import contents, to_bytes
+from solpi.core.transcript import Content, Image, Item, Reply
+
+BYTES_PER_TOKEN = 3.0
+"""Between the 2.6 and the 3.4 of common tokenizers. Reported usage corrects it in each session."""
+
+
+def tokens(content: Content) -> float:
+    if isinstance(content, Image):
+        patch = 28 * max(1, content.width / 1568, content.height / 1568)
+        return math.ceil(content.width / patch) * math.ceil(content.height / patch)
+    return len(content if content.isascii() else to_bytes(content)) / BYTES_PER_TOKEN
+
+
+def tokens_of(items: Sequence[Item]) -> float:
+    size = sum(map(tokens, contents(items)))
+    for item in items:
+        if isinstance(item, Reply):
+            size += item.thinking_bytes / BYTES_PER_TOKEN
+    return size

@@ -1,0 +1,35 @@
+"""Read token counts. Providers and agents differ only in what they call them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from solpi.core.transcript import Usage
+
+
+@dataclass(frozen=True)
+class UsageNames:
+    prompt: str
+    cache_read: str
+    cache_write: str
+    output: str
+    prompt_includes_cache: bool
+
+    def read(self, reported: Mapping[str, Any] | None) -> Usage:
+        """From a usage object, whose counts may lie one level down."""
+        counts = dict(reported or {})
+        for details in [value for value in counts.values() if isinstance(value, dict)]:
+            counts = details | counts
+        prompt, read, written, output = (int(counts.get(name) or 0) for name in self._names)
+        cached = 0 if self.prompt_includes_cache else read + written
+        return Usage(prompt + cached, read, written, output)
+
+    def find(self, reply: bytes) -> Usage:
+        """From the raw bytes of a reply, streamed or not. A later count overrides an earlier."""
+        pattern = f'"({"|".join(self._names)})" ?: ?([0-9]+)'.encode()
+        return self.read({name.decode(): count for name, count in re.findall(pattern, reply)})
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self.prompt, self.cache_read, self.cache_write, self.output

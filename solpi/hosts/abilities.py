@@ -1,0 +1,72 @@
+"""The hooks and services that each host has, and what a pipeline therefore will not do on it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from solpi.config.definition import Definition, Slot
+from solpi.stage import Hook, Service, Stage
+
+_EFFECTS: dict[Hook, str] = {
+    "prompt": "add to the prompt",
+    "tools": "add or change tools",
+    "after_message": "add to your messages",
+    "before_call": "act before a call",
+    "on_result": "see results",
+    "after_calls": "act after a reply's calls",
+    "propose": "rewrite old history",
+}
+_RUN_LIMITS = ("requests", "cost", "seconds")
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    hooks: tuple[Hook, ...]
+    services: tuple[Service, ...]
+    own_tools_only: tuple[Hook, ...] = ()
+    """The hooks that it calls only for tools that the pipeline added."""
+    stops_at_limits: bool = False
+
+    def gaps(self, definition: Definition) -> list[str]:
+        """What `definition` will not do here, with the stages that share a gap named together."""
+        stages: dict[str, list[str]] = defaultdict(list)
+        for slot in definition.slots:
+            for gap in self._gaps_of(slot):
+                stages[gap].append(slot.id)
+        if not self.stops_at_limits:
+            given = definition.tree.data.get("limits", {})
+            stages["will not apply"] = [f"limits.{name}" for name in _RUN_LIMITS if name in given]
+        return [f"{', '.join(names)} {gap}" for gap, names in stages.items() if names]
+
+    def _gaps_of(self, slot: Slot) -> Iterator[str]:
+        if missing := [name for name in slot.kind.needs if name not in self.services]:
+            outcome = "keep it from starting" if slot.guard else "be off"
+            yield f"will {outcome} (no {' or '.join(missing)})"
+            return
+        used = [hook for hook in _EFFECTS if getattr(slot.kind, hook) is not getattr(Stage, hook)]
+        if lost := [_EFFECTS[hook] for hook in used if hook not in self.hooks]:
+            yield f"will not {' or '.join(lost)}"
+        if narrow := [_EFFECTS[hook] for hook in used if hook in self.own_tools_only]:
+            yield f"will {' and '.join(narrow)} only for the pipeline's own tools"
+
+
+RUN = Host("solpi run", get_args(Hook), get_args(Service), stops_at_limits=True)
+PROXY = Host("solpi proxy", ("on_result", "propose"), ("model", "recall"))
+MCP = Host(
+    "solpi mcp",
+    ("prompt", "tools", "before_call", "on_result"),
+    ("files", "recall"),
+    own_tools_only=("before_call", "on_result"),
+)
+SAVER = Host(
+    "Saver",
+    ("prompt", "tools", "before_call", "on_result", "propose"),
+    ("files", "model", "recall"),
+    own_tools_only=("before_call",),
+)
+REPLAY = Host(
+    "solpi replay", ("prompt", "tools", "on_result", "propose"), ("shell", "files", "recall")
+)
+HOSTS = RUN, PROXY, MCP, SAVER, REPLAY

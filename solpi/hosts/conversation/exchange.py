@@ -1,0 +1,101 @@
+"""One model request, from its preparation to its usage, with its second try."""
+
+import functools
+import re
+from contextlib import AbstractContextManager
+from itertools import takewhile
+
+from solpi.agents import VOCABULARY
+from solpi.core.content import chain
+from solpi.core.transcript import Call, Part, ToolSpec, Usage
+from solpi.hosts.conversation.conversation import Conversation, reading
+from solpi.hosts.conversation.pool import Conversations
+from solpi.providers.api import Json
+from solpi.providers.questions import answer
+from solpi.providers.wire import WireApi, tool_names
+from solpi.session import recall
+from solpi.stage import Services
+from solpi.system.files import Files
+
+_TOO_LONG = re.compile(
+    rb"(prompt|input) is too long|request_too_large|context.(length|window|size)", re.IGNORECASE
+)
+
+
+def services_of(files: Files | None, has_shell: bool = True) -> Services:
+    """An agent that does not run our tools can recall only with a command."""
+    if files:
+        return Services(files=files, model=answer)
+    return Services(model=answer, recall=recall.COMMAND if has_shell else None)
+
+
+class Exchange:
+    def __init__(self, api: WireApi, body: Json, conversations: Conversations) -> None:
+        self.api, self.body, self._conversations = api, body, conversations
+        self.accepted = self._overflowed = False
+        self._edit = True
+        with reading():
+            history = api.history(body)
+            inline = [native for native in (history[0], *history[1:4]) if "tools" in native]
+            self._clients_tools = set(tool_names([*(body.get("tools") or ()), *inline]))
+            has_shell = any(VOCABULARY.role_of(name) == "shell" for name in self._clients_tools)
+            self._services = services_of(conversations.files, has_shell)
+            self.name = self._name(history)
+
+    def _name(self, history: list[Json]) -> str:
+        """A conversation is known by all that comes before its first reply."""
+        natives = list(takewhile(lambda native: not self.api.from_model(native), history))
+        opening = (piece.item for piece in self.api.read(natives, VOCABULARY))
+        seed = f"{self.api.name} {self.body.get('model')} {self._services.recall is not None}"
+        return functools.reduce(chain, opening, seed)[:20]
+
+    def prepare(
+        self, headers: dict[str, str], *, overflowed: bool = False
+    ) -> tuple[Json, dict[str, str]]:
+        """The body and headers to send. The body is `self.body` itself if nothing changes."""
+        self.time = self._conversations.clock()
+        with self._conversation() as conversation:
+            body, self.draft = conversation.prepare(
+                self.body, edit=self._edit, overflowed=overflowed or self._overflowed
+            )
+            setup = conversation.pipeline.setup
+            tools = [tool for tool in setup.tools if tool.name in conversation.pipeline.tools]
+        if body is not self.body:
+            body, headers = self.api.after_edits(body, headers)
+        if self._conversations.files:
+            body = self._with_setup(body, setup.system, tools)
+        return body, headers
+
+    def _with_setup(self, body: Json, prompt: str, tools: list[ToolSpec]) -> Json:
+        new = (tool for tool in tools if tool.name not in self._clients_tools)
+        added = [self.api.tool(tool.name, tool.description, tool.schema) for tool in new]
+        body = self.api.instructed(body, prompt) if prompt else body
+        return body | {"tools": [*(body.get("tools") or ()), *added]}
+
+    def may_retry(self, status: int, error: bytes) -> bool:
+        """Once: with more room if the request was too long, or else without its new edits."""
+        if self._overflowed or not self._edit or status not in (400, 413):
+            return False
+        if status == 413 or _TOO_LONG.search(error):
+            self._overflowed = self._services.recall is not None
+        else:
+            self._edit = not self.draft.has_edits
+        return self._overflowed or not self._edit
+
+    def accept(self) -> None:
+        with self._conversation() as conversation:
+            conversation.accept(self.draft, self.time)
+        self.accepted = True
+
+    def measure(self, usage: Usage) -> None:
+        if usage.prompt and self.accepted:
+            with self._conversation() as conversation:
+                conversation.measure(self.draft, usage)
+
+    def run(self, call: Call) -> list[Part]:
+        """Run one of the pipeline's tools, as the reply to this request asked."""
+        with self._conversation() as conversation, conversation.at(self.draft) as pipeline:
+            return list(pipeline.run(call))
+
+    def _conversation(self) -> AbstractContextManager[Conversation]:
+        return self._conversations.use(self.name, self.api, self.body, self._services)
