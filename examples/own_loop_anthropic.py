@@ -5,7 +5,7 @@ from pathlib import Path
 
 import anthropic
 
-from solpi.library import Saver
+from solpi import Saver
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 TOOLS = [{"name": "read", "description": "Read a file.", "input_schema": SCHEMA}]

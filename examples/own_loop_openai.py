@@ -6,7 +6,7 @@ from pathlib import Path
 
 import openai
 
-from solpi.library import Saver
+from solpi import Saver
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 TOOLS = [{"type": "function", "name": "read", "description": "Read a file.", "parameters": SCHEMA}]

@@ -54,8 +54,16 @@ def test_the_blender_scene_can_be_fitted(project):
     assert "\nsame: " in model.results[0]
 
 
-@pytest.mark.parametrize(("Api", "sdk"), [(Anthropic, "anthropic"), (Responses, "openai")])
-def test_a_users_own_loop_is_folded_and_gets_the_pipelines_tools(Api, sdk, write, monkeypatch):
+@pytest.mark.parametrize(
+    ("Api", "example"),
+    [
+        (Anthropic, "own_loop_anthropic"),
+        (Responses, "own_loop_openai"),
+        (Anthropic, "with_pydantic_ai"),
+        (Anthropic, "with_langgraph"),
+    ],
+)
+def test_a_users_own_loop_is_folded_and_gets_the_pipelines_tools(Api, example, write, monkeypatch):
     write("big.txt", "a line of the big file\n" * 600)
     write("a.png", flat().data)
 
@@ -65,8 +73,8 @@ def test_a_users_own_loop_is_folded_and_gets_the_pipelines_tools(Api, sdk, write
     reads = [Turn(calls=[("read", {"path": "big.txt"})])] * 45
     with Api(*reads, recall, Turn(calls=[("magnify", {"image": "a.png"})]), "Done.") as api:
         monkeypatch.setenv(api.key_name, "dummy")
-        monkeypatch.setenv(f"{sdk.upper()}_BASE_URL", api.url)
-        printed = subprocess.check_output([sys.executable, EXAMPLES / f"own_loop_{sdk}.py", "Go."])
+        monkeypatch.setenv(api.key_name.replace("API_KEY", "BASE_URL"), api.url)
+        printed = subprocess.check_output([sys.executable, EXAMPLES / f"{example}.py", "Go."])
     assert (printed, api.rejections, len(api.images(api.bodies[-1]))) == (b"Done.\n", [], 1)
     assert "9: a line of the big file" in str(api.bodies[-1])
     assert str(api.bodies[-1]).count("big file") < 30 * 600

@@ -4,7 +4,7 @@ stages:
   - use: squeeze
     when: {role: shell}
 tests:
-  - name: a repeated line is counted, and the original stays recallable
+  - name: a repeated line is counted, and needs no handle
     given:
       command: ./deploy
       output: |
@@ -13,4 +13,4 @@ tests:
         waiting for the database to accept connections
         waiting for the database to accept connections
         done
-    expect: {contains: [(x4), done], matches: 'obs_\w+'}
+    expect: {contains: [(x4), done], not_contains: obs_}

@@ -1,7 +1,7 @@
 from itertools import groupby
 from typing import Annotated
 
-from solpi import Context, Part, Stage, doc
+from solpi import Context, Lossless, Part, Stage, doc
 
 
 class Squeeze(Stage):
@@ -9,8 +9,9 @@ class Squeeze(Stage):
 
     min_run: Annotated[int, doc("The shortest run to count.", ge=2)] = 3
 
-    def on_result(self, part: Part, ctx: Context) -> str:
+    def on_result(self, part: Part, ctx: Context) -> Lossless:
         runs = [(line, len(list(run))) for line, run in groupby(part.text.split("\n"))]
-        return "\n".join(
+        lines = (
             f"{line} (x{n})" if n >= self.min_run else "\n".join([line] * n) for line, n in runs
         )
+        return Lossless("\n".join(lines))

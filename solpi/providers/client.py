@@ -4,13 +4,15 @@ import math
 import os
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import tenacity
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic_ai import exceptions as failures, messages as ai
-from pydantic_ai.direct import model_request_stream_sync
+from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
@@ -45,6 +47,7 @@ class Client:
     cache: bool = True
     unusable: list[Usage] = field(default_factory=list)
     """The usage of replies that were billed but thrown away, for the caller to count."""
+    _resources: ExitStack = field(default_factory=ExitStack, init=False, repr=False)
     _key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -69,13 +72,30 @@ class Client:
             reraise=True,
         )
         try:
-            return retrying(self._stream, request, deadline)
+            return retrying(self._attempt, request, deadline)
         except failures.ModelContextWindowExceededError as error:
             raise Overflow(self._explain(error)) from None
         except (failures.AgentRunError, failures.UserError, _Incomplete) as error:
             raise SolpiError(self._explain(error)) from None
 
-    def _stream(self, request: Request, deadline: float) -> Reply:
+    def close(self) -> None:
+        self._resources.close()
+
+    def _attempt(self, request: Request, deadline: float) -> Reply:
+        reply = self._portal.start_task_soon(self._stream, request, deadline)
+        try:
+            return reply.result()
+        finally:
+            reply.cancel()  # After Ctrl-C, this drops the connection.
+
+    @cached_property
+    def _portal(self) -> BlockingPortal:
+        """An event loop in a thread of its own, since the caller's may be running one already."""
+        portal = self._resources.enter_context(start_blocking_portal())
+        self._resources.enter_context(portal.wrap_async_context_manager(self._model))
+        return portal
+
+    async def _stream(self, request: Request, deadline: float) -> Reply:
         parameters = ModelRequestParameters(
             function_tools=[
                 ToolDefinition(
@@ -89,20 +109,20 @@ class Client:
             instruction_parts=[ai.InstructionPart(request.system)],
         )
         marks = request.breakpoints if self._api.takes_breakpoints else ()
-        with model_request_stream_sync(
+        async with model_request_stream(
             self._model,
             to_messages(request.items, marks),
             model_settings=self._settings(deadline, len(marks)),
             model_request_parameters=parameters,
         ) as stream:
-            for event in stream:
+            async for event in stream:
                 if isinstance(event, ai.PartStartEvent) and isinstance(event.part, ai.TextPart):
                     self.on_text(event.part.content)
                 elif isinstance(event, ai.PartDeltaEvent) and isinstance(
                     event.delta, ai.TextPartDelta
                 ):
                     self.on_text(event.delta.content_delta)
-            reply = from_response(response := stream.response)
+            reply = from_response(response := stream.get())
         if error := _fault(reply, response.finish_reason):
             self.unusable.append(reply.usage)
             raise error

@@ -1,6 +1,7 @@
 """The `model` service: one question from a stage, outside the conversation."""
 
 import time
+from contextlib import closing
 
 from solpi.core.errors import Unavailable
 from solpi.core.transcript import Reply, Request, User
@@ -13,5 +14,5 @@ def answer(question: Question) -> Reply:
     from solpi.providers.client import Client
 
     request = Request(question.system, (), (User(question.message),))
-    client = Client(question.model, question.base_url, cache=False)
-    return client.reply(request, time.monotonic() + question.timeout)
+    with closing(Client(question.model, question.base_url, cache=False)) as client:
+        return client.reply(request, time.monotonic() + question.timeout)

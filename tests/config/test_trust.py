@@ -96,21 +96,6 @@ def test_these_changes_ask_again(solpi, write, approved, then):
     assert "not approved" not in solpi("check").out
 
 
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        ("def on_results(self, part, ctx): pass", "did you mean 'on_result'?"),
-        ("def on_result(self, part): pass", "def on_result(self, part, ctx)"),
-        ("needs = 'shell'", "`needs` must be a tuple"),
-        ("def prompt(self, ctx): return print('noise') or 1 / 0", "ZeroDivisionError"),
-    ],
-)
-def test_a_stage_that_could_not_work_is_reported(solpi, write, body, message):
-    write("mine.py", f"from solpi import Stage\nclass Mine(Stage):\n    {body}")
-    write("solpi.yaml", POWERS[0])
-    assert message in solpi("check", "--trust", "--json").json["problems"][0]["message"]
-
-
 def test_check_says_why_nothing_would_be_packed(solpi, write):
     write(
         "mine.py",

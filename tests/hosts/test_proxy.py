@@ -17,6 +17,8 @@ from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.server import Proxy, serving
 from solpi.providers import WIRE_APIS
+from solpi.session.log import LogReader
+from solpi.session.records import Measured
 
 HEADERS = {"x-api-key": KEY, "authorization": f"Bearer {KEY}"}
 GUARDED = ROOT / "examples" / "redact"
@@ -111,6 +113,14 @@ def test_what_needs_no_change_goes_byte_for_byte(Api):
         assert client.get("/v1/models").json()["error"]["message"] == "no /v1/models"
     assert (api.last["data"], api.last["headers"]["x-novel"]) == (data, "1")
     assert api.last["path"].endswith("?beta=true")
+
+
+@pytest.mark.parametrize("Api", [Responses, Chat])
+def test_cached_tokens_are_recorded(Api, state):
+    with Api("ok", "ok") as api, proxied(api) as client:
+        talk(client, api, 0, 2)
+    records = LogReader(next(state.glob("sessions/*"))).records()
+    assert [r.usage.cache_read for r in records if isinstance(r, Measured)] == [0, 64]
 
 
 @pytest.mark.parametrize("status", [429, 529])

@@ -189,9 +189,6 @@ def test_pi_follows_its_last_branch_and_keeps_a_tail(save):
     ]
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
 def test_a_live_bill_agrees_with_the_replay_of_its_log(solpi):
     commands = [
         f"seq {n}000 {n}{'999' if n % 9 else '999; echo error: x; false'}" for n in range(1, 111)

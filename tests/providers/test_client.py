@@ -1,5 +1,7 @@
 """The real loop and SDKs, over HTTP, against strict mocks of each provider's API."""
 
+from contextlib import closing
+
 import pytest
 
 from helpers import flat, stored_bytes
@@ -9,9 +11,6 @@ from solpi import Notice, Reply, SolpiError, User
 from solpi.core.transcript import Request
 from solpi.providers.client import Client
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
 every_api = pytest.mark.parametrize("Api", APIS)
 
 
@@ -88,10 +87,11 @@ def test_the_calls_of_a_cut_off_reply_are_not_run(Api, run, project):
 @every_api
 def test_text_streams_in_pieces(Api):
     pieces = []
-    with Api("One, two.") as api:
-        reply = Client(api.model, api.url, on_text=pieces.append).reply(
-            Request("S", (), (User("Hi"),))
-        )
+    with (
+        Api("One, two.") as api,
+        closing(Client(api.model, api.url, on_text=pieces.append)) as client,
+    ):
+        reply = client.reply(Request("S", (), (User("Hi"),)))
     assert "".join(pieces) == reply.text == "One, two."
     assert len(pieces) > 1
 
@@ -113,8 +113,7 @@ def test_each_request_reads_all_of_the_last_from_the_cache(run):
 
 
 def test_thinking_stays_valid_after_an_edit_of_history():
-    with Anthropic("First.", "Second.") as api:
-        client = Client(api.model, api.url)
+    with Anthropic("First.", "Second.") as api, closing(Client(api.model, api.url)) as client:
         reply = client.reply(Request("S", (), (User("A long task."),)))
         assert (
             client.reply(Request("S", (), (Notice("Short."), reply, User("On.")))).text == "Second."
@@ -124,8 +123,12 @@ def test_thinking_stays_valid_after_an_edit_of_history():
 
 def test_a_request_that_the_api_refuses_is_an_error():
     items = (User("Hi"), Reply("A prefill."))
-    with Anthropic("Unused.") as api, pytest.raises(SolpiError, match="400"):
-        Client(api.model, api.url).reply(Request("S", (), items))
+    with (
+        Anthropic("Unused.") as api,
+        closing(Client(api.model, api.url)) as client,
+        pytest.raises(SolpiError, match="400"),
+    ):
+        client.reply(Request("S", (), items))
 
 
 def test_the_21st_image_after_a_3000_px_one_is_valid(run, write):

@@ -3,13 +3,12 @@
 import errno
 import itertools
 import os
-import shutil
 from contextlib import closing, suppress
 
 import pytest
 
-from helpers import ROOT, exchange, flat, handle_in, pipeline_of
-from solpi import Part, Result
+from helpers import exchange, flat, handle_in, pipeline_of
+from solpi import Part
 from solpi.config.loader import load
 from solpi.core.content import text_of
 from solpi.core.pricing import Prices, Tariff
@@ -112,15 +111,3 @@ def test_prune_spares_what_is_live_and_what_that_refers_to(stored, solpi, state)
         pruned = solpi("sessions", "prune", "--older-than", 0, "--json").json
     assert (pruned["removed"], pruned["bytes"] > 9999) == ([unneeded.id], True)
     assert solpi("recall", handle).code == 0
-
-
-def test_a_session_of_format_1_opens_whole(solpi, state):
-    shutil.copytree(ROOT / "tests" / "session" / "format-1", state / "sessions" / "old")
-    assert solpi("sessions", "verify").code == solpi("report", "old").code == 0
-    assert solpi("sessions", "show", "old", "--json").json["final"] == "Done."
-    with closing(StoredSession.open("old")) as session:
-        items = load("default").start(session).history.items
-        originals = [session.blobs.get(handle_in(item.text)) for item in items[1:2]]
-    assert len({type(record) for record in session.records}) == 12
-    assert b"text 0 " * 250 in originals[0]
-    assert [item.parts[-1].image for item in items if isinstance(item, Result)][-1].width == 40

@@ -1,6 +1,6 @@
 import pytest
 
-from helpers import pipeline_of
+from helpers import flat, pipeline_of
 from solpi.config.loader import load
 from solpi.hosts.loop.start import start_agent
 from solpi.stages.fuse import Fuse
@@ -74,3 +74,16 @@ def test_it_is_off_on_a_host_without_a_shell():
     pipeline = pipeline_of(Fuse())
     assert pipeline.request().system == ""
     assert pipeline.activity() == {"fuse": ["off: this host offers no shell or files"]}
+
+
+def test_the_prompt_offers_then_run_only_while_a_tool_has_it(project, write):
+    write("a.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"/>')
+    write("a.png", flat().data)
+    watch = "{use: visual, with: {watch: {scene: a.svg, reference: a.png, render: b.png}}}"
+    for stages, offered in (("fuse", True), (f"fuse, {watch}", False)):
+        (model := ScriptedModel("Done.")).run(write("p.yaml", f"stages: [{stages}]"), project)
+        request = model.requests[0]
+        assert ("then_run" in request.system, "then_run" in str(request.tools)) == (
+            offered,
+            offered,
+        )

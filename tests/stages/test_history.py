@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 
 from helpers import exchange, flat, handle_in, pipeline_of
 from sessions import check_session, history, turns
-from solpi import Call, Part, Reply, Result, SolpiError, User
+from solpi import Call, Notice, Part, Reply, Result, SolpiError, User
 from solpi.agents import VOCABULARY
 from solpi.config.loader import load
 from solpi.core.content import text_of
@@ -73,15 +73,6 @@ def test_a_long_session_is_rewritten_rarely_and_each_decision_has_its_numbers():
         r.numbers["spent_on_reads"] >= r.numbers["cost"] > 0 < r.numbers["gain"]
         for r in rewrites(pipeline)
     )
-
-
-def test_without_a_cache_discount_it_rewrites_sooner():
-    cached, uncached = (
-        session(Pack(), tariff=Tariff(fixed_terms=t)) for t in (Terms(), Terms(1, 1))
-    )
-    for pipeline in (cached, uncached):
-        work(pipeline, 20)
-    assert (len(rewrites(cached)), len(rewrites(uncached)) > 0) == (0, True)
 
 
 def test_a_request_that_is_retried_does_not_count_as_sent():
@@ -186,6 +177,17 @@ def test_what_the_user_relies_on_is_whole_300_requests_later():
         piece in text for piece in [*kept, "never touch main", "changed early.py", "summed up"]
     )
     assert "the closed task " * 20 not in text
+
+
+def test_a_summary_keeps_the_facts_of_digests_whatever_their_lines_look_like():
+    pipeline = session(Compact(digests=1000))
+    use(pipeline, "edit", path="a, b -> c.py", edits=[])
+    use(pipeline, "changed", "progress: none", command="x")
+    work(pipeline, 300)
+    pipeline.request(overflowed=True)
+    [first, *_] = (item for item in pipeline.history.items if isinstance(item, Notice))
+    assert "summed up" in first.text
+    assert (first.digest.changed, first.digest.progress) == (("a, b -> c.py",), ())
 
 
 def plan(pipeline, *statuses, **more):

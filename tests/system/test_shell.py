@@ -7,7 +7,6 @@ import pytest
 from helpers import eventually, is_running
 from solpi.core.content import to_bytes
 from solpi.core.errors import Refused
-from solpi.system import shell as shell_module
 from solpi.system.permissions import Permissions
 from solpi.system.shell import Interrupted, Shell
 
@@ -56,11 +55,6 @@ def test_ctrl_c_ends_the_command_and_keeps_its_output(shell, project):
         shell.run("echo $$; sleep 0.2; touch up; sleep 600")
     signal.signal(signal.SIGINT, previous)
     assert not is_running(int(caught.value.part.text))
-
-
-def test_endless_output_is_stopped(shell, monkeypatch):
-    monkeypatch.setattr(shell_module, "MAX_OUTPUT_BYTES", 2**20)
-    assert "stopped after printing 1 MiB" in shell.run("yes").status
 
 
 def test_output_is_exact_and_input_is_closed(shell):

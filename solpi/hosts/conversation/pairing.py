@@ -30,6 +30,7 @@ _answered_here: ContextVar[tuple[object, Exchange] | None] = ContextVar(
 class Pairing:
     def __init__(self) -> None:
         self._lock = threading.RLock()
+        self._warned = False
         self._open: dict[Exchange, None] = {}
         self._waiting: dict[str, Usage] = {}
         """The usage of responses that could not be paired yet, by their reply."""
@@ -73,10 +74,12 @@ class Pairing:
             usage = Usage() if key in self._waiting else api.usage.read(response.get("usage"))
             self._waiting[key] = usage
             _trim(self._waiting)
-        logger.warning(
-            "several requests are open, so this response counts only if its conversation goes on; "
-            "use record(response, request)"
-        )
+            first_time, self._warned = not self._warned, True
+        if first_time:
+            logger.warning(
+                "several requests are open, so a response counts only once its conversation goes "
+                "on; use record(response, request)"
+            )
         return None
 
     def last_answered(self) -> Exchange | None:

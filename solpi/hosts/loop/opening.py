@@ -7,10 +7,10 @@ import dataclasses
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -29,6 +29,9 @@ from solpi.session.records import Added, Record, Started
 from solpi.session.store import StoredSession
 from solpi.system import disk
 from solpi.system.permissions import Ask
+
+if TYPE_CHECKING:
+    from solpi.providers.client import Client
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,8 +91,8 @@ def opened(
             named = options.pipeline if options.pipeline in presets() else definition.path
             started = started.replace(pipeline=str(named))
         definition = _overridden(definition, started, options.limits)
-        own = options.model and not isinstance(options.model, str) and options.model
-        model = own or _client(definition.settings, observer)
+        if isinstance(model := options.model, str | None):
+            model = stack.enter_context(closing(_client(definition.settings, observer)))
         agent = start_agent(
             definition, model, root, session, yes=options.yes, ask=ask, observer=observer
         )
@@ -134,7 +137,7 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _client(settings: PipelineFile, observer: Observer) -> Model:
+def _client(settings: PipelineFile, observer: Observer) -> "Client":
     if not settings.model:
         raise InputError(
             "choose a model: --model anthropic:claude-sonnet-5-6, or `model:` in solpi.yaml"

@@ -1,0 +1,145 @@
+"""Each test holds one of the planner's rules, and fails without it."""
+
+import dataclasses
+
+from helpers import exchange, pipeline_of
+from solpi import Call, Notice, Part, Proposal, Reply, Result, Stage, Usage, User
+from solpi.core.pricing import Prices, Tariff, Terms
+from solpi.pipeline.limits import Limits
+from solpi.pipeline.planner import Policy
+from solpi.session.records import Edited
+
+CACHED = Terms(write=1.25, read=0.1)
+UNCACHED = Terms(write=1, read=1)
+
+
+class Hides(Stage):
+    """Offers to hide each old result whose text starts with `x`."""
+
+    cost: float = 0
+
+    def propose(self, view, ctx):
+        ctx.remember({"asked": ctx.state.get("asked", 0) + 1})
+        for index, part in view.old_parts():
+            if part.text.startswith("x"):
+                swap = Proposal.swap(view, index, part, "hidden")
+                yield dataclasses.replace(swap, cost=self.cost)
+
+
+class Run:
+    def __init__(self, terms=CACHED, stage=None, window=None, **policy):
+        self.now = 0.0
+        self.pipeline = pipeline_of(
+            stage or Hides(),
+            tariff=Tariff(overrides=Prices(window=window), fixed_terms=terms),
+            policy=Policy(**policy),
+            limits=Limits(result_size="9MB"),
+            clock=lambda: self.now,
+        )
+
+    def add(self, tokens, letter="y", times=1):
+        for _ in range(times):
+            self.pipeline.request()
+            exchange(self.pipeline, letter * 3 * tokens)
+        return self
+
+    def add_old(self, tokens):
+        """A result that may be hidden, and just enough after it to make it old."""
+        return self.add(tokens, "x").add(2_200, times=4)
+
+    def pause(self):
+        self.now += 99_999
+        return self
+
+    @property
+    def rewrites(self):
+        self.pipeline.request()
+        return [record for record in self.pipeline.session.records if isinstance(record, Edited)]
+
+    def requests_until_a_rewrite(self, most=150):
+        count = len(self.rewrites)
+        return next((n for n in range(most) if len(self.add(2_200, "x").rewrites) > count), None)
+
+
+def test_it_waits_until_the_reads_have_cost_its_patience_times_the_price():
+    waits = [Run(patience=p).add_old(20_000).requests_until_a_rewrite() for p in (2, 8)]
+    assert 0 < waits[0] < waits[1]
+
+
+def test_an_expired_cache_makes_a_rewrite_free_at_once():
+    run = Run().add_old(5_000)
+    assert not run.rewrites
+    assert [rewrite.reason for rewrite in run.pause().rewrites] == ["the cache is cold"]
+
+
+def test_a_small_saving_hides_nothing_even_when_it_is_free():
+    assert not Run().add_old(1_900).pause().rewrites
+    assert Run().add_old(2_200).pause().rewrites
+
+
+def test_a_nearly_full_window_is_cleared_whatever_it_costs():
+    run = Run(window=16_000, rewrite="when-full").add_old(3_000)
+    assert not run.pause().rewrites
+    assert [r.reason for r in run.add(2_000).rewrites] == ["the window is nearly full"]
+
+
+def test_it_never_risks_more_than_a_small_share_of_the_bill():
+    run = Run(patience=0.001).add_old(20_000).add(2_200, times=4)
+    assert run.requests_until_a_rewrite() > 5
+    totals = run.pipeline.history.totals
+    bill = totals.sent * CACHED.read + totals.added * CACHED.write + totals.replied * CACHED.output
+    assert run.rewrites[0].numbers["cost"] <= 0.08 * bill
+
+
+def test_a_rewrite_must_gain_something_if_the_session_lasts_as_long_again():
+    dear_reasoning = Terms(write=1.25, read=0.1, lost_reasoning=1_000)
+    assert not Run(dear_reasoning).add_old(2_500).pause().rewrites
+    assert Run(dear_reasoning).add_old(9_000).pause().rewrites
+
+
+def test_lost_reasoning_is_paid_inside_a_tool_round_but_not_at_a_new_message():
+    run = Run(Terms(lost_reasoning=9_000)).add_old(5_000).pause()
+    run.pipeline.add(Notice("A report from the host."))
+    assert not run.rewrites
+    run.pipeline.add(User("Go on."))
+    assert run.pause().rewrites
+
+
+def test_an_edit_is_not_built_if_building_costs_more_than_it_saves():
+    assert Run(stage=Hides(cost=1_000)).add_old(9_000).pause().rewrites
+    assert not Run(stage=Hides(cost=9_000)).add_old(9_000).pause().rewrites
+
+
+def test_a_later_rewrite_starts_behind_the_last_and_leaves_that_much_cached():
+    run = Run().add(50_000).add_old(5_000)
+    [first] = run.pause().rewrites
+    assert first.anchors[-1] in run.pipeline.request().breakpoints
+    assert run.add_old(30_000).requests_until_a_rewrite() is not None
+    second = run.rewrites[1]
+    assert (second.start, second.numbers["cost"] < 30_000) == (first.anchors[-1], True)
+
+
+def test_reported_usage_corrects_the_estimate_of_how_full_the_window_is():
+    def rewrites(tokens_for_each_estimated):
+        run = Run(window=24_000, rewrite="when-full")
+        for letter in "xyyyyy":
+            size = round(sum(run.pipeline.history.sizes) * tokens_for_each_estimated) + 1
+            run.pipeline.add(Reply(calls=(Call("c", "tool"),), usage=Usage(size)))
+            run.pipeline.add(Result("c", (Part(letter * 7_200),)))
+        return run.rewrites
+
+    assert (bool(rewrites(1)), bool(rewrites(1.5))) == (False, True)
+
+
+def test_a_patient_stage_is_asked_only_when_an_edit_could_pay():
+    class Patient(Hides):
+        patient = True
+
+    run = Run(stage=Patient()).add_old(5_000)
+    assert not run.rewrites
+    assert "patient" not in run.pipeline.history.states
+    assert run.pause().rewrites
+
+
+def test_without_a_cache_discount_it_rewrites_at_once():
+    assert Run(UNCACHED).add_old(5_000).rewrites
