@@ -99,7 +99,7 @@ class Planner:
         numbers = {
             key: round(value) for key, value in asdict(self._estimate(start, chosen)).items()
         }
-        anchors = self._anchors(start, edits)
+        anchors = self._anchors(edits)
         return batch.replace(reason=reason, numbers=numbers, anchors=anchors, start=start)
 
     def _choose(self, offers: list[Offer]) -> tuple[int, list[Offer], str]:
@@ -164,13 +164,11 @@ class Planner:
         )
         return AT_RISK * bill + totals.spared * terms.read - totals.rewrite_cost
 
-    def _anchors(self, start: int, edits: list[Edit]) -> tuple[int, ...]:
-        """Where later rewrites may start: behind what is settled, and behind this batch."""
-        items, last = list(self.history.items), self.history.last_edit
+    def _anchors(self, edits: list[Edit]) -> tuple[int, ...]:
+        """Where later rewrites may start: at the first reply that is left, and after this batch."""
+        items = list(self.history.items)
         for edit in sorted(edits, key=lambda edit: -edit.start):
             items[edit.start : edit.stop] = edit.items
         end = max(edit.stop for edit in edits) - len(self.history.items) + len(items)
-        settled = next((i for i, item in enumerate(items) if isinstance(item, Reply)), end)
-        if start and last and last.anchors:
-            settled = max(min(settled, end), min(start, last.anchors[0]))
-        return min(settled, end), end
+        first_reply = next((i for i, item in enumerate(items) if isinstance(item, Reply)), end)
+        return min(first_reply, end), end

@@ -2,6 +2,8 @@
 
 import dataclasses
 
+import pytest
+
 from helpers import exchange, pipeline_of
 from solpi import Call, Notice, Part, Proposal, Reply, Result, Stage, Usage, User
 from solpi.core.pricing import Prices, Tariff, Terms
@@ -14,14 +16,15 @@ UNCACHED = Terms(write=1, read=1)
 
 
 class Hides(Stage):
-    """Offers to hide each old result whose text starts with `x`."""
+    """Offers to hide each old result whose text starts with one of the `letters`."""
 
+    letters: str = "x"
     cost: float = 0
 
     def propose(self, view, ctx):
         ctx.remember({"asked": ctx.state.get("asked", 0) + 1})
         for index, part in view.old_parts():
-            if part.text.startswith("x"):
+            if part.text[0] in self.letters:
                 swap = Proposal.swap(view, index, part, "hidden")
                 yield dataclasses.replace(swap, cost=self.cost)
 
@@ -83,12 +86,18 @@ def test_a_nearly_full_window_is_cleared_whatever_it_costs():
     assert [r.reason for r in run.add(2_000).rewrites] == ["the window is nearly full"]
 
 
-def test_it_never_risks_more_than_a_small_share_of_the_bill():
-    run = Run(patience=0.001).add_old(20_000).add(2_200, times=4)
-    assert run.requests_until_a_rewrite() > 5
+@pytest.mark.parametrize(
+    ("spared", "rewrite_cost", "rewrites"),
+    [(0, 0, False), (900_000, 0, True), (900_000, 90_000, False)],
+)
+def test_it_risks_little_of_the_bill_beyond_what_rewrites_have_saved(
+    spared, rewrite_cost, rewrites
+):
+    run = Run(patience=0.001).add(50_000, "x").add(30_000).add(2_200, times=3)
     totals = run.pipeline.history.totals
-    bill = totals.sent * CACHED.read + totals.added * CACHED.write + totals.replied * CACHED.output
-    assert run.rewrites[0].numbers["cost"] <= 0.08 * bill
+    totals.requests, totals.spared, totals.rewrite_cost = 20, spared, rewrite_cost
+    run.add(2_200)
+    assert bool(run.rewrites) is rewrites
 
 
 def test_a_rewrite_must_gain_something_if_the_session_lasts_as_long_again():
@@ -106,7 +115,8 @@ def test_lost_reasoning_is_paid_inside_a_tool_round_but_not_at_a_new_message():
 
 
 def test_an_edit_is_not_built_if_building_costs_more_than_it_saves():
-    assert Run(stage=Hides(cost=1_000)).add_old(9_000).pause().rewrites
+    [rewrite] = Run(stage=Hides(cost=1_000)).add_old(9_000).pause().rewrites
+    assert rewrite.numbers["cost"] == 1_000
     assert not Run(stage=Hides(cost=9_000)).add_old(9_000).pause().rewrites
 
 
@@ -119,6 +129,25 @@ def test_a_later_rewrite_starts_behind_the_last_and_leaves_that_much_cached():
     assert (second.start, second.numbers["cost"] < 30_000) == (first.anchors[-1], True)
 
 
+def test_a_rewrite_asks_for_breakpoints_at_its_start_until_it_is_sent_and_at_its_anchors():
+    run = Run().add_old(5_000)
+    [first] = run.pause().rewrites
+    assert run.pipeline.request().breakpoints == first.anchors == (1, 3)
+    run.add(50_000).add_old(5_000).pause()
+    second = run.rewrites[-1]
+    run.pipeline.history.last_edit = second.replace(start=3)
+    assert run.pipeline.request().breakpoints == (1, 3, second.anchors[1])
+    assert run.add(1).pipeline.request().breakpoints == second.anchors
+
+
+def test_of_the_starts_that_are_due_it_takes_the_one_that_gains_most():
+    run = Run(stage=(stage := Hides())).add(5_000, "w").add_old(5_000)
+    assert run.pause().rewrites
+    run.add_old(5_000).pause()
+    stage.letters = "wx"
+    assert (run.rewrites[-1].start, len(run.rewrites[-1].edits)) == (0, 2)
+
+
 def test_reported_usage_corrects_the_estimate_of_how_full_the_window_is():
     def rewrites(tokens_for_each_estimated):
         run = Run(window=24_000, rewrite="when-full")
@@ -126,9 +155,9 @@ def test_reported_usage_corrects_the_estimate_of_how_full_the_window_is():
             size = round(sum(run.pipeline.history.sizes) * tokens_for_each_estimated) + 1
             run.pipeline.add(Reply(calls=(Call("c", "tool"),), usage=Usage(size)))
             run.pipeline.add(Result("c", (Part(letter * 7_200),)))
-        return run.rewrites
+        return bool(run.rewrites), round(run.pipeline.history.scale, 1)
 
-    assert (bool(rewrites(1)), bool(rewrites(1.5))) == (False, True)
+    assert (rewrites(1), rewrites(1.5)) == ((False, 1), (True, 1.5))
 
 
 def test_a_patient_stage_is_asked_only_when_an_edit_could_pay():
