@@ -21,7 +21,8 @@ from solpi.stages.reduce.log import Log
 from solpi.stages.reduce.receipt import Receipt, draw_up
 from solpi.toolkit.text import describe, to_bytes, to_text
 
-_CLEARLY_SMALLER = 0.75
+_MAX_RECEIPT_SHARE = 0.75
+"""A receipt larger than this share of its log saves too little to be worth the lost lines."""
 _HEAD_AND_TAIL_BYTES = 8_000
 
 
@@ -86,7 +87,7 @@ class Reduce(Stage):
                 data, f"{status}, and no cause was recognised", _HEAD_AND_TAIL_BYTES, ctx
             )
         text = receipt.text(status, lambda what: ctx.pointer(what, ctx.archive(data)))
-        if len(to_bytes(text)) > len(data) * _CLEARLY_SMALLER:
+        if len(to_bytes(text)) > len(data) * _MAX_RECEIPT_SHARE:
             return _unreduced(
                 data, f"{status}, and a receipt would be little smaller", len(data), ctx
             )

@@ -1,4 +1,4 @@
-"""One pass over a log for the lines that matter by themselves, with their repeats grouped."""
+"""Scan a log once for failures, errors, warnings and summaries, and group their repeats."""
 
 import re
 from collections import Counter, deque
@@ -9,9 +9,11 @@ from solpi.stages.reduce.log import GAP, Log
 
 FAULTS = ("failure", "error", "diagnostic")
 LEADS = (*FAULTS, "warning", "summary", "trouble", "command")
+"""Kinds of line that are worth quoting on their own. Other kinds are only context for these."""
 MAX_DISTINCT = 3_000
 _MAX_REPEATS = 40
-_OF_ONE_SHAPE = 25
+_MAX_PER_TEMPLATE = 25
+"""How many lines that differ only in their digits are kept apart before they count as one."""
 
 LOCATION = re.compile(rb"^\s*(?:[^\s:(]+(?::\d+)+:?|[^\s:(]+\([\d, ]+\) ?:|\d+:\d+)\s+")
 HEADING = re.compile(rb"(?i)(error|message):( \[[\w-]+\])?$")
@@ -21,9 +23,11 @@ _VERDICT = re.compile(rb"^\W*(?:FAILED|FAIL|ERROR)\b\W*|\s(?:FAILED|FAIL|ERROR)\
 
 @dataclass
 class Finding:
+    """One distinct message, and its repeats."""
+
     kind: str
     lines: list[int] = field(default_factory=list)
-    """Where it first occurs."""
+    """The line numbers of its first occurrences."""
     count: int = 0
 
 
@@ -33,8 +37,8 @@ class Findings:
     summaries: deque[int] = field(default_factory=lambda: deque(maxlen=12))
     commands: deque[int] = field(default_factory=lambda: deque(maxlen=1000))
     unlisted: int = 0
-    """Faults past the limits on distinct ones."""
-    _shapes: Counter[bytes] = field(default_factory=Counter)
+    """How many faults were dropped because `MAX_DISTINCT` was reached."""
+    _templates: Counter[bytes] = field(default_factory=Counter)
     _kinds: Counter[str] = field(default_factory=Counter)
 
     def of(self, *kinds: str) -> list[Finding]:
@@ -47,14 +51,15 @@ class Findings:
         key = kind, _identity(kind, line[:1000].strip()) + below[:300].strip()
         if key not in self.distinct and kind != "failure" and not LOCATION.match(line[:1000]):
             # A thousand lines that differ in a request's number are one error.
-            shape = key[1].translate(None, b"0123456789")
-            if self._shapes[shape] >= _OF_ONE_SHAPE:
-                key = kind, shape
+            template = key[1].translate(None, b"0123456789")
+            if self._templates[template] >= _MAX_PER_TEMPLATE:
+                key = kind, template
             elif self._kinds[kind] < MAX_DISTINCT:
-                self._shapes[shape] += 1
+                self._templates[template] += 1
         if key not in self.distinct:
             if self._kinds[kind] >= MAX_DISTINCT:
-                self.unlisted += kind in FAULTS
+                if kind in FAULTS:
+                    self.unlisted += 1
                 return
             self._kinds[kind] += 1
             self.distinct[key] = Finding(kind)
@@ -65,6 +70,7 @@ class Findings:
 
 
 def _identity(kind: str, line: bytes) -> bytes:
+    """The line without what varies between repeats, such as times, addresses and locations."""
     if kind == "failure":
         name = _VERDICT.sub(b"", line) if b"::" in line else line
         return _VARYING.sub(b"", name).strip()
@@ -79,22 +85,23 @@ def scan(log: Log, line_kinds: LineKinds) -> Findings:
         for number, line in enumerate(piece.split(b"\n"), first):
             kind, line = judged(line.rstrip(), line_kinds)
             if kind == "pointer" and number > 1:
-                # Some tools give a message no mark but the location below it.
+                # Some tools mark an error only by printing its location on the next line.
                 above, line = judged(log.line(number - 1), line_kinds)
-                kind, number = (
-                    "plain" if above in (*LEADS[:4], "detail") else "diagnostic",
-                    number - 1,
-                )
+                classified = above in (*FAULTS, "warning", "detail")
+                kind, number = "plain" if classified else "diagnostic", number - 1
             if kind in LEADS and line:
-                # A bare heading is told from the next by the message below it.
+                # Headings such as "Error:" all look alike, so the next line tells them apart.
                 bare = kind == "error" and number < log.count and HEADING.search(line[-40:])
                 findings.add(kind, number, line, log.line(number + 1) if bare else b"")
     return findings
 
 
 def judged(line: bytes, line_kinds: LineKinds) -> tuple[str, bytes]:
-    """A line's kind, and what to quote of it. Of a progress bar that is the last state, unless
-    faults were printed in between."""
+    """Return a line's kind and the text to quote.
+
+    Of a line redrawn with carriage returns, such as a progress bar, quote the last state, or any
+    faults that were printed in between.
+    """
     if b"\r" not in line:
         return line_kinds.kind(line) if line else "blank", line
     states = [state.rstrip() for state in line.split(b"\r")]

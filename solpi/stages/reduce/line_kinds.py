@@ -1,4 +1,4 @@
-"""What kind of line a line is, and whether a command prints a log. The knowledge is in YAML."""
+"""Classify log lines and commands by the patterns in `line_kinds.yaml`."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ import yaml
 from solpi.toolkit.shell import SimpleCommand, simple_commands
 
 _CONTEXT_KINDS = ("excerpt", "passed", "frame", "detail", "evidence")
-# A line is judged by its two ends, which bounds the work on each.
+# Only this many bytes at each end of a long line are matched, which bounds the time per line.
 _ENDS = 600
 
 
@@ -40,6 +40,8 @@ def _compiled(patterns: Iterable[str]) -> Any:
 
 
 class LineKinds:
+    """Classifies lines. The first matching pattern wins, and the user's `own` come first."""
+
     def __init__(self, own: tuple[tuple[str, str], ...] = ()) -> None:
         groups = (group for entry in shipped()["lines"] for group in entry.items())
         rules = [*own, *((kind, pattern) for kind, patterns in groups for pattern in patterns)]
@@ -53,10 +55,11 @@ class LineKinds:
         return self._kinds[min(found)] if found else "plain"
 
     def has_leads(self, text: bytes) -> bool:
-        """Whether `text` may hold a line that matters by itself."""
+        """Whether `text` may hold a line worth quoting on its own. If not, a scan skips it."""
         return bool(self._leads.Match(text))
 
     def is_library(self, line: bytes) -> bool:
+        """Whether a stack frame or location is in third-party code."""
         return bool(self._library.Match(line)) and not re.search(rb"/tests?/", line)
 
 
@@ -66,7 +69,11 @@ def line_kinds_with(own: tuple[tuple[str, str], ...]) -> LineKinds:
 
 
 def prints(command: str, own: Mapping[str, Sequence[str]]) -> Literal["content", "log", "unknown"]:
-    """Content if any part of `command` prints content, since the model asked for just that."""
+    """Classify what `command` prints.
+
+    If any part of it prints content, such as a file, it all counts as content: the model asked to
+    see exactly that.
+    """
     verdicts = {_prints(simple, own) for simple in simple_commands(command)} - {"silent"}
     return "content" if "content" in verdicts else "log" if verdicts == {"logs"} else "unknown"
 

@@ -16,11 +16,11 @@ _STAMPS = re.compile(
 )
 _HAS_STAMPS = re.compile(rb":\d\d(?:\.\d+)?Z?\]? |\n#\d")
 GAP = " … "
-"""Stands between the pieces of a line that is quoted in part."""
+"""Marks the omitted text in a line that is quoted in part."""
 
 
 def clean(data: bytes) -> bytes:
-    """The same lines, as a person saw them. A carriage return stays, inside its line."""
+    """Strip terminal codes and timestamps. Line numbers and lone carriage returns are kept."""
     data = _WRITTEN_CODES.sub(b"", _CODES.sub(b"", data)).replace(b"\r\n", b"\n")
     return _STAMPS.sub(b"\n", b"\n" + data)[1:] if _HAS_STAMPS.search(data) else data
 
@@ -41,7 +41,7 @@ class Log:
         self.count = self._firsts[-1] - (not data or data.endswith(b"\n"))
 
     def pieces(self) -> Iterator[tuple[int, bytes]]:
-        """Each piece's first line number and clean text."""
+        """Yield each piece's first line number and cleaned text."""
         return (
             (self._firsts[index], self._piece(index)) for index in range(len(self._offsets) - 1)
         )
@@ -58,6 +58,6 @@ class Log:
         return clean(bytes(self._data[self._offsets[index] : self._offsets[index + 1]]))
 
     def holds(self, number: int, quote: str) -> bool:
-        """The one check on every quote, whoever chose it."""
+        """Whether `quote` is really on that line. Every quote is checked here."""
         line = self.line(number).decode(errors="replace") if 1 <= number <= self.count else ""
         return bool(quote.strip()) and all(piece in line for piece in quote.split(GAP))

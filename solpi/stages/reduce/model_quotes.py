@@ -51,7 +51,7 @@ def _message(receipt: Receipt, line_kinds: LineKinds) -> str:
     """The start and the end of the log, without passes and progress."""
 
     def row(number: int, line: str) -> str:
-        return f"{'*' * (number in receipt.quotes)}{number}: {excerpt(mask(line[:4000]))}"
+        return f"{'*' if number in receipt.quotes else ''}{number}: {excerpt(mask(line[:4000]))}"
 
     head, size, lines = [], 0, _masked_lines(receipt.log, line_kinds)
     for number, line in lines:

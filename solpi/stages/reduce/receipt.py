@@ -10,7 +10,7 @@ from solpi.stages.reduce.log import GAP, Log
 from solpi.stages.reduce.selection import QUOTE_BYTES, Selector
 
 _SHARE = 0.16
-"""The part of a log's size that context may fill, between the bounds below."""
+"""The budget for context as a share of the log's size, clamped to the byte ranges below."""
 _FAILED_BUDGET, _PASSED_BUDGET = (1_800, 9_000), (500, 1_500)
 _TELLING = re.compile(r"(?i)error|fatal|fail|panic")
 _ONLY_STATUS = re.compile(rb"(?i)exit(ed)?( with)? (code|status)|\*\*\* .*Error \d+$")
@@ -70,7 +70,7 @@ def draw_up(log: Log, line_kinds: LineKinds, failed: bool, limit: int) -> Receip
 
 
 def excerpt(line: str) -> str:
-    """A long line's start, its end, and where it first tells of a fault."""
+    """Shorten a long line to its start, its end and its first mention of a fault."""
     line = line.strip() if line.startswith(" " * 9) else line
     if len(line) <= QUOTE_BYTES:
         return line
