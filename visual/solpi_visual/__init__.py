@@ -24,7 +24,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Each function is imported when first used, so that no command pays for another's."""
+    """Import each function on first use, so that a command loads only what it needs."""
     if name not in _HOMES:
         raise AttributeError(name)
     return pkgutil.resolve_name(f"solpi_visual.{_HOMES[name]}:{name}")

@@ -48,7 +48,7 @@ def magnify(as_json: bool, region: int | None, **request: Any) -> None:
         return emit_json(dataclasses.asdict(result))
     for crop in result.images:
         say(f"{crop.path}\n  {crop}")
-    return say(f"{result.receipt}{' (cached)' * result.cached}")
+    return say(f"{result.receipt}{' (cached)' if result.cached else ''}")
 
 
 @click.command()
@@ -196,8 +196,9 @@ def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
     if as_json:
         fields = dataclasses.asdict(result)
         return emit_json({"ok": True} | {key: fields[key] for key in fields if key != "text"})
-    hint = "\nNothing was changed; --write applies this." * bool(result.diff and not result.written)
-    return say(f"{result}{hint}")
+    if result.diff and not result.written:
+        return say(f"{result}\nNothing was changed; --write applies this.")
+    return say(str(result))
 
 
 @click.command("render-svg")

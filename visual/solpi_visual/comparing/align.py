@@ -1,4 +1,4 @@
-"""What differs about the whole frame: a shift, the exposure, or the view itself."""
+"""Find differences of the whole frame: a shift, the exposure, or another viewpoint."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ Gain = tuple[float, float, float]
 @dataclass(frozen=True)
 class Motion:
     shift: tuple[float, float] | None = None
-    """Takes the render to the reference."""
+    """The shift that takes the render to the reference."""
     agreement: float = 1
     """The share of corners that stay put once the shift is undone."""
     other_view: bool = False
@@ -72,7 +72,7 @@ def motion(reference: Array, render: Array) -> Motion:
 
 
 def explains(shift: tuple[float, float], reference: Array, render: Array) -> bool:
-    """A true shift mends edges and breaks none. Otherwise only things in the frame moved."""
+    """A true shift fixes edges and breaks none. Otherwise only objects in the frame moved."""
     wanted, actual = grey(reference), grey(render)
     actual = _as_bright_as(wanted, actual)
     before, after = (
@@ -82,7 +82,7 @@ def explains(shift: tuple[float, float], reference: Array, render: Array) -> boo
 
 
 def edges_coincide(reference: Array, render: Array) -> bool:
-    """Other light or another backdrop defeats tracking, but leaves the outlines where they were."""
+    """Whether the outlines agree, as they do if only the light or backdrop defeated tracking."""
     kernel = np.ones((3, 3), np.uint8)
     one, other = (
         cv2.min(largest_channel(cv2.morphologyEx(shrunk(p, 2), cv2.MORPH_GRADIENT, kernel)), 40)
@@ -108,7 +108,7 @@ def _snapped(value: float) -> float:
 
 
 def unshifted(reference: Array, render: Array, shift: tuple[float, float]) -> Array:
-    """The reference in the render's frame. At the edge that it does not cover, it is the render."""
+    """Shift the reference onto the render. The uncovered border is filled from the render."""
     matrix = np.array([[1, 0, -shift[0]], [0, 1, -shift[1]]], np.float32)
     return cv2.warpAffine(
         reference, matrix, size_of_array(render), render.copy(), borderMode=cv2.BORDER_TRANSPARENT
@@ -147,7 +147,7 @@ def exposure(reference: Array, render: Array) -> Gain | None:
 
 
 def _helps(gain: Array, reference: Array, render: Array) -> bool:
-    """Resampling also changes the light in fine detail, but not the levels on average."""
+    """Whether the gain really helps. Resampling changes fine detail, but not mean levels."""
     wanted, actual = shrunk(reference, 8), shrunk(render, 8)
     closer = cv2.absdiff(wanted, exposed(actual, gain)).astype(int) - cv2.absdiff(wanted, actual)
     # One backdrop may fill the frame, so a few areas that matched exactly outweigh it.

@@ -1,4 +1,4 @@
-"""Colours and light: each point of a surface in the reference, against that point in the render."""
+"""Compare colours and light at corresponding surface points of the reference and the render."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from solpi_visual.matching.views import View
 
 _POINTS = 1500
 _SHEEN = 0.02
-"""What a plain material reflects whatever its colour."""
+"""The specular reflection of a plain material, whatever its colour."""
 _DARK = 0.004
 
 
@@ -29,24 +29,22 @@ class Patches:
 
     @property
     def gain(self) -> Array:
-        """A logarithm."""
+        """The median log ratio of the reference to the render, per channel."""
         return np.asarray(np.median(self.ratios, axis=0))
 
     @property
     def uneven(self) -> bool:
-        """Whether no one gain mends it, since light falls on it differently."""
+        """Whether no single gain corrects it, because the light falls on it differently."""
         off = np.abs((self.ratios - self.gain).mean(axis=1))
         return bool((off > 0.1).mean() > 0.15 or (off > 0.3).mean() > 0.015)
 
 
 class Appearance:
     def __init__(self, view: View, values: Array, moved: Collection[int], photograph: bool) -> None:
-        """`values` pose the scene as the reference shows it, which has `moved` some objects."""
+        """`values` pose the scene as the reference shows it; `moved` are the objects they move."""
         self._scene, self._photograph = view.rig.scene, photograph
-        self._bodies, self._outlined = (
-            view.rig.bodies,
-            set(view.first_sight.outline.owners.tolist()),
-        )
+        self._bodies = view.rig.bodies
+        self._outlined = set(view.first_sight.outline.owners.tolist())
         self._patches = _patches(view, values)
         still = [own for n, own in self._patches.items() if n not in moved]
         lit = bool(self._scene.lights)
@@ -54,13 +52,13 @@ class Appearance:
         gains = np.array([own.gain for own in self._patches.values()]).reshape(-1, 3)
         shared = np.median(gains, axis=0) if len(gains) > 1 else np.zeros(3)
         agreed = (np.abs(gains - shared).max(axis=1) < 0.05 + 0.25 * np.abs(shared).max()).sum()
-        self.gain: Array = shared * (lit and agreed > len(gains) / 2)
-        """The logarithm of what most objects need alike, which is the light's doing."""
+        self.gain: Array = shared if lit and agreed > len(gains) / 2 else np.zeros(3)
+        """The log gain that most objects share, which is attributed to the light."""
 
     def colours(self, placed: Collection[int]) -> dict[int, Array]:
         """For each object whose colour differs, the linear colour that it should have.
 
-        Where an object is not known to be `placed` rightly, the colour may be something else's.
+        Objects that were not `placed` are skipped: their pixels may show something else.
         """
         found = {}
         for index, own in self._patches.items():
@@ -85,9 +83,8 @@ class Appearance:
             return bool(levels > (12 if self._photograph else 1.5))
         # Other shading changes an object's brightness, but hardly its tint.
         tinted = np.ptp(gain) > 0.2 or np.abs(gain).max() > 0.7
-        noise = (
-            6 + 60 / len(own.actual) ** 0.5
-        )  # A small patch takes its tint from what is near it.
+        # A small patch picks up the tint of its surroundings.
+        noise = 6 + 60 / len(own.actual) ** 0.5
         return bool(levels > noise and (tinted or not (self.shading or own.uneven)))
 
 
@@ -111,10 +108,8 @@ def _patches(view: View, values: Array) -> dict[int, Patches]:
 
 
 def _interiors(owners: Array) -> Array:
-    """Near an outline or the frame, a blurred pixel is partly something else's."""
-    labels, kernel = (
-        np.pad(owners, 1, constant_values=-1).astype(np.int16),
-        np.ones((5, 5), np.uint8),
-    )
+    """Mask out pixels near an outline or the border, which blurring mixes with other things."""
+    labels = np.pad(owners, 1, constant_values=-1).astype(np.int16)
+    kernel = np.ones((5, 5), np.uint8)
     mixed = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, kernel)[1:-1, 1:-1]
     return np.where(mixed, -1, owners)

@@ -1,4 +1,4 @@
-"""Compare a render that has a scene map: the findings are causes, in the scene's own terms."""
+"""Compare a render that has a scene map, and report by object, camera and light."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -63,7 +63,7 @@ class ByObject:
         return drawing.sheet(panels, 2) if panels[1:] else panels[0][1]
 
     def _listed(self) -> Iterator[int]:
-        """A group stands for its parts, except those that are wrong in a way of their own."""
+        """The bodies to report. A group replaces its parts, unless a part has its own fault."""
         bodies, estimate = self._rig.bodies, self.estimate
         grouped = {thing for body in bodies if body.members[1:] for thing in body.members}
         for n, body in enumerate(bodies):
@@ -82,10 +82,11 @@ class ByObject:
         if not (len(outline) or placement or colour is not None):
             return None  # It is out of the frame.
         confidence = placement.confidence if placement else 0
-        confidence = max(confidence, SURE * (index in estimate.offsets))
+        if index in estimate.offsets:
+            confidence = max(confidence, SURE)
         status: Status = "matches" if confidence >= SURE else "unsure"
         axes = 2 if rig.scene.flat else 3
-        # As many decimals as a tenth of a pixel has.
+        # Enough decimals to resolve a tenth of a pixel.
         digits = 1 - math.floor(math.log10(rig.pixel_at(index)))
         sizes = np.exp(own[GROW] + own[STRETCH])[:axes]
         return ObjectFinding(
@@ -136,7 +137,7 @@ class ByObject:
         brighter = np.abs(gain).max() > (0.25 if self.estimate.photograph else 0.04)
         lights = self._rig.scene.lights
         names = tuple(
-            f"{each.name}{f' line {each.line}' * bool(each.line)}"
+            f"{each.name} line {each.line}" if each.line else each.name
             for each in lights
             if len(each.aim)
         )
@@ -176,14 +177,11 @@ class ByObject:
 
     def _is_aligned(self) -> bool:
         """Under a wrong camera a few objects are found by chance, but most are not."""
-        return (
-            2 * sum(found.status == "unsure" for found in self._found.values())
-            <= len(self._found)
-            > 0
-        )
+        unsure = sum(found.status == "unsure" for found in self._found.values())
+        return bool(self._found) and 2 * unsure <= len(self._found)
 
     def _unexplained(self, regions: tuple[Region, ...], causes: bool) -> tuple[Region, ...]:
-        """In a lit scene, whatever is wrong casts shadows and reflections anywhere."""
+        """The regions that no finding explains. In a lit scene, any fault can explain them all."""
         if not self._rig.scene.flat:
             return () if causes else regions
         posed = self._rig.sight(0, self.estimate.values).outline

@@ -18,7 +18,7 @@ from solpi_visual.imaging.geometry import Box
 
 
 class ByPixel:
-    """A comparison, with what it takes to draw it."""
+    """A pixel comparison's `result`, and a `picture` of it."""
 
     def __init__(
         self,
@@ -28,16 +28,14 @@ class ByPixel:
         ignore: Sequence[Box] = (),
     ) -> None:
         self._notes: list[str] = []
-        self._wanted, self._actual = (
-            self._opaque(wanted, actual, "reference"),
-            self._opaque(actual, wanted, "render"),
-        )
+        self._wanted = self._opaque(wanted, actual, "reference")
+        self._actual = self._opaque(actual, wanted, "render")
         self.pictures = self._wanted, self._actual
         self._score: Array | None = None
         self.result = self._examine(sensitivity, list(ignore))
 
     def _opaque(self, picture: Picture, other: Picture, name: str) -> Picture:
-        """Against an opaque picture, what is transparent takes that one's colour there."""
+        """Remove transparency. If `other` is opaque, use its median colour in those areas."""
         if picture.mode != "RGBA" or other.mode == "RGBA":
             return images.flatten(picture)
         clear = np.asarray(picture.getchannel("A").resize((64, 64))) < 128
@@ -73,7 +71,7 @@ class ByPixel:
             return Comparison("unaligned", *sizes, error=error, notes=unaligned.notes)
         wanted = align.unshifted(wanted, actual, motion.shift) if motion.shift else wanted
         if sizes[0] != sizes[1] or any(value % 1 for value in motion.shift or ()):
-            # Resampling leaves its own marks on the finest detail.
+            # Blur away the artefacts of resampling.
             sigma = 1.2 * max(1, sizes[0][0] / sizes[1][0])
             wanted, actual = (cv2.GaussianBlur(p, (0, 0), sigma) for p in (wanted, actual))
         if gain := align.exposure(wanted, actual):
@@ -130,6 +128,10 @@ def _share_changed(wanted: Array, actual: Array) -> float:
 def _uncovered(shift: tuple[float, float] | None, size: tuple[int, int]) -> list[Box]:
     """The strips along the edges that a shift leaves without a counterpart."""
     dx, dy = (int(abs(value)) + 3 for value in shift or (0, 0))
-    (width, height), across, down = size, bool(shift and shift[0]), bool(shift and shift[1])
-    strips = [(0, 0, dx, height), (width - dx, 0, width, height)] * across
-    return strips + [(0, 0, width, dy), (0, height - dy, width, height)] * down
+    width, height = size
+    strips: list[Box] = []
+    if shift and shift[0]:
+        strips += [(0, 0, dx, height), (width - dx, 0, width, height)]
+    if shift and shift[1]:
+        strips += [(0, 0, width, dy), (0, height - dy, width, height)]
+    return strips

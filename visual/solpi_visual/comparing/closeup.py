@@ -1,4 +1,4 @@
-"""`magnify` by what a comparison knows: a region's number, an object's name, an overlay."""
+"""The public `magnify`: plain crops, plus objects by name, overlays and differences."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +36,7 @@ def magnify(
     """
     if object is not None:
         if bbox is not None or options.get("normalized"):
-            raise InputError("object takes the place of bbox")
+            raise InputError("give either object or a bbox, not both; object cannot be normalized")
         bbox = _box_of(object, image)
     if show:
         if reference is None:
@@ -76,7 +76,9 @@ def _shown(show: Show, image: Name, reference: Name) -> "Picture":
 
     actual, wanted = (flatten(viewed(name)) for name in (image, reference))
     if not geometry.same_shape(actual.size, wanted.size):
-        raise InputError(f"{image} and {reference} have other shapes, so neither covers the other")
+        raise InputError(
+            f"{image} and {reference} have different aspect ratios, so they cannot be overlaid"
+        )
     if show == "difference":
         difference = ImageChops.difference(actual, wanted.resize(actual.size))
         return difference.point(lambda level: min(255, level * _AMPLIFIED))

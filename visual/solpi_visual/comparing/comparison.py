@@ -17,7 +17,7 @@ MAX_PIXELS = 9_000_000
 
 
 class Examination(Protocol):
-    """A comparison, with what it takes to draw it."""
+    """A comparison's `result`, and a `picture` of it."""
 
     result: Comparison
 
@@ -41,9 +41,9 @@ def examine(
     ignore: Sequence[Sequence[float]] = (),
     settled: Sequence[str] = (),
 ) -> Examination:
-    """Several renders are of one scene, through several cameras.
+    """Compare each render with its reference. Several renders are views of one scene.
 
-    The objects that are `settled` were placed by pairs, which know better than edges do.
+    The `settled` objects were placed by pairs, which are trusted over edges.
     """
     if not 0.1 <= sensitivity <= 10:
         raise InputError("sensitivity must be from 0.1 to 10")

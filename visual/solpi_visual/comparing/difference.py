@@ -1,7 +1,8 @@
 """Find where two aligned pictures differ by more than their noise.
 
 Blurring happens in linear light, where sampling noise averages out without bias. Brightness and two
-colour channels are judged apart, since noise is mostly in the first and JPEG's harm in the others.
+colour channels are judged separately, since noise is mostly in brightness and JPEG artefacts in
+colour.
 """
 
 from collections.abc import Iterator
@@ -25,10 +26,11 @@ from solpi_visual.imaging.geometry import Box, padded
 FLOORS = (3.5, 2.8, 2.6)
 """At each scale, the least difference of colour that counts, in about 8-bit levels."""
 NOISE = 10
-"""How many times the local fine detail a difference must be."""
+"""A difference counts if it is this many times the local noise."""
 EDGES, MAX_EDGE = 5, 0.4
 """How many times its typical error an edge may be off, up to this share of its contrast."""
 GROW = 0.6
+"""A patch grows into neighbouring pixels that score above this."""
 SPECKLE, _SPECKLE_PIXELS = 1.8, 60
 _CHANNELS = np.array([1.5, 1, 1], np.float32)
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
@@ -40,7 +42,7 @@ _FAINT = 0.004
 
 @dataclass(frozen=True)
 class Patch:
-    """Touching pixels that differ."""
+    """A connected area of pixels that differ."""
 
     box: Box
     mask: Array
@@ -57,7 +59,7 @@ class Patch:
 class Difference:
     patches: list[Patch]
     score: Array
-    """For each pixel, its difference over the least that counts."""
+    """For each pixel, its difference divided by the threshold, so above 1 counts."""
 
 
 def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box]) -> Difference:
@@ -106,12 +108,12 @@ def _score(wanted: Array, actual: Array, floor: float, exact: bool) -> Array:
     delta = cv2.subtract(actual, wanted)
     size = np.abs(delta)
     # Fine detail is everywhere in noise, but only along the edge of an object that changed.
-    detail = cv2.medianBlur(shrunk(cv2.absdiff(delta, cv2.blur(delta, (7, 7))), _TILE), 5) * (
-        not exact
-    )
+    detail = cv2.medianBlur(shrunk(cv2.absdiff(delta, cv2.blur(delta, (7, 7))), _TILE), 5)
+    if exact:
+        detail = np.zeros_like(detail)
     excess = cv2.subtract(size, cv2.resize(detail * 0.7, size_of_array(delta)))
     limit = cv2.resize(detail * NOISE + floor * _CHANNELS, size_of_array(delta))
-    # Resampling and compression blur every edge a little. How much, the edges themselves tell.
+    # Resampling and compression blur every edge a little, so allow for the typical edge error.
     contrast = cv2.min(
         *(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, _AROUND) for p in (wanted, actual))
     )
@@ -127,7 +129,7 @@ def _edge_slack(size: Array, contrast: Array) -> float:
 
 
 def _patches(score: Array, size: Array, noise: float) -> list[Patch]:
-    """A patch needs a pixel that counts, and then takes in the fainter ones around it."""
+    """Hysteresis: a patch needs one pixel above the threshold, then takes in fainter ones."""
     if score.max() <= 1:
         return []
     _, labels, stats, _ = cv2.connectedComponentsWithStats((score > GROW).view(np.uint8))

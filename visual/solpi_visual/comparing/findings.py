@@ -1,4 +1,4 @@
-"""What a comparison found, and how that is put to a model."""
+"""The results of a comparison, and the text that a model is shown for them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -58,7 +58,7 @@ class ObjectFinding:
     colour: str | None = None
     """The colour that it should have, as the scene writes colours."""
     corners: tuple[tuple[int, int], ...] = ()
-    """Where the render has those of its box, the lower ones first, for naming in pairs."""
+    """The corners of its bounding box in the render, lower ones first, for use in pairs."""
 
     def __str__(self) -> str:
         scale = self.scale or ()
@@ -69,7 +69,7 @@ class ObjectFinding:
             f"resize by {factor}" if scale else "",
             f"colour -> {self.colour}" if self.colour else "",
         ]
-        doubt = f" (confidence {self.confidence:.1f})" * (self.confidence < 0.95)
+        doubt = f" (confidence {self.confidence:.1f})" if self.confidence < 0.95 else ""
         return f"{_named(self.name, self.line)}: {', '.join(filter(None, changes))}{doubt}"
 
 
@@ -98,7 +98,7 @@ class LightFinding:
     """Whether light and shadow fall differently."""
 
     def __str__(self) -> str:
-        changes = ["shading and shadows differ"] * self.shading
+        changes = ["shading and shadows differ"] if self.shading else []
         changes += [_gain(self.gain)] if self.gain else []
         return f"light ({', '.join(self.names)}): {'; '.join(changes)}"
 
@@ -124,7 +124,7 @@ class Comparison:
     cameras: tuple[CameraFinding, ...] = ()
     light: LightFinding | None = None
     photograph: bool = False
-    """Then only outlines decide the verdict."""
+    """Whether the reference is a photograph. If so, only outlines decide the verdict."""
 
     def around(self, number: int) -> Box:
         return region_box([region.bbox for region in self.regions], number, self.size)
@@ -139,14 +139,15 @@ class Comparison:
         if self.exposure:
             lines.append(f"whole frame exposure: {_gain(self.exposure)}")
         lines += [f"{number}. {region}" for number, region in enumerate(self.regions[:SHOWN], 1)]
-        more = len(self.regions) - SHOWN
-        return "\n".join(lines + [f"… and {more} smaller."] * (more > 0))
+        if (more := len(self.regions) - SHOWN) > 0:
+            lines.append(f"… and {more} smaller.")
+        return "\n".join(lines)
 
     def _by_region(self) -> str:
         count = len(self.regions)
         return {
             "same": "same: nothing differs above noise.",
-            "different": f"different: {count} region{'s' * (count != 1)}, worst first. "
+            "different": f"different: {count} region{'' if count == 1 else 's'}, worst first. "
             "Each change takes the render to the reference; y points down.",
             "unaligned": "unaligned: the two views do not correspond, so no regions are given. "
             "Match the camera first: its position, direction, field of view and aspect ratio.",
@@ -155,12 +156,12 @@ class Comparison:
     def _by_object(self) -> list[str]:
         if self.verdict == "unaligned":
             return ["unaligned: too few outlines were found in the reference. Give fit some pairs."]
-        basis = " A photograph is judged by outlines alone." * self.photograph
+        basis = " A photograph is judged by outlines alone." if self.photograph else ""
         count, unsure = len(self.named("matches")), ", ".join(f.name for f in self.named("unsure"))
         return [
             f"{self.verdict}: {count} of {len(self.objects)} objects match.{basis}",
             *map(str, [*self.cameras, *self.named("differs"), *filter(None, [self.light])]),
-            *[f"unsure, for want of clear outlines: {unsure}"] * bool(unsure),
+            *([f"unsure, for want of clear outlines: {unsure}"] if unsure else []),
         ]
 
 

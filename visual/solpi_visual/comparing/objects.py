@@ -1,4 +1,4 @@
-"""Find the whole object behind a patch of difference, in both pictures, and measure it."""
+"""Segment both pictures to find and measure the whole shape behind a patch of difference."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from solpi_visual.imaging.geometry import Box, overlap, padded, size_of
 _SQUARE = np.ones((3, 3), np.uint8)
 _SAME_COLOUR = 14
 _BACKGROUND = 0.4
-"""A surface that covers more of the picture than this is no object."""
+"""A surface that covers more than this share of the picture is background."""
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class Shape:
     bbox: Box
     centre: tuple[float, float]
     size: tuple[float, float]
-    """The sides of the rectangle that has the same spread."""
+    """The sides of the rectangle with the same second moments."""
     colour: tuple[int, ...]
     mark: tuple[int, ...]
-    """What tells it from its surroundings: its colour, or in a shaded scene its tint."""
+    """What sets it apart from its surroundings: its colour, or in a shaded scene its tint."""
     outline: bytes
     """Its silhouette on a small grid, whatever its place and size."""
 
     def resembles(self, other: "Shape") -> bool:
-        """If not, it was reshaped or is partly hidden, and no move and scale would mend it."""
+        """Whether the silhouettes match. If not, it was reshaped or is partly hidden."""
         one, two = (np.frombuffer(shape.outline, np.uint8).astype(int) for shape in (self, other))
         return bool(np.abs(one - two).mean() < 255 * (0.02 + 0.6 / min(*self.size, *other.size)))
 
@@ -73,7 +73,7 @@ class Surfaces:
         self.shape = cache(self._measure)
 
     def touched(self, patch: Patch) -> dict[int, float]:
-        """The objects at `patch`, each with how well it accounts for the patch."""
+        """The labels of the surfaces at `patch`, each scored by how well it explains the patch."""
         box = padded(patch.box, 3, self.size)
         near = np.zeros(size_of(box)[::-1], np.uint8)
         near[window(_within(patch.box, box))] = patch.mask
@@ -114,7 +114,7 @@ def _within(inner: Box, outer: Box) -> Box:
 
 
 def _filled(core: Array) -> Array:
-    """Whatever lies on top of an object must not shift its centre."""
+    """Fill holes, so that whatever lies on top of an object does not shift its centre."""
     outlines, _ = cv2.findContours(core.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.drawContours(np.zeros(core.shape, np.uint8), outlines, -1, 1, cv2.FILLED).view(bool)
 
@@ -171,7 +171,7 @@ def _alike(one: Shape, other: Shape) -> bool:
 
 
 def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | None:
-    """The same outline, else the closest of the same colour, else one in much the same place."""
+    """Prefer the same box, then the closest shape of the same colour, then an overlapping one."""
 
     def unlikeness(shape: Shape) -> float:
         growth = sum(abs(math.log(a / b)) for a, b in zip(anchor.size, shape.size, strict=True))

@@ -21,7 +21,7 @@ def box_around(outline: Outline, scale: float = 1) -> Box:
 
 
 def overlay(reference: Picture, outlines: Mapping[str, tuple[Outline, str]]) -> Picture:
-    """`outlines` go by name, each with its status. What another object hides is dotted."""
+    """Draw `outlines`, which map a name to an outline and a status. Hidden parts are dotted."""
     pixels, labels = np.array(reference), []
     for name, (outline, status) in outlines.items():
         along = outline.normals[:, ::-1] * (1, -1) * np.where(outline.hidden, 0.1, 1.3)[:, None]

@@ -1,4 +1,4 @@
-"""From patches of difference to regions, each with its object's figures."""
+"""Turn patches of difference into regions, each with its offset, scale and colours."""
 
 import math
 

@@ -1,6 +1,6 @@
-"""Look for an object at other sizes, before it is called missing or extra.
+"""Look for a shape at other sizes before calling it missing or extra.
 
-At its other size it may touch something of its own tint, and so not be found as a surface.
+Segmentation can miss it if, at its other size, it touches something of the same tint.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ _ALIKE = 0.6
 
 
 def counterpart(shape: Shape, own: Array, other: Array) -> Shape | None:
-    """`shape`, of the picture `own`, as `other` shows it close by."""
+    """Find `shape`, from the picture `own`, nearby in the picture `other`."""
     side, size = max(size_of(shape.bbox)), size_of_array(own)
     box, around = padded(shape.bbox, 3, size), padded(shape.bbox, side, size)
     pattern = _edges(own[window(box)])

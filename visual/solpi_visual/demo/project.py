@@ -27,7 +27,7 @@ stages:
 
 
 def run_demo(folder: Path | None, seed: int, options: dict[str, Any]) -> None:
-    names = (Path("solpi-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    names = (Path("solpi-demo" if n == 1 else f"solpi-demo-{n}") for n in itertools.count(1))
     folder = (folder or next(name for name in names if not name.exists())).absolute()
     options["pipeline"] = options["pipeline"] or str(folder / "solpi.yaml")
     model = options.pop("model")
@@ -60,12 +60,12 @@ def _write_project(folder: Path, seed: int) -> bytes:
 
 
 def _state(folder: Path) -> str:
-    """A folder is used again only if it is just as a demo left it."""
+    """Hash the demo's files. A folder is reused only if they are as a demo left them."""
     return " ".join(disk.digest(folder / name) for name in _FILES if (folder / name).exists())
 
 
 def _judge(folder: Path, reference: bytes, session: Path) -> dict[str, Any]:
-    """From a fresh render and the reference as it was made, whatever the agent did or said."""
+    """Compare a fresh render with the original reference, whatever the agent did or claimed."""
     from PIL import ImageChops, ImageStat
 
     try:

@@ -11,7 +11,7 @@ _VERDICT = re.compile(r"^(same|different|unaligned): ", re.MULTILINE)
 
 
 class StandIn:
-    """Looks closely at the least of the findings, fits, and says what came of it."""
+    """Magnifies the smallest finding, calls `fit`, and reports the outcome."""
 
     def reply(self, request: Request, deadline: float) -> Reply:
         called = [

@@ -1,4 +1,4 @@
-"""Gauss-Newton over a scene's numbers that changes few of them, and to round values."""
+"""Sparse Gauss-Newton over a scene's numbers: it changes few of them, and prefers round values."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from solpi_visual.fitting.trials import Trials
 from solpi_visual.imaging.arrays import Array
 
 Misses = Callable[[Sequence[Array]], Iterable[Array | None]]
-"""For each row of values, a vector that should be zero; None where the scene fails."""
+"""Maps each row of values to its residuals, or to None if the scene fails with them."""
 _RIDGE = 1e-6
 
 
@@ -29,10 +29,10 @@ class Descent:
         share: float = 0,
         most: int = 1000,
     ) -> bool:
-        """Whether anything changed. To be changed, a number must take `price` off the cost.
+        """Minimise over the `free` numbers, and return whether any changed.
 
-        Where slopes are a poor guide, ask for a `share` of the cost too, and let only `most`
-        numbers join in each round.
+        A number changes only if that lowers the cost by `price` plus a `share` of the cost. At most
+        `most` new numbers join in each round. Use those two where gradients are noisy.
         """
         start, active = self.values, list(free)
         columns: dict[int, sparse.csc_array] = {}
@@ -52,7 +52,7 @@ class Descent:
         return self.values is not start
 
     def round(self, misses: Misses, free: Sequence[int], price: float, share: float) -> None:
-        """By trying it, where slopes are too coarse to tell whether a digit matters."""
+        """Round each changed number by trial, where gradients are too coarse to judge a digit."""
         for index in (n for n in free if self.values[n] != self._trials.start[n]):
             number, value = self._trials.numbers[index], self.values[index]
             rounder = [number.value, *(round(value, digits) for digits in range(_digits(value)))]
@@ -75,7 +75,7 @@ class Descent:
     def _columns(
         self, misses: Misses, now: Array, indices: list[int]
     ) -> dict[int, sparse.csc_array]:
-        """For a change of one step."""
+        """Columns of the Jacobian by finite differences, per `Number.step`."""
         rows = [self._trials.nudged(self.values, [n]) for n in indices]
         columns = {}
         for n, row, found in zip(indices, rows, misses(rows), strict=True):
@@ -95,7 +95,7 @@ class Descent:
         price: float,
         most: int,
     ) -> tuple[Array, Array] | None:
-        """The whole step with round numbers if that is better, or else a part of it."""
+        """Try the full step, then damped ones. Return the new values and residuals if better."""
         normal, pull = (slopes.T @ slopes).toarray(), slopes.T @ now
 
         def worth(values: Array, found: Array | None) -> float:
@@ -126,12 +126,12 @@ class Descent:
     def _chosen(
         self, normal: Array, pull: Array, indices: list[int], price: float, most: int
     ) -> list[int]:
-        """Those that have changed, and up to `most` others: each time, the one that adds most."""
+        """Forward selection: the numbers already changed, then up to `most` that help most."""
         left, pull, sizes = normal.copy(), pull.copy(), np.diag(normal)
         changed = np.flatnonzero(self.values[indices] != self._trials.start[indices]).tolist()
         chosen: list[int] = []
         while len(chosen) < len(changed) + most:
-            # Of two that do the same, the first wins, and one that is not zero.
+            # Of two numbers with the same effect, prefer a non-zero one, then the first.
             gains = (
                 pull**2
                 / (np.diag(left).clip(0) + 1e-4 * sizes)
@@ -149,7 +149,7 @@ class Descent:
     def _aim(
         self, normal: Array, pull: Array, indices: list[int], price: float, damping: float
     ) -> Array:
-        """Solve, then fix the numbers one by one, cheapest first; the rest make up for it."""
+        """Solve, then round the numbers one by one, cheapest first, as the rest compensate."""
         numbers, here = [self._trials.numbers[n] for n in indices], self.values[indices]
         steps, low, high = np.array([(n.step, n.low, n.high) for n in numbers]).T
         inverse = np.linalg.inv(normal + (_RIDGE + damping) * np.diag(np.diag(normal)))

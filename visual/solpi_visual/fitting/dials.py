@@ -1,7 +1,7 @@
-"""Let a rig do just what the source's numbers can.
+"""Restrict a rig to the changes that the source's numbers can make.
 
-A number that several objects share, such as a spacing or a table's length, becomes a dial of its
-own. It is then judged by the outlines of them all, and a chair's legs cannot part ways.
+A number that several objects share, such as a spacing or a table's length, drives a body of its
+own. It is then judged by all of their outlines, and a chair's legs cannot drift apart.
 """
 
 from collections import defaultdict
@@ -21,7 +21,7 @@ Changes = dict[int, Array]
 
 
 def change(old: Thing, new: Thing) -> tuple[Array, bool]:
-    """The affine change that comes nearest, and whether it is all that happened."""
+    """Fit an affine change from `old` to `new`. Also return whether it fits well."""
     centre, steps = old.landmarks.mean(axis=0), new.landmarks - old.landmarks
     linear = np.linalg.lstsq(old.landmarks - centre, steps - steps.mean(axis=0), rcond=1e-4)[0].T
     matrix = np.zeros((4, 4))
@@ -32,7 +32,7 @@ def change(old: Thing, new: Thing) -> tuple[Array, bool]:
 
 
 class Reach:
-    """Which `values` of a rig the source can bring about, and with which of its numbers."""
+    """Which `values` of a rig the source can change, and which of its numbers control each."""
 
     def __init__(self, rig: Rig, trials: Trials, effects: Effects, now: Array) -> None:
         self._rig, self._trials, self._effects, self._now = rig, trials, effects, now
@@ -64,7 +64,7 @@ class Reach:
         return next((each for each in ("size", "turn") if each in aspects), "position")
 
     def _changes(self, index: int) -> Changes:
-        """None of a number that bends an object, which only pixels can judge."""
+        """How one number moves each object. Empty if it bends one, which only pixels can judge."""
         trials, names = self._trials, {name for name, _ in self._effects.of(index)}
         own = [n for n, thing in enumerate(self._rig.scene.things) if thing.name in names]
         if not own:
@@ -102,9 +102,10 @@ class Reach:
         within = np.diag(np.linalg.pinv(ways, 1e-3) @ ways) > 0.95
         columns = dict.fromkeys(np.flatnonzero(within).tolist(), "position")
         turns = any(_column(changes, "turn") for n, changes in found if n in by_aspect["turn"])
-        columns |= dict.fromkeys(TURN * turns, "turn") | dict.fromkeys(
-            (GROW + STRETCH) * bool(by_aspect["size"]), "size"
-        )
+        if turns:
+            columns |= dict.fromkeys(TURN, "turn")
+        if by_aspect["size"]:
+            columns |= dict.fromkeys(GROW + STRETCH, "size")
         for column, aspect in columns.items():
             self._numbers[int(own[column])] |= by_aspect[aspect] | by_aspect["position"]
         if not within.any():
@@ -130,27 +131,15 @@ class Reach:
         corners = np.vstack([rig.scene.things[n].corners for n in members])
         scaled = {column: self._per_unit(column, each) for column, (_, each) in dials.items()}
         backdrop = any(rig.bodies[n].backdrop for n in members)
-        rig.add(
-            [
-                Body(
-                    self._trials.numbers[next(iter(dials.values()))[0]].label,
-                    members,
-                    corners,
-                    np.eye(3),
-                    backdrop,
-                    scaled,
-                )
-            ]
-        )
+        label = self._trials.numbers[next(iter(dials.values()))[0]].label
+        rig.add([Body(label, members, corners, np.eye(3), backdrop, scaled)])
         for column, (index, _) in dials.items():
             self._numbers[int(rig.of_body[-1, column])].add(index)
 
     def _per_unit(self, column: int, changes: Changes) -> Array:
-        """A value of 1 is a radian, a unit of distance, or as much again as a member's size."""
-        matrices, boxes = (
-            np.array([*changes.values()]),
-            [self._rig.scene.things[n].corners for n in changes],
-        )
+        """Scale `changes` so that 1 means a radian, a unit of distance, or a doubling in size."""
+        matrices = np.array([*changes.values()])
+        boxes = [self._rig.scene.things[n].corners for n in changes]
         far = max(
             np.linalg.norm(moved(*pair), axis=1).max() for pair in zip(matrices, boxes, strict=True)
         )
@@ -160,7 +149,7 @@ class Reach:
         return np.asarray(matrices / units.get(column, far))
 
     def _add_groups(self) -> None:
-        """A group whose parts each have their own numbers moves by all of those."""
+        """Let a group move as one if each of its parts has numbers for that move."""
         for body, own in zip(self._rig.bodies, self._rig.of_body, strict=True):
             for column in SLIDE + LIFT + TURN if body.members[1:] and not body.dials else ():
                 parts = self._rig.of_body[list(body.members), column].tolist()
@@ -171,7 +160,7 @@ class Reach:
 
 
 def _column(changes: Changes, aspect: str) -> int | None:
-    """The column of a rig that a rigid change resembles; None if it is no one move or turn."""
+    """The rig column that `changes` resemble; None unless all objects move or turn alike."""
     first, *others = changes.values()
     if aspect == "turn":
         spins = np.abs(first[:3, :3] - first[:3, :3].T)

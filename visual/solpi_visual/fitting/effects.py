@@ -1,4 +1,4 @@
-"""Which number does what, found by changing it. So the layout of a script does not matter."""
+"""Find what each number does by changing it, so that no script has to be understood."""
 
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -15,7 +15,7 @@ Aspect = Literal["position", "turn", "size", "colour", "lens", "power"]
 Effect = tuple[str, Aspect]
 """The name of an object, a camera or a light, and what about it changes."""
 _KINDS = {"position": 0, "turn": 0, "size": 0, "lens": 0, "power": 0, "colour": 1}
-"""When a whole line changes at once, only these can still be told apart."""
+"""Geometry can be told from colour when a whole line changes at once; finer aspects cannot."""
 
 
 class Effects:
@@ -29,7 +29,7 @@ class Effects:
         return self._of((index,)) or frozenset()
 
     def numbers(self, names: Collection[str], aspects: tuple[Aspect, ...]) -> list[int]:
-        """Those that change such an aspect of such a thing. A whole line is tried at once first."""
+        """The numbers that change these aspects of these names. Whole lines are screened first."""
 
         def may_matter(line: tuple[int, ...]) -> bool:
             found = self._of(line)
@@ -46,7 +46,7 @@ class Effects:
         ]
 
     def enough_for_lights(self, indices: list[int]) -> list[int]:
-        """Three angles aim a sun, where two would do. A zero is the least likely to be meant."""
+        """Drop redundant numbers, zeros first: a sun has three angles, but two can aim it."""
 
         def settings(values: Array) -> Array:
             plan = self._trials.plan(values)
@@ -62,7 +62,7 @@ class Effects:
         return sorted(kept)
 
     def _tried(self, indices: tuple[int, ...]) -> frozenset[Effect] | None:
-        """None if the scene then fails or is another scene, as when the number is a count."""
+        """None if the scene then fails or has other objects, as when the number is a count."""
         trials = self._trials
         old, new = trials.plan(trials.start), trials.plan(trials.nudged(trials.start, indices))
         if not (old and new and same_parts(old, new)):
@@ -70,13 +70,8 @@ class Effects:
         found = frozenset(_changes(old, new))
         if not indices[1:] and found and all(aspect in ("colour", "power") for _, aspect in found):
             value, coloured = trials.start[indices[0]], all(a == "colour" for _, a in found)
-            trials.bound(
-                indices[0],
-                min(0, value),
-                1
-                if coloured and value <= 1 and trials.numbers[indices[0]].channel is None
-                else np.inf,
-            )
+            unit_range = coloured and value <= 1 and trials.numbers[indices[0]].channel is None
+            trials.bound(indices[0], min(0, value), 1 if unit_range else np.inf)
         return found
 
 
@@ -117,7 +112,7 @@ def _differ(old: Array, new: Array) -> bool:
 
 
 def _zooms(old: Array, new: Array) -> bool:
-    """A change of the pixels' shape is no zoom, and never the mend."""
+    """Whether both axes scale alike. A change of pixel aspect is never the right fix."""
     across, down = np.diag(new)[:2] / np.diag(old)[:2] - 1
     return bool(abs(across) > 1e-5 and abs(across - down) < 0.1 * abs(across))
 

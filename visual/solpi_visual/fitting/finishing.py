@@ -1,4 +1,4 @@
-"""The later steps of a fit: colours, the light, and whatever only pixels can tell."""
+"""The steps of a fit after the layout: colours, lights, and details that only pixels show."""
 
 from collections.abc import Sequence
 from fnmatch import filter as matching
@@ -14,14 +14,14 @@ from solpi_visual.imaging.geometry import Box, at_most, overlap
 
 _DRAFT_SIDE = 200
 _MOST_RENDERED = 40
-"""Numbers for which it is worth a path-traced render each."""
+"""Skip the final pixel step above this many numbers, since each costs a path-traced render."""
 
 
 def finish(bench: Workbench) -> None:
     assert bench.scene
     _paint(bench)
     if bench.estimates[-1][1].photograph:
-        if bench.freedom.named:  # A photograph's light is the caller's to ask for.
+        if bench.freedom.named:  # Fit a photograph's light only if the caller asks.
             _relight(bench)
     elif bench.scene.flat:
         _polish_drawing(bench)
@@ -38,7 +38,10 @@ def match_pixels(
     rounds: int,
     boxes: Sequence[Box] = (),
 ) -> None:
-    """At full size for a blur of 0, which asks for the exact pixels, and within `boxes`."""
+    """Fit to the pixels at each blur in turn.
+
+    Drafts are small, unless a blur is 0 or `boxes` are given.
+    """
     size = bench.trials.shots[0].size
     size = size if boxes or 0 in blurs else at_most(size, _DRAFT_SIDE)
     for blur in blurs:
@@ -51,7 +54,7 @@ def match_pixels(
 
 
 def _paint(bench: Workbench) -> None:
-    """Twice, since light that bounces between objects makes the first guess inexact."""
+    """Fit the colours twice, since light bouncing between objects makes the first pass inexact."""
     estimate = bench.estimates[-1][1]
     for _ in range(2):
         view = bench.views()[0]
@@ -66,7 +69,7 @@ def _paint(bench: Workbench) -> None:
 
 
 def _relight(bench: Workbench) -> None:
-    """Colours that were set under the wrong light are set again with it."""
+    """Fit the lights, together with any colours that were fitted under the wrong light."""
     assert bench.scene
     if lighting := bench.freedom.numbers({light.name for light in bench.scene.lights}, ASPECTS):
         repainted = [n for n in bench.changed if {a for _, a in bench.effects.of(n)} == {"colour"}]
@@ -75,7 +78,7 @@ def _relight(bench: Workbench) -> None:
 
 
 def _polish(bench: Workbench) -> None:
-    """What outlines and plain colours do not tell, such as a tilt or a bevel."""
+    """Fit by pixels what outlines and plain colours do not show, such as a tilt or a bevel."""
     assert bench.scene
     found, names = bench.by_object().result, [thing.name for thing in bench.scene.things]
     suspects = [
@@ -92,13 +95,13 @@ def _polish(bench: Workbench) -> None:
 
 
 def _polish_drawing(bench: Workbench) -> None:
-    """Pixel by pixel, with every number but those on the lines of shapes that are right."""
+    """Fit by pixels, with every number except those on the lines of shapes that already match."""
     view = bench.views()[0]
     wrong = np.abs(view.evidence.pixels.astype(int) - view.render).max(axis=2) > 6
     near = cv2.dilate(wrong.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool)
     touched, things = np.unique(view.first_sight.owners[near]), view.rig.scene.things
     right = {thing.line for thing in things} - {things[n].line for n in touched[touched >= 0]}
-    # Given the background's colour, a shape that is astray would vanish, and score better.
+    # Fix the colours of shapes that were not found, or they would fade into the background.
     astray = {t.line for n, t in enumerate(things) if n not in bench.estimates[-1][1].offsets}
     numbers = ((n, bench.trials.numbers[n]) for n in bench.freedom.every_number())
     free = [

@@ -64,10 +64,11 @@ class Fit:
             for e in self.errors
             if e.before != e.after
         )
-        lines = [f"pixels off: {errors}"] * bool(errors and self.diff) + list(self.notes)
-        return "\n".join(
-            lines + [f"undetermined: {'; '.join(self.undetermined)}"] * bool(self.undetermined)
-        )
+        lines = [f"pixels off: {errors}"] if errors and self.diff else []
+        lines += self.notes
+        if self.undetermined:
+            lines.append(f"undetermined: {'; '.join(self.undetermined)}")
+        return "\n".join(lines)
 
     def __str__(self) -> str:
         parts = [
@@ -140,16 +141,14 @@ def fit_with(
     except OutOfTime:
         notes.append(f"The time of {seconds:g} s ran out; this is the best until then.")
     progress("comparing")
-    new, after = (
-        bench.trials.text(bench.descent.values),
-        bench.by_object() if bench.scene else bench.by_pixel(),
-    )
+    new = bench.trials.text(bench.descent.values)
+    after = bench.by_object() if bench.scene else bench.by_pixel()
     found = Fit(_diff(text, new, renderer.path.name), after.result, tuple(notes), text=new)
     return _with_objects(found, bench, checked) if bench.estimates else found
 
 
 def _work(bench: Workbench, free: Sequence[str], pairs: Sequence[Pair], as_shown: bool) -> None:
-    """In steps, since freeing everything at once makes objects that were right drift."""
+    """Fit in steps, since freeing everything at once makes correct objects drift."""
     for name in free:
         bench.freedom.free(name)
     if bench.scene:

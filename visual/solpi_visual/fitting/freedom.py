@@ -1,4 +1,4 @@
-"""What the caller lets `fit` change: `NAME`, `NAME.ASPECT`, either with `=LOW:HIGH`."""
+"""Which numbers `fit` may change, from `--free NAME[.ASPECT][=LOW:HIGH]`."""
 
 import re
 from collections.abc import Collection
@@ -18,7 +18,7 @@ _BOUNDED = re.compile(r"(.*?)\s*=\s*(.*):(.*)")
 
 
 class Freedom:
-    """Until something is freed by name, everything is free."""
+    """Every number is allowed until the first name is added."""
 
     def __init__(self, trials: Trials, effects: Effects, scene: SceneMap | None) -> None:
         self._trials, self._effects, self._scene = trials, effects, scene
@@ -58,7 +58,7 @@ class Freedom:
         }
         if members:
             found = self._effects.numbers(members, aspects)
-            # A number that other objects share, such as one in a helper, is not this one's.
+            # Prefer numbers that affect no other object, unlike one in a shared helper.
             own = [n for n in found if {name for name, _ in self._effects.of(n)} <= members]
             if not found:
                 raise InputError(f"no number in the scene's source changes {text}")
@@ -74,7 +74,7 @@ class Freedom:
             return {}
         kinds = {
             "objects": scene.things,
-            "camera": scene.cameras * (not scene.flat),
+            "camera": () if scene.flat else scene.cameras,
             "light": scene.lights,
         }
         groups = {kind: {each.name for each in all_of} for kind, all_of in kinds.items() if all_of}  # type: ignore[attr-defined]

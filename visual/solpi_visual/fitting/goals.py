@@ -1,4 +1,4 @@
-"""What a descent can aim at: a scene with its objects in place, their colours, or pixels."""
+"""Residual functions for `Descent`: cameras, layout, outlines, colours and pixels."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
@@ -33,7 +33,7 @@ def _of_plans(trials: Trials, goal: SceneMap, measure: Callable[[SceneMap], Arra
 
 
 def cameras(trials: Trials, goal: SceneMap, pixel: float) -> Misses:
-    """For a camera that has far to go: seen through it, the way there is anything but straight."""
+    """Compare camera poses directly. For a large move, residuals in the image are too nonlinear."""
 
     def measure(plan: SceneMap) -> Array:
         return np.concatenate(
@@ -44,7 +44,7 @@ def cameras(trials: Trials, goal: SceneMap, pixel: float) -> Misses:
 
 
 def _apart(camera: Camera, aim: Camera, pixel: float) -> Array:
-    """Roughly in pixels."""
+    """The differences in position, rotation and lens, scaled roughly to pixels."""
     turn = Rotation.from_matrix(aim.pose[:3, :3].T @ camera.pose[:3, :3]).as_rotvec()
     lens = (camera.projection - aim.projection)[:2].ravel() / abs(aim.projection[0, 0])
     return np.concatenate([(camera.pose - aim.pose)[:3, 3] / pixel, 500 * turn, 500 * lens])
@@ -53,10 +53,10 @@ def _apart(camera: Camera, aim: Camera, pixel: float) -> Array:
 def layout(
     trials: Trials, goal: SceneMap, sizes: Sequence[Size], found: Collection[int], pixel: float
 ) -> Misses:
-    """In pixels, of which one is `pixel` units wide.
+    """Compare landmarks with those of `goal`, in pixels; one pixel is `pixel` units wide.
 
-    Mostly as the cameras see it: a source that ties its objects together may not be able to
-    reach `goal` itself, but can still look like it.
+    Image positions weigh most: a source that links its objects may be unable to reach `goal` in 3D,
+    but can still look like it.
     """
     points = np.vstack([thing.landmarks for thing in goal.things])
     weights = np.concatenate(
@@ -89,11 +89,9 @@ def layout(
 
 
 def outlines(trials: Trials, views: Sequence[View], reach: float) -> Misses:
-    """In standard deviations: from the outlines to the edges that they are now near."""
-    scene, ties = (
-        views[0].rig.scene,
-        [EdgeTies.at(v, v.rig.rest, range(len(v.rig.scene.things)), reach) for v in views],
-    )
+    """The distances from outlines to the edges now within `reach`, in standard deviations."""
+    scene = views[0].rig.scene
+    ties = [EdgeTies.at(v, v.rig.rest, range(len(v.rig.scene.things)), reach) for v in views]
 
     def measure(plan: SceneMap) -> Array:
         poses = np.array(
@@ -111,7 +109,7 @@ def outlines(trials: Trials, views: Sequence[View], reach: float) -> Misses:
 
 
 def colours(trials: Trials, scene: SceneMap, wanted: Mapping[int, Array]) -> Misses:
-    """In 8-bit levels. The other objects keep theirs."""
+    """Differences from the `wanted` colours, in 8-bit levels. Other objects must keep theirs."""
 
     def levels(plan: SceneMap, changed: Mapping[int, Array]) -> Array:
         own = [changed.get(n, t.colour) for n, t in enumerate(plan.things) if t.colour is not None]
@@ -123,9 +121,9 @@ def colours(trials: Trials, scene: SceneMap, wanted: Mapping[int, Array]) -> Mis
 def pixels(
     trials: Trials, reference: Picture, size: Size, blur: float, boxes: Sequence[Box] = ()
 ) -> Misses:
-    """Blurred, so that things which are a little apart still pull on one another.
+    """Pixel differences, blurred so that slightly misaligned shapes still give a gradient.
 
-    If there are `boxes`, only they count, so that a small fault is not lost in the rest's noise.
+    If there are `boxes`, only they count, so that a small fault is not lost in noise elsewhere.
     """
     mask = np.full((*size[::-1], 1), not boxes)
     for box in boxes:

@@ -1,4 +1,4 @@
-"""The first step of a fit: the cameras, and the places, turns and sizes of objects."""
+"""The first step of a fit: the cameras, and the positions, rotations and sizes of objects."""
 
 import time
 from collections.abc import Sequence
@@ -16,18 +16,18 @@ from solpi_visual.matching.views import View
 
 _ROUNDS = 3
 _SIGNIFICANT = 4
-"""In squared standard deviations."""
+"""What a change must take off the cost when snapping to edges, in squared standard deviations."""
 
 
 def shape(bench: Workbench, pairs: Sequence[Pair], as_shown: bool) -> None:
-    """Points of a reference are in its own pixels, or `as_shown`, at the render's size."""
+    """Pairs use the reference's own pixels, or with `as_shown`, those of the render's size."""
     for number in range(_ROUNDS):
         bench.say("finding the camera and the objects")
         views = bench.views()
         reach = _estimate(bench, views, [] if number else _ties(bench, views, pairs, as_shown))
         if not _place(bench, reach):
             return
-        # A render's edges are exact, so it pays to look again. So it does once a camera has moved.
+        # Another round helps if the reference has exact edges or a camera has moved.
         estimate = bench.estimates[-1][1]
         if estimate.photograph and (pairs or not estimate.camera):
             return
@@ -44,7 +44,7 @@ def _ties(bench: Workbench, views: list[View], pairs: Sequence[Pair], as_shown: 
 
 
 def _estimate(bench: Workbench, views: list[View], ties: list[Tie]) -> Reach:
-    """Among the changes that the source's own numbers can bring about."""
+    """Add an estimate, limited to the changes that the source's numbers can make."""
     rig, scene, freedom = views[0].rig, views[0].rig.scene, bench.freedom
     left = bench.trials.deadline - time.monotonic()
     estimator = Estimator(views, time.monotonic() + 0.8 * left)  # The rest is for acting on it.
@@ -59,7 +59,7 @@ def _estimate(bench: Workbench, views: list[View], ties: list[Tie]) -> Reach:
 
 
 def _place(bench: Workbench, reach: Reach) -> bool:
-    """Whether the source came nearer to the last estimate."""
+    """Move the source's numbers towards the last estimate. Return whether any changed."""
     (views, estimate), start = bench.estimates[-1], bench.descent.values
     rig, values, trials = views[0].rig, estimate.values, bench.trials
     if not (free := reach.numbers(values)):
@@ -69,13 +69,13 @@ def _place(bench: Workbench, reach: Reach) -> bool:
     posed, pixel = rig.posed(values), float(np.median([rig.pixel_at(n) for n in found or [0]]))
     if (np.abs(values / rig.spread)[rig.of_camera] > 2).any():
         bench.descent.run(goals.cameras(trials, posed, pixel), sorted(reach.camera), 1, 6)
-    # A drawing's numbers are mostly whole, and its pixels have the last word.
+    # A drawing's numbers are mostly whole, and a later step fits its pixels anyway.
     price = 0.2 if rig.scene.flat else (0.3 if estimate.photograph else 0.12) ** 2
     bench.descent.run(goals.layout(trials, posed, rig.sizes, found, pixel), free, price, 8)
     return bench.descent.values is not start
 
 
 def _sharpen(bench: Workbench, reach: Reach) -> None:
-    """Straight onto the edges, which also takes back changes that they do not bear out."""
+    """Fit the numbers directly to the edges, which also undoes changes that they do not support."""
     goal = goals.outlines(bench.trials, bench.views(), reach=2)
     bench.descent.run(goal, sorted({*bench.changed, *reach.camera}), _SIGNIFICANT, 4)

@@ -21,7 +21,7 @@ from solpi_visual.renderers.shots import Shot
 
 
 class OutOfTime(Exception):
-    """What was found until now still stands."""
+    """The deadline has passed. The best values so far are still valid."""
 
 
 class Trials:
@@ -43,7 +43,7 @@ class Trials:
         self.numbers[index] = replace(old, low=max(low, old.low), high=min(high, old.high))
 
     def nudged(self, values: Array, indices: Iterable[int]) -> Array:
-        """Steps of unlike sizes, so that those of two numbers do not cancel."""
+        """Step each of these numbers, by different amounts so that their effects do not cancel."""
         values = values.copy()
         for order, index in enumerate(indices):
             number = self.numbers[index]
@@ -52,7 +52,7 @@ class Trials:
         return values
 
     def map(self, values: Array, meshes: bool = True) -> SceneMap | None:
-        """With one camera for each shot."""
+        """The scene map under `values`, with one camera for each shot."""
         return self._map(self.text(values), meshes)
 
     def plan(self, values: Array) -> SceneMap | None:
@@ -70,7 +70,7 @@ class Trials:
         return solid_if_opaque(images.decode(data))
 
     def drafts(self, rows: Sequence[Array], size: Size) -> Iterable[Picture | None]:
-        """Of the first shot; None where the scene fails."""
+        """Draft the first shot for each row of values; None where the scene fails."""
         batch = self.renderer.at_once
         with ThreadPoolExecutor(batch) as pool:
             for start in range(0, len(rows), batch):
@@ -95,7 +95,7 @@ class Trials:
         return scene and scene.through(*cameras)
 
     def _tried_plan(self, text: str) -> SceneMap | None:
-        """Another number can make a loop endless, so a trial gets little more time than others."""
+        """A changed number can make a loop endless, so the timeout is based on earlier trials."""
         usual, begun = self.renderer.timeout, time.monotonic()
         self.renderer.timeout = min(usual, 10 + 10 * self._slowest)
         try:

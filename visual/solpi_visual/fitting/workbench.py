@@ -25,7 +25,7 @@ class Workbench:
         self.references = [viewed(shot.reference) for shot in trials.shots]
         if not same_shape(wanted := self.references[0].size, own := trials.shots[0].size):
             sizes = "the reference is {}x{}, but the scene renders as {}x{}".format(*wanted, *own)
-            raise InputError(f"{sizes}; give the scene's frame the reference's shape first")
+            raise InputError(f"{sizes}; give the scene the reference's aspect ratio first")
         self.descent, self.effects = Descent(trials, trials.start), Effects(trials)
         self.scene = trials.map(trials.start, meshes=False)
         self.freedom = Freedom(trials, self.effects, self.scene)
@@ -44,7 +44,7 @@ class Workbench:
         return views_of(scene, list(zip(self.references, renders, strict=True)))
 
     def by_pixel(self) -> ByPixel:
-        """On the real render, as the caller will: a draft's noise hides small faults."""
+        """Use a full render, as the caller will, since a draft's noise hides small faults."""
         shot, values = self.trials.shots[0], self.descent.values
         photograph = self.estimates and self.estimates[-1][1].photograph
         picture = self.trials.draft if photograph else self.trials.render

@@ -1,1 +1,1 @@
-"""Pictures as files, frames of video and arrays; boxes on them, and drawing."""
+"""Load images and video frames, work with boxes and pixel arrays, and draw labels."""

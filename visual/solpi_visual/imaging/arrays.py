@@ -16,11 +16,11 @@ B = TypeVar("B")
 
 _LEVELS = np.arange(256, dtype=np.float32) / 255
 LINEAR: Array = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
-"""The light that each 8-bit sRGB level stands for."""
+"""The linear-light value of each 8-bit sRGB level."""
 
 
 def both(function: Callable[[A], B], one: A, other: A) -> tuple[B, B]:
-    """OpenCV and Pillow release the interpreter's lock, so two pictures take the time of one."""
+    """Apply `function` to both arguments in two threads. OpenCV and Pillow release the GIL."""
     with ThreadPoolExecutor(1) as pool:
         later = pool.submit(function, other)
         return function(one), later.result()
@@ -31,7 +31,7 @@ def window(box: Box) -> tuple[slice, slice]:
 
 
 def box_of(stats: Any, origin: tuple[int, ...] = (0, 0)) -> Box:
-    """From OpenCV's left, top, width and height, within an area that starts at `origin`."""
+    """Convert OpenCV's left, top, width and height, measured from `origin`, to a box."""
     left, top, width, height = map(int, stats[:4])
     return origin[0] + left, origin[1] + top, origin[0] + left + width, origin[1] + top + height
 
@@ -46,7 +46,7 @@ def largest_channel(image: Array) -> Array:
 
 
 def shrunk(image: Array, factor: int) -> Array:
-    """Cropped to whole blocks, which OpenCV averages far faster."""
+    """Downscale by `factor`, after cropping to whole blocks, which OpenCV averages far faster."""
     if factor % 2 == 0 and factor > 2:  # Halving has the fastest code of all.
         return shrunk(shrunk(image, 2), factor // 2)
     width, height = (max(1, side // factor) for side in size_of_array(image))

@@ -31,14 +31,17 @@ class Video:
         self.size = round(self.size[0] * self._stretch), self.size[1]
 
     def count_frames(self, path: str) -> None:
-        """A streamed file states no length, and one with longer sound states too much."""
+        """Count by decoding if the stated length is wrong.
+
+        A streamed file states none, and one whose audio outlasts its video states too many frames.
+        """
         if self.count <= 0 or self.read(self.count - 1) is None:
             self._capture.open(path, cv2.CAP_FFMPEG)
             self.count, self._next = sum(1 for _ in iter(self._capture.grab, False)), 0
             self._capture.open(path, cv2.CAP_FFMPEG)
 
     def read(self, number: int) -> Array | None:
-        """Decoding on to a near frame is quicker than seeking."""
+        """Return a frame in RGB. Decoding forward to a nearby frame is quicker than seeking."""
         if not 0 <= number - self._next <= _SEEK_AFTER:
             self._capture.set(cv2.CAP_PROP_POS_FRAMES, number)
             self._next = number

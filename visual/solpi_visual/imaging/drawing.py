@@ -21,7 +21,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def fitted(picture: Picture, columns: int) -> Picture:
-    """Small enough for a sheet of that many columns."""
+    """Scale `picture` down to fit a sheet with that many columns."""
     scale = min(1, (SHEET_WIDTH // columns - _GAP) / picture.width, 900 / picture.height)
     size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
     return picture.resize(size, Pillow.Resampling.BOX)
@@ -41,7 +41,7 @@ def sheet(panels: Sequence[tuple[str, Picture]], columns: int) -> Picture:
 
 
 def numbered(picture: Picture, boxes: Sequence[Box], columns: int) -> Picture:
-    """Drawn after scaling, and outside each box, so that lines stay thin and hide nothing."""
+    """Draw numbered boxes: after scaling, to keep lines thin, and just outside, to hide nothing."""
     small = fitted(picture, columns)
     scale, pen = small.width / picture.width, ImageDraw.Draw(small)
     for number, box in enumerate(boxes, 1):
@@ -54,7 +54,7 @@ def numbered(picture: Picture, boxes: Sequence[Box], columns: int) -> Picture:
 
 
 def with_ticks(crop: Picture, box: Box) -> Picture:
-    """Rulers in source pixels, in a margin."""
+    """Add a margin with rulers in source pixels."""
     left, top = TICK_MARGIN
     page = Pillow.new(crop.mode, (crop.width + left, crop.height + top), _PAPER)
     page.paste(crop, (left, top))
@@ -79,7 +79,7 @@ def _ticks(start: int, stop: int, length: int) -> list[tuple[int, int]]:
 def labelled(
     picture: Picture, labels: Sequence[tuple[str, tuple[float, float], tuple[int, ...]]]
 ) -> Picture:
-    """Each text above its point, in its colour, and inside the frame."""
+    """Draw each label above its point, keeping it inside the frame."""
     pen = ImageDraw.Draw(picture)
     for text, (x, y), colour in labels:
         at = max(1, min(x, picture.width - pen.textlength(text, _font(12)) - 2)), max(0, y - 16)

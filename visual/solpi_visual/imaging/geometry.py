@@ -1,4 +1,4 @@
-"""Boxes and scales for crops. No box is clamped: an error gives one that works."""
+"""Boxes and scales for crops. A bad box is never clamped: the error suggests a valid one."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def union(*boxes: Box) -> Box:
 
 
 def overlap(one: Box, other: Box) -> float:
-    """Their intersection over their union."""
+    """Intersection over union."""
     spans = (min(one[i + 2], other[i + 2]) - max(one[i], other[i]) for i in (0, 1))
     shared = math.prod(max(0, span) for span in spans)
     return shared and shared / (math.prod(size_of(one)) + math.prod(size_of(other)) - shared)
@@ -39,7 +39,7 @@ def padded(box: Box, margin: int, size: Size) -> Box:
 
 
 def same_shape(one: Size, other: Size) -> bool:
-    """Whether two frames differ in resolution only, give or take rounding."""
+    """Whether two sizes have the same aspect ratio, give or take rounding."""
     return math.isclose(one[0] / one[1], other[0] / other[1], rel_tol=0.01)
 
 
@@ -66,7 +66,7 @@ def in_pixels(fractions: Sequence[float], size: Size) -> Box:
 
 
 def region_box(regions: Sequence[Box], number: int, size: Size) -> Box:
-    """A region by its number, and enough around it to see where it lies."""
+    """The box of region `number`, counted from 1, with a margin for context."""
     if not 1 <= number <= len(regions):
         raise InputError(f"there is no region {number}: the comparison has {len(regions)}")
     return with_surroundings(regions[number - 1], size)
@@ -100,7 +100,7 @@ def _nearest(one: int, other: int, length: int) -> tuple[int, int]:
 
 
 def choose_scale(side: int, scale: float | None, max_side: int) -> float:
-    """`scale` if a box of this `side` then fits, or else the largest that does."""
+    """Return `scale` if a box with this longest `side` then fits, or else the largest that does."""
     room = max_side / side
     # A whole factor makes every source pixel the same size.
     fitted = float(min(MAX_SCALE, int(room))) if room >= 2 else room

@@ -1,4 +1,4 @@
-"""An image file or `VIDEO@time`, known by its content and decoded at most once."""
+"""Load an image file or `VIDEO@time`. Decoded pictures are cached by their content's hash."""
 
 import hashlib
 import os
@@ -81,7 +81,7 @@ class Source:
 
 
 def viewed(name: Name) -> "Picture":
-    """In sRGB, and with an alpha channel only if something is transparent."""
+    """Load a picture in sRGB, with an alpha channel only if something is transparent."""
     from solpi.toolkit import images
 
     return solid_if_opaque(images.in_srgb(Source.of(name).picture()))

@@ -35,7 +35,7 @@ def _box(request: dict[str, Any], name: str, size: Size) -> Box:
 
 
 def _layout(request: dict[str, Any], sizes: list[Size]) -> list[tuple[Box, float]]:
-    """Each crop's box and scale. A pair is shown so that sizes can be compared by eye."""
+    """Each crop's box and scale. Two crops are scaled alike, so they can be compared by eye."""
     boxes = [_box(request, "bbox", sizes[0])]
     if len(sizes) > 1 and (request["reference_bbox"] or not request["bbox"]):
         boxes.append(_box(request, "reference_bbox", sizes[1]))

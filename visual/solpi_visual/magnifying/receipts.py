@@ -1,4 +1,4 @@
-"""The crop cache: each entry is a folder of PNGs and the RECEIPT.json that vouches for them."""
+"""The crop cache: each entry is a folder of PNGs and a RECEIPT.json with their hashes."""
 
 import fcntl
 import hashlib
@@ -24,7 +24,7 @@ def digest(value: Any) -> str:
 
 
 def fetch(key: str, build: Callable[[], Built]) -> tuple[Path, Receipt, bool]:
-    """The entry's folder, its receipt, and whether it was there already."""
+    """Return the entry's folder, its receipt, and whether it was already cached."""
     folder = disk.home() / "cache" / "magnify" / key
     if receipt := _verified(folder):
         return folder, receipt, True
@@ -49,7 +49,7 @@ def _verified(folder: Path) -> Receipt | None:
 
 
 def _publish(folder: Path, files: dict[str, bytes]) -> None:
-    """Entries appear whole, by a rename. They are not synced, since every reuse verifies them."""
+    """Publish an entry atomically, by a rename. No fsync is needed, as every reuse verifies it."""
     import tempfile
 
     cache = disk.state_folder("cache", "magnify")

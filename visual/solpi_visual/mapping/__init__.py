@@ -1,1 +1,1 @@
-"""What a renderer knows of a scene: named objects, cameras and lights, and how they project."""
+"""The scene map (named objects, cameras and lights), and what a camera sees of it."""

@@ -1,4 +1,4 @@
-"""All of a scene's objects as one mesh that knows which triangles meet at each edge."""
+"""All of a scene's objects as one mesh, with the triangles that meet at each edge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Mesh:
 
 
 def _welded(thing: Thing) -> tuple[Array, Array]:
-    """Join vertices that coincide. In a dense mesh, join near ones too: outlines need no more."""
+    """Merge coincident vertices. In a dense mesh merge close ones too: outlines stay the same."""
     steps = 1e6 if len(thing.triangles) <= _MOST_TRIANGLES else 48
     along = thing.vertices @ thing.axes
     sides = np.ptp(along, axis=0)
@@ -59,7 +59,7 @@ def _welded(thing: Thing) -> tuple[Array, Array]:
 
 
 def _edges(triangles: Array) -> Array:
-    """At a border, one triangle stands for both sides."""
+    """Build `Mesh.edges`. A boundary edge lists its one triangle for both sides."""
     halves = np.concatenate([np.roll(triangles, turn, axis=1) for turn in range(3)])
     keys = np.sort(halves[:, :2]) @ (1, 2**31)
     first = np.unique(keys, return_index=True)[1]

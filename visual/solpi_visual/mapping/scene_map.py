@@ -12,12 +12,13 @@ from solpi_visual.imaging.geometry import Size
 
 @dataclass(frozen=True, eq=False)
 class Thing:
-    """A named object. Its coordinates are the scene's own, with z up."""
+    """A named object, in world coordinates with z up."""
 
     name: str
     line: int | None
+    """The line of the source that creates it."""
     landmarks: Array
-    """A few points that follow it when a number of the source changes."""
+    """A few points on it, which show how it moves when a number in the source changes."""
     axes: Array = field(default_factory=lambda: np.eye(3))
     """Its own x, y and z, as columns."""
     colour: Array | None = None
@@ -54,7 +55,7 @@ class Light:
     name: str
     line: int | None
     aim: Array
-    """Its direction and its place, as far as they matter."""
+    """Its direction, its position, or both, depending on the type of light."""
     power: Array
     """Its strength and colour."""
 
@@ -62,20 +63,21 @@ class Light:
 @dataclass(frozen=True, eq=False)
 class SceneMap:
     things: tuple[Thing, ...]
+    """The objects. Field names are keys in the map cache."""
     cameras: tuple[Camera, ...]
-    """The one that took the picture comes first."""
+    """The camera that rendered the picture comes first."""
     lights: tuple[Light, ...] = ()
     tone: Array | None = None
     """How linear light was turned into pixels, if not by sRGB's curve; see `tone.py`."""
     flat: bool = False
-    """A drawing: it has no light, its camera is fixed, and z is the order of painting."""
+    """Whether it is a 2D drawing: no lights, a fixed camera, and z is the painting order."""
 
     def through(self, *cameras: Camera) -> Self:
         return replace(self, cameras=cameras)
 
 
 def to_pixels(size: Size) -> Array:
-    """From OpenGL's frame to pixels, with the centre of the top left one at (0, 0)."""
+    """The matrix from OpenGL's device coordinates to pixels; the top left centre is (0, 0)."""
     x, y = size[0] / 2, size[1] / 2
     return np.array([[x, 0, 0, x - 0.5], [0, -y, 0, y - 0.5], [0, 0, 1, 0], [0, 0, 0, 1]])
 
@@ -90,6 +92,6 @@ def homogeneous(matrix: Array, points: Array) -> Array:
 
 
 def project(matrix: Array, points: Array) -> Array:
-    """Pixels, under one `matrix` or each of several. What is behind the camera lands far away."""
+    """Project to pixels by one `matrix` or several. Points behind the camera land far away."""
     clip = matrix[..., (0, 1, 3), :] @ np.vstack([points.T, np.ones(len(points), points.dtype)])
     return np.asarray(clip[..., :2, :] / np.maximum(clip[..., 2:, :], 1e-6)).mT

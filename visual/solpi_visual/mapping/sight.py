@@ -1,4 +1,4 @@
-"""What a camera sees of a mesh: the surface at each pixel, and points along the outlines."""
+"""A software rasteriser: which object is at each pixel, and points along the outlines."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -18,17 +18,17 @@ _INDEX_BITS = 24
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """Points on silhouettes and creases. Their scene coordinates are those before any pose."""
+    """Points on silhouettes and creases. `points` and `tangents` are in the unposed scene."""
 
     points: Array
     tangents: Array
     pixels: Array
     normals: Array
-    """Across the line, in the picture; on a silhouette, away from the object."""
+    """Perpendicular to the outline in the picture. On a silhouette they point outwards."""
     owners: Array
     silhouette: Array
     hidden: Array
-    """Behind another object. What an object hides of itself is left out altogether."""
+    """Whether another object covers the point. Self-occluded points are left out altogether."""
 
     def __getitem__(self, chosen: Array) -> Self:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
@@ -38,6 +38,8 @@ class Outline:
 
 
 class Sight:
+    """What one camera sees of a posed mesh."""
+
     def __init__(self, mesh: Mesh, poses: Array, camera: Array, size: Size) -> None:
         """`poses` has a matrix for each object, and `camera` takes the scene to pixels."""
         self.size, self._mesh = size, mesh
@@ -58,7 +60,7 @@ class Sight:
         return np.asarray(self._owners[self._triangles])
 
     def surface(self, pixels: Array) -> Array:
-        """The points, before any pose, at `pixels` that show an object."""
+        """The unposed 3D points at `pixels`, each of which must show an object."""
         x, y = np.rint(pixels).astype(int).T
         triangles = self._triangles[y, x]
         weights = _at(self._weights[triangles], pixels[:, None])
@@ -80,7 +82,7 @@ class Sight:
         each, x = _spans(lefts, np.where(slopes < 0, crossings, width).min(axis=1) + 1e-6, width)
         planes = self._depths[rows]
         depth = planes[each, 0] * x + (planes[:, 1] * y + planes[:, 2])[each]
-        # Depth and triangle in one number, so that the least of them names the nearest triangle.
+        # Pack depth and triangle into one integer, so that the minimum is the nearest triangle.
         far = 2 ** (62 - _INDEX_BITS)
         keys = ((depth.clip(-1, 1) + 1) * (far / 2)).astype(np.int64) << _INDEX_BITS | rows[each]
         nearest = np.full(width * height, far << _INDEX_BITS)
@@ -105,7 +107,7 @@ class Sight:
         normals = lines[edges, :2] * np.where(sides[0] + sides[1] > 0, -1, 1)[edges, None]
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         pixels, owners = clip[:, :2] / clip[:, 3:], self._mesh.owners[first]
-        # A silhouette is judged just outside its object, where it cannot hide itself.
+        # Test a silhouette just outside its object, where the object cannot hide it.
         covering = self._covering(
             pixels, clip[:, 2] / clip[:, 3], normals * silhouette[edges, None]
         )
@@ -114,7 +116,7 @@ class Sight:
         return found[(covering != owners) & (silhouette[edges] | (covering < 0))]
 
     def _along(self, ends: Array) -> tuple[Array, Array]:
-        """Evenly spaced points on the parts of edges that are in the frame: edge, and how far."""
+        """Sample edges evenly within the frame. Return each sample's edge and fraction along it."""
         width, height = self.size
         walls = [[1, 0, 0, -2], [-1, 0, 0, width - 3], [0, 1, 0, -2], [0, -1, 0, height - 3]]
         first, second = (ends @ np.array([*walls, [0, 0, 1, 1]]).T).transpose(1, 0, 2)

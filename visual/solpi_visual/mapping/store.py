@@ -1,4 +1,4 @@
-"""Keep each map under the hash of its render, so that any copy of that render finds it."""
+"""Cache each scene map under its render's hash, so that any copy of the render finds it."""
 
 import io
 from typing import Any

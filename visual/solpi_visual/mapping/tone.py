@@ -1,4 +1,4 @@
-"""From pixels back to linear light, through a view transform such as Filmic or AgX."""
+"""Convert pixels back to linear light, undoing a view transform such as Filmic or AgX."""
 
 import numpy as np
 

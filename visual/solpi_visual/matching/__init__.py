@@ -1,1 +1,1 @@
-"""Find where a scene's objects and cameras must go for their outlines to lie on a reference's."""
+"""Estimate how objects and cameras must move for their outlines to lie on a reference's edges."""

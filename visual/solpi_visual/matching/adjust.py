@@ -1,4 +1,4 @@
-"""Least squares: bring points of the scene onto points and lines of the references."""
+"""Least squares that moves points of the scene onto points and edges of the references."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from solpi_visual.imaging.arrays import Array
 from solpi_visual.matching.views import View
 
 Misses = Callable[[Array], Array]
-"""For each row of values, how far each constraint is from being met, in standard deviations."""
+"""Maps each row of parameter values to its residuals, in standard deviations."""
 _STEP = 1e-4
 _CORRELATED = 6
-"""So many neighbours along an edge say no more than one point does."""
+"""Neighbouring points on an edge are correlated, so this many count as one measurement."""
 
 
 def linearised(misses: Misses, values: Array, free: Array, spread: Array) -> tuple[Array, Array]:
-    """The misses, and their slopes for a change of one `spread` in each free value."""
+    """Return the residuals and their Jacobian, per change of one `spread` in each free value."""
     rows = np.tile(values, (len(free) + 1, 1))
     rows[np.arange(len(free)) + 1, free] += _STEP * spread[free]
     found = misses(rows)
@@ -28,7 +28,7 @@ def cost(misses: Array, values: Array, spread: Array) -> float:
 
 
 def solve(misses: Misses, values: Array, free: Array, spread: Array, rounds: int = 25) -> Array:
-    """Levenberg-Marquardt. A weak pull towards zero settles what the constraints leave open."""
+    """Levenberg-Marquardt. A weak prior at zero settles what the constraints leave open."""
     values = np.where(np.isin(np.arange(len(values)), free), values, 0)
     for _ in range(rounds if len(free) else 0):
         now, slopes = linearised(misses, values, free, spread)
@@ -49,7 +49,7 @@ def solve(misses: Misses, values: Array, free: Array, spread: Array, rounds: int
 
 @dataclass(frozen=True, eq=False)
 class EdgeTies:
-    """Each outline point of one view, tied to the nearest edge of the reference."""
+    """Each outline point of one view, matched to the nearest edge of the reference."""
 
     view: View
     points: Array
@@ -75,7 +75,7 @@ class EdgeTies:
         )
 
     def weighed(self, pixels: Array, sigma: float) -> Array:
-        """A miss of many sigmas is some other edge, so its pull fades."""
+        """Robust residuals: a gap of many sigmas is probably the wrong edge, so it is capped."""
         gaps = ((pixels - self.targets) * self.normals).sum(axis=-1) / sigma
         return np.asarray(gaps / np.sqrt(1 + (gaps / 2) ** 2) * np.sqrt(self.beliefs / _CORRELATED))
 

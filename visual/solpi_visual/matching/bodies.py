@@ -1,4 +1,4 @@
-"""What can move: each object, and each group of objects that seem to be one piece of furniture."""
+"""Bodies are what can move: each object, and each group such as the parts of a chair."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,18 +18,21 @@ class Body:
     corners: Array
     axes: Array
     backdrop: bool = False
-    """So much larger than the frame, as a floor is, that the picture cannot say where it is."""
+    """Whether it is so much larger than the frame, like a floor, that it cannot be located."""
     dials: dict[int, Array] = field(default_factory=dict)
-    """If numbers of the source move it: by column, each member's 4x4 change for a value of 1."""
+    """Set if numbers in the source drive this body.
+
+    Maps a column of `Rig.of_body` to each member's 4x4 change for a value of 1.
+    """
 
     @property
     def foot(self) -> Array:
-        """It turns and grows about this point, and so stays on the ground."""
+        """The centre of its base. It turns and scales about this point, so it stays grounded."""
         return np.array([*self.corners.mean(axis=0)[:2], self.corners[:, 2].min()])
 
 
 def bodies_of(scene: SceneMap) -> list[Body]:
-    """The objects in the map's order, and then the groups."""
+    """One body for each object, in the map's order, and then one for each group."""
     camera = scene.cameras[0].projection @ np.linalg.inv(scene.cameras[0].pose)
     single = [
         Body(thing.name, (n,), thing.corners, thing.axes, _span(thing, camera) > 1.75)
@@ -41,7 +44,7 @@ def bodies_of(scene: SceneMap) -> list[Body]:
 
 
 def _span(thing: Thing, camera: Array) -> float:
-    """In frames."""
+    """The object's size on screen, as a share of the frame."""
     clip = homogeneous(camera, thing.corners)
     if (clip[:, 3] <= 0).any():
         return np.inf
@@ -53,7 +56,7 @@ def _stem(name: str) -> str:
 
 
 def _groups(things: Sequence[Thing], small: list[bool]) -> Iterator[tuple[int, ...]]:
-    """Those with one parent; and `small` ones that touch, and share a line or a first word."""
+    """Group objects with one parent, and `small` ones that touch and share a line or first word."""
     from scipy.sparse.csgraph import connected_components
 
     def alike(values: list[object]) -> Array:

@@ -1,4 +1,4 @@
-"""What the pictures cannot determine."""
+"""Report which fitted values the pictures cannot determine."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,11 +12,11 @@ from solpi_visual.matching.views import View
 
 _ASPECTS = {"distance": SLIDE, "turn": TURN, "size": GROW + STRETCH}
 _LOOSE = 0.35
-"""Of its `Rig.spread`: a value that the outlines leave this uncertain was more kept than found."""
+"""A value counts as undetermined if its uncertainty is above this share of its `Rig.spread`."""
 
 
 def doubts(views: Sequence[View], estimate: Estimate) -> Iterator[str]:
-    """The values that changed, but could change much more before an outline would show it."""
+    """Name the values that changed, but could change much more before an outline would show it."""
     rig, free = views[0].rig, estimate.free
     if rig.scene.flat or not len(free):
         return

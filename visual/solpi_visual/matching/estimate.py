@@ -7,18 +7,21 @@ import numpy as np
 from solpi_visual.imaging.arrays import Array
 
 SURE = 0.6
+"""The confidence from which a placement is acted on."""
 RENDER_TOLERANCE, PHOTO_TOLERANCE = 0.6, 3.0
 """Pixels by which an outline may be off and still match."""
 
 
 @dataclass(frozen=True)
 class Placement:
+    """The result of the search for one body."""
+
     free: tuple[int, ...] = ()
-    """The places in the rig of the body's values that had to change."""
+    """The rig indices of the body's values that had to change."""
     confidence: float = 1
-    """The chance that it is nearer to this place than to any other."""
+    """The probability that this is the right place."""
     on_edges: float = 0
-    """About the share of its outline that then lies exactly on an edge."""
+    """Roughly the share of its outline that then lies exactly on an edge."""
 
     @property
     def sure(self) -> bool:
@@ -28,18 +31,18 @@ class Placement:
 @dataclass(frozen=True, eq=False)
 class Estimate:
     values: Array
-    """Of a rig."""
+    """The rig's parameter vector."""
     placements: dict[int, Placement] = field(default_factory=dict)
-    """By body. One that no view shows has none."""
+    """By body index. A body that no view shows has none."""
     camera: tuple[int, ...] = ()
-    """The places of the cameras' values, if they had to change."""
+    """The rig indices of the cameras' values, if they had to change."""
     photograph: bool = True
     blunders: dict[int, float] = field(default_factory=dict)
-    """The pairs that were set aside, by number, and how many pixels each is off."""
+    """The pairs rejected as outliers, by number, and how many pixels each is off."""
     paired: dict[int, float] = field(default_factory=dict)
-    """For each object that has pairs, by how many pixels they still miss."""
+    """For each object that has pairs, their remaining error in pixels."""
     offsets: dict[int, float] = field(default_factory=dict)
-    """For each body that was found, how many pixels it is from there, with the camera's share."""
+    """For each body found, how many pixels it is off, including what the camera adds."""
 
     @property
     def tolerance(self) -> float:
@@ -51,7 +54,7 @@ class Estimate:
 
     @property
     def firm(self) -> list[int]:
-        """The bodies whose outlines are close enough to edges to be drawn onto them."""
+        """The bodies whose outlines are close enough to edges to be snapped onto them."""
         return [n for n, placement in self.sure.items() if placement.on_edges > 0.45]
 
     @property

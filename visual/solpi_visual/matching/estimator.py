@@ -18,12 +18,12 @@ from solpi_visual.matching.ties import Tie
 from solpi_visual.matching.views import Scorer, View, are_alike
 
 _CAMERA_PRICE, _CHANGE_PRICE = 0.5, 0.05
-"""In the score of one object in one view."""
-_PLAIN = 0.3
-"""A gain in the whole frame's score that hardly anything but the camera can account for."""
-_WITNESSES = 4
-"""A camera can line up a few objects that are astray, but hardly this many."""
-_CLOSING_IN = 48, 48, 40, 32, 24, 16, 10, 6, 4, 3
+"""Penalties for moving the camera and for each change, in units of one object's score."""
+_CLEAR_CAMERA_GAIN = 0.3
+"""A gain in the whole frame's score that hardly anything but the camera can explain."""
+_OBJECTS_TO_CONFIRM = 4
+"""A wrong camera can line up a few misplaced objects by chance, but hardly this many."""
+_SHRINKING_RADII = 48, 48, 40, 32, 24, 16, 10, 6, 4, 3
 
 
 class Estimator:
@@ -37,7 +37,7 @@ class Estimator:
         self.allow(range(len(self.rig.rest)))
 
     def allow(self, values: Collection[int], backdrops: bool = False) -> None:
-        """Only these may change. Backdrops move if asked, or if the colours tell where they are."""
+        """Let only these rig indices change. Backdrops move if asked, or if colours locate them."""
         rig, self._allowed, self._backdrops = self.rig, set(values), backdrops
         cameras = set(rig.of_camera.ravel().tolist())
         if rig.scene.flat:
@@ -48,17 +48,20 @@ class Estimator:
         self._camera = tuple(sorted(self._allowed & cameras))
 
     def suspects(self) -> set[int]:
-        """A quick look: the objects that are not plainly in place, whatever the camera does."""
+        """Quickly find the objects that may be misplaced, even allowing for a wrong camera."""
         values = self._found_cameras()
         exact = {s.index: s.is_exact(values) for s in self._each(values, self._things)}
         astray = {n for n in exact if not exact[n]}
-        if len(exact) - len(astray) >= _WITNESSES and self._gain(values) > _PLAIN:
+        if (
+            len(exact) - len(astray) >= _OBJECTS_TO_CONFIRM
+            and self._gain(values) > _CLEAR_CAMERA_GAIN
+        ):
             return astray
         rest = self.rig.rest
         return astray | {s.index for s in self._each(rest, self._things) if not s.is_exact(rest)}
 
     def estimate(self, ties: Sequence[Tie] = (), settled: Collection[int] = ()) -> Estimate:
-        """Pairs have already placed the `settled` bodies, and with them the cameras."""
+        """Estimate from `ties`, or else from edges. Earlier pairs placed the `settled` bodies."""
         rig = self.rig
         if ties:
             found = self._from_pairs(ties)
@@ -74,7 +77,7 @@ class Estimator:
         return self._without_trifles(replace(found, offsets=offsets))
 
     def _from_edges(self) -> Estimate:
-        """A camera that is off and objects that are off are rival explanations."""
+        """Choose between two explanations: the camera is off, or only objects are."""
         values = self._found_cameras()
         if not self._camera or (gain := self._gain(values)) < (
             0.02 if are_alike(self.views) else 0.08
@@ -84,12 +87,12 @@ class Estimator:
         if self.views[1:]:
             moved = max(moved, self._together(values), key=self._merit)
         still = sum(not placement.free for placement in moved.sure.values())
-        if gain > _PLAIN and still >= _WITNESSES and self._is_exact(moved):
+        if gain > _CLEAR_CAMERA_GAIN and still >= _OBJECTS_TO_CONFIRM and self._is_exact(moved):
             return moved
         kept = self._settled(Estimate(self.rig.rest))
         if len(kept.free) <= len(moved.free) and self._is_exact(kept):
             return kept
-        # Seven freedoms bring loose boxes onto something in any cluttered picture.
+        # With seven degrees of freedom, a camera can match rough boxes to any clutter.
         credible = len(moved.firm) >= max(1, len(kept.firm)) or not moved.photograph
         return max((kept, moved), key=self._merit) if credible else kept
 
@@ -97,9 +100,9 @@ class Estimator:
         return all(s.is_exact(found.values) for s in self._each(found.values, self._judged()))
 
     def _together(self, values: Array) -> Estimate:
-        """Cameras that are sought one by one each make up for a wrong shape in their own way.
+        """Adjust all cameras and the objects' sizes jointly.
 
-        Only all at once, with the shapes free too, do several views pin them down.
+        Solved one by one, each camera would make up for a wrong shape in its own way.
         """
         rig = self.rig
         near = [n for n, body in enumerate(rig.bodies) if not body.backdrop]
@@ -107,7 +110,7 @@ class Estimator:
         sizes = [*rig.of_body[near][:, STRETCH].ravel(), *rig.of_body[shared][:, GROW].ravel()]
         free = np.array([*self._camera, *(n for n in sizes if n in self._allowed)])
         for again in (True, True, False):
-            values = adjust.snap(self.views, values, free, rig.members(near), _CLOSING_IN)
+            values = adjust.snap(self.views, values, free, rig.members(near), _SHRINKING_RADII)
             for view in self.views if again else ():  # A better shape is found more easily.
                 values = find_camera(view, values, self._camera)
         placements = self._placements(values, (), on_edges=1)
@@ -135,7 +138,7 @@ class Estimator:
     def _placements(
         self, values: Array, also: Collection[int], on_edges: float
     ) -> dict[int, Placement]:
-        """For the bodies that `values` move, and for those `also`."""
+        """Placements for the bodies that `values` move, and for those in `also`."""
         return {
             n: Placement(tuple(own[values[own] != 0].tolist()), on_edges=on_edges)
             for n, own in enumerate(self.rig.of_body)
@@ -162,14 +165,14 @@ class Estimator:
         return np.concatenate([self._cameras, rest[len(self._cameras) :]])
 
     def _weigh_colours(self, *poses: Array) -> None:
-        """One flat colour for a cluttered real thing tells little, even if it is about right."""
+        """Set how far each view trusts colour. A flat colour says little about a real object."""
         for view in self.views:
             likeness = max(view.likeness(values) for values in poses)
             plain = min(clutter(view, values) for values in poses) < 0.65
             view.colour_trust = float(np.interp(likeness * plain, (0.35, 0.55), (0, 1)))
 
     def _gain(self, values: Array) -> float:
-        """In the score of the whole frame, over the scene as it stands."""
+        """How much `values` improve the whole frame's score over the unchanged scene."""
 
         def score(view: View, pose: Array) -> float:
             scorer = Scorer(view, self.rig.sight(view.index, pose), self._things, alone=False)
@@ -183,7 +186,7 @@ class Estimator:
         changes = sum(1 + len(each.free) for each in found.sure.values() if each.free)
         searches = self._each(found.values, self._judged())
         agreement = sum(search.agreement(found.values) for search in searches)
-        return agreement - _CHANGE_PRICE * changes - _CAMERA_PRICE * bool(found.camera)
+        return agreement - _CHANGE_PRICE * changes - (_CAMERA_PRICE if found.camera else 0)
 
     def _judged(self) -> list[int]:
         return [n for n in self._things if are_alike(self.views) or not self.rig.bodies[n].backdrop]
@@ -200,7 +203,7 @@ class Estimator:
         return [n for n in things if n in owners and beliefs[owners == n].mean() > 0.55]
 
     def _without_trifles(self, found: Estimate) -> Estimate:
-        """What changes less than the pictures can show is left as it is."""
+        """Undo the changes that are too small for the pictures to show."""
         rig, values, placements = self.rig, found.values, dict(found.placements)
         tolerance = found.tolerance / self._sensitivity
         for index, placement in found.placements.items():

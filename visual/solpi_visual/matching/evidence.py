@@ -1,4 +1,4 @@
-"""What a reference offers to match against: edges by direction, and colours."""
+"""The features of an image that outlines are matched against: directed edges and colours."""
 
 from functools import cached_property
 
@@ -9,10 +9,10 @@ from solpi_visual.imaging.arrays import Array, size_of_array
 
 DIRECTIONS = 12
 FINE, MEDIUM, COARSE = 1.0, 2.5, 6.0
-"""How many pixels an outline may lie beside an edge, and still count for something."""
+"""Tolerances: how many pixels an outline may be from an edge and still score."""
 PALETTE = 64
 _FAINT = 0.6
-"""A gradient, in Lab units a pixel, that is half believed where nothing else goes on."""
+"""The gradient, in Lab units per pixel, that gets a belief of 0.5 in a plain area."""
 
 
 def lab(pixels: Array) -> Array:
@@ -25,6 +25,8 @@ def direction_of(normals: Array) -> Array:
 
 
 class Evidence:
+    """Edge strength in each of `DIRECTIONS`, with a belief from 0 to 1 that the edge is real."""
+
     def __init__(self, pixels: Array) -> None:
         self.size, self.pixels, colours = size_of_array(pixels), pixels, lab(pixels)
         self.colours = cv2.GaussianBlur(colours, (0, 0), 1.2)
@@ -37,7 +39,7 @@ class Evidence:
         self._fields: dict[float, Array] = {}
 
     def support(self, pixels: Array, directions: Array, tolerance: float) -> Array:
-        """Up to 1 on an edge of that direction. What chance would give there is taken off."""
+        """Score each pixel up to 1 for lying on an edge of its direction, less the local mean."""
         if tolerance not in self._fields:
             fields = [self._field(n, tolerance) for n in range(DIRECTIONS)]
             self._fields[tolerance] = np.pad(fields, ((0, 0), (1, 1), (1, 1)))
@@ -48,11 +50,11 @@ class Evidence:
         return np.asarray(self._bordered.take(self._places(pixels), axis=0))
 
     def swatch_at(self, pixels: Array) -> Array:
-        """Which colour of a small palette is there; `PALETTE` itself outside the frame."""
+        """The palette index of the colour at each pixel; `PALETTE` itself outside the frame."""
         return np.asarray(self._swatches.take(self._places(pixels)))
 
     def nearest(self, pixels: Array, normals: Array, reach: float) -> tuple[Array, Array]:
-        """How far along its normal the likeliest edge is from each point, and the belief in it."""
+        """Return the distance along each normal to the likeliest edge, and the belief in it."""
         steps = np.arange(-reach - 1, reach + 1.01, 0.5)
         probes = (pixels[:, None] + steps[:, None] * normals[:, None]).astype(np.float32)
         probes[..., 1] = probes[..., 1].clip(0, self.size[1] - 1)
@@ -64,17 +66,16 @@ class Evidence:
                 found[own] = cv2.remap(image[n], probes[own], None, cv2.INTER_CUBIC)
         before, here, after = gradient[:, :-2], gradient[:, 1:-1], gradient[:, 2:]
         belief = belief[:, 1:-1].clip(0, 1) * ((here >= before) & (here > after))
-        # From afar, a bold edge is likelier to be the one than a faint one that is nearer.
+        # In a wide search, prefer a strong edge to a faint one that is nearer.
         boldness = np.maximum(here, 0) ** min(0.5, reach / 40)
         best = (belief * boldness * np.exp(-0.5 * (steps[1:-1] / reach * 1.5) ** 2)).argmax(axis=1)
         at = np.arange(len(best)), best
         bend = np.minimum(before[at] - 2 * here[at] + after[at], -1e-9)
-        return steps[best + 1] + (0.25 * (before[at] - after[at]) / bend).clip(-0.3, 0.3), belief[
-            at
-        ]
+        subpixel = (0.25 * (before[at] - after[at]) / bend).clip(-0.3, 0.3)
+        return steps[best + 1] + subpixel, belief[at]
 
     def _places(self, pixels: Array) -> Array:
-        """Indices into a picture with a border, on which everything outside the frame lands."""
+        """Flat indices into a picture with a 1-pixel border, where all outside points land."""
         width, height = self.size
         x = (pixels[..., 0] + 1.5).clip(0, width + 1).astype(np.int32)
         return np.asarray(
@@ -102,7 +103,7 @@ class Evidence:
 
     @cached_property
     def _swatches(self) -> Array:
-        """Tints count for more than lightness, which shading changes."""
+        """Quantise to the palette. Hue counts for more than lightness, which shading changes."""
         steps = ([25, 45, 70], [-7, 5, 16], [-7, 6, 22])
         bins = [np.digitize(self.colours[..., c], steps[c]) * 4**c for c in range(3)]
         return np.pad(np.sum(bins, axis=0), 1, constant_values=PALETTE)
@@ -118,7 +119,7 @@ def _disc(radius: int) -> Array:
 
 
 def _gradient(colours: Array, direction: int) -> Array:
-    """Averaged along the edge with its sign, so that noise and texture cancel and lines do not."""
+    """The signed gradient, averaged along the edge so that noise and texture cancel out."""
     y, x = np.mgrid[-7:8, -7:8]
     cos, sin = _axis(direction)
     across, along = x * cos + y * sin, y * cos - x * sin

@@ -1,4 +1,4 @@
-"""A pair, as a caller gives it."""
+"""A point correspondence between the render and the reference, as a caller gives it."""
 
 from typing import Annotated
 

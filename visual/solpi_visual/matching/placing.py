@@ -1,4 +1,4 @@
-"""Place one body after another, the most rewarding first, until none wants to move."""
+"""Place bodies greedily, the largest gain first, until none moves."""
 
 import math
 import time
@@ -55,7 +55,7 @@ class _Placing:
         self._tried: dict[int, tuple[Array, float]] = {}
 
     def round(self, found: Estimate) -> Estimate:
-        """Of bodies that share an object, the one that gains most moves. The others wait."""
+        """Move each body once. Of bodies that share an object, only the one that gains most."""
         rig, values, placements = self._rig, found.values.copy(), dict(found.placements)
         moved: set[int] = set()
         for index, offer in sorted(self._offers(values), key=lambda pair: -pair[1].gain):
@@ -64,7 +64,7 @@ class _Placing:
                 del self._tried[index]
                 continue
             placements[index] = offer.placement
-            values[rig.of_body[index]] = offer.values * offer.placement.sure
+            values[rig.of_body[index]] = offer.values if offer.placement.sure else 0
             if rig.shift(index, values[None], before)[0] > 1:
                 moved.update(members)
         return replace(found, values=values, placements=placements)
@@ -86,7 +86,7 @@ class _Placing:
         return [change for n, change in enumerate(changes) if change and change not in changes[:n]]
 
     def _is_due(self, index: int, values: Array, seen: int) -> bool:
-        """A body is tried again only once others have moved it, or hide more or less of it."""
+        """Search for a body again only if others have moved it or changed how much is visible."""
         home = self._rig.without(values, self._rig.of_body[index])
         then, seen_then = self._tried.get(index, (home, math.inf))
         due = (

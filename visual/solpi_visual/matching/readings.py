@@ -1,4 +1,4 @@
-"""Explain pairs as plainly as can be: by which values are wrong, and which pairs."""
+"""Find the simplest explanation of the pairs: which values are wrong, and which are outliers."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,18 +10,18 @@ from solpi_visual.matching import adjust
 from solpi_visual.matching.rig import LIFT, ORBIT, SLIDE, STRETCH, TURN, Rig
 from solpi_visual.matching.ties import BLUNDER, SIGMA, Tie
 
-_CAMERA, _SIZES, _MORE_SIZES, _MOVE = 14, 16, 5, 3
-"""What each explanation costs, in squared standard deviations."""
+_CAMERA_PRICE, _SIZE_PRICE, _FURTHER_SIZE_PRICE, _MOVE_PRICE = 14, 16, 5, 3
+"""The penalty for freeing each group of values, in squared standard deviations."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One explanation of the pairs: which values were wrong, and which pairs are."""
+    """One explanation of the pairs. `free` holds the groups of rig indices that may change."""
 
     values: Array
     free: frozenset[frozenset[int]]
     picks: tuple[int | None, ...]
-    """For each pair, which of its points was meant; None for a blunder."""
+    """For each pair, which of its candidate points was meant; None for an outlier."""
     cost: float = np.inf
 
     @property
@@ -30,7 +30,7 @@ class Reading:
 
 
 class PairSolver:
-    """Starts from the plainest reading, and changes one choice at a time while that pays."""
+    """A local search that changes one choice at a time for as long as the cost falls."""
 
     def __init__(self, rig: Rig, ties: Sequence[Tie], allowed: Collection[int]) -> None:
         self.rig, self._ties = rig, ties
@@ -56,9 +56,9 @@ class PairSolver:
         self._sizes = self._groups([each[LIFT + STRETCH] for each in own])
         self._others = self._groups([*dials, *(each[SLIDE + TURN] for each in parts)])
         self._prices = (
-            {self._camera: _CAMERA}
-            | dict.fromkeys(self._moves, _MOVE)
-            | dict.fromkeys(self._others, _SIZES)
+            {self._camera: _CAMERA_PRICE}
+            | dict.fromkeys(self._moves, _MOVE_PRICE)
+            | dict.fromkeys(self._others, _SIZE_PRICE)
         )
 
     def _groups(self, places: Sequence[Array]) -> list[frozenset[int]]:
@@ -67,7 +67,7 @@ class PairSolver:
         ]
 
     def _carrier(self, thing: int) -> int:
-        """What moves an object: a whole table, or else the least that the source can move."""
+        """The body that moves an object: its whole group, or else the smallest driven body."""
         rig = self.rig
         able = [
             n
@@ -106,12 +106,12 @@ class PairSolver:
         )
 
     def blunders(self, values: Array, reading: Reading) -> dict[int, float]:
-        """By number, how many pixels each misses by."""
+        """How many pixels each outlier is off, by the pair's number."""
         gaps = self._distances(values, reading)
         return {n + 1: float(gaps[n]) for n, pick in enumerate(reading.picks) if pick is None}
 
     def errors(self, values: Array, reading: Reading) -> dict[int, float]:
-        """By object, how many pixels its other pairs miss by."""
+        """The mean error in pixels of each object's pairs, without the outliers."""
         pairs = zip(self._ties, reading.picks, strict=True)
         owners = np.array([-1 if pick is None else tie.owner for tie, pick in pairs])
         gaps = self._distances(values, reading)
@@ -121,7 +121,7 @@ class PairSolver:
         return np.asarray(np.linalg.norm(self.gaps(values[None], reading.picks)[0], axis=1))
 
     def solve(self) -> Reading:
-        # Which of several edges is meant shows only once the other pairs have had their say.
+        # Leave out ambiguous edge pairs at first: only the others can show which edge is meant.
         picks = tuple(None if tie.tangents[1:].any() else 0 for tie in self._ties)
         best = self._solved(
             Reading(self._start(picks), frozenset([self._camera, *self._moves]), picks)
@@ -133,11 +133,11 @@ class PairSolver:
         return best
 
     def _start(self, picks: tuple[int | None, ...]) -> Array:
-        """A camera may be anywhere around the scene."""
+        """Solve each camera from eight starts, since it may be anywhere around the scene."""
         values, misses = self.rig.rest, self.misses(picks)
         for own in self.rig.of_camera:
             free = np.array([n for n in own[:-1] if n in self._camera], int)
-            turns = np.linspace(-np.pi, np.pi, 9)[1:] * (own[ORBIT] in free)
+            turns = np.linspace(-np.pi, np.pi, 9)[1:] if own[ORBIT] in free else np.zeros(1)
             starts = (
                 np.where(np.arange(len(values)) == own[ORBIT], turn, 0) for turn in np.unique(turns)
             )
@@ -151,9 +151,9 @@ class PairSolver:
         choices = zip(self._ties, reading.picks, strict=True)
         sized = sum(group in reading.free for group in self._sizes)
         # Someone who misjudged one object's size has likely misjudged the next one's.
-        prices = sum(self._prices.get(group, 0) for group in reading.free) + (
-            sized and _SIZES + _MORE_SIZES * (sized - 1)
-        )
+        prices = sum(self._prices.get(group, 0) for group in reading.free)
+        if sized:
+            prices += _SIZE_PRICE + _FURTHER_SIZE_PRICE * (sized - 1)
         doubts = sum(BLUNDER if pick is None else tie.doubts[pick] for tie, pick in choices)
         return replace(
             reading,

@@ -1,7 +1,8 @@
-"""A scene's freedoms as one vector, in which zero is the scene as it stands.
+"""All that can move in a scene, as one parameter vector in which zero means unchanged.
 
-Each body has eight values. Each camera has seven: it orbits a point in the scene, since an orbit, a
-pan and a zoom look unlike one another, where a step aside and a turn look much the same.
+Each body has eight values and each camera seven. A camera orbits a point in the scene, because an
+orbit, a pan and a zoom are easy to tell apart in a picture, while a sideways step and a turn are
+not.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,11 +21,14 @@ from solpi_visual.matching.bodies import Body, bodies_of
 SLIDE, LIFT, TURN, GROW, STRETCH = [0, 1], [2], [3], [4], [5, 6, 7]
 """Columns of `Rig.of_body`: distances, radians about z, and logarithms of sizes."""
 ORBIT, TILT, ROLL, ACROSS, UP, DOLLY, LENS = range(7)
+"""Columns of `Rig.of_camera`."""
 _BODY_SPREAD = np.array([0.05, 0.05, 0.04, 0.25, 0.2, 0.15, 0.15, 0.15])
 _CAMERA_SPREAD = np.array([0.15, 0.1, 0.05, 0.12, 0.12, 0.15, 0.15])
 
 
 class Rig:
+    """`of_body` and `of_camera` give indices into the vector, and `rest` is the zero vector."""
+
     def __init__(self, scene: SceneMap, sizes: Sequence[Size]) -> None:
         """There is one size for each of the scene's cameras."""
         self.scene, self.sizes = scene, sizes
@@ -38,16 +42,16 @@ class Rig:
         self.add([])
 
     def add(self, bodies: Sequence[Body]) -> None:
-        """Their values go at the end, so that all others keep their places."""
+        """Append bodies. The indices of existing values stay the same."""
         self.bodies += bodies
         spreads = np.array([self._spreads(body) for body in self.bodies])
         self.of_body = self.of_camera.size + np.arange(spreads.size).reshape(spreads.shape)
         self.spread = np.concatenate([np.tile(_CAMERA_SPREAD, len(self.sizes)), spreads.ravel()])
-        """How far off each value may well be."""
+        """The prior standard deviation of each value."""
         self.rest = np.zeros(len(self.spread))
 
     def _spreads(self, body: Body) -> Array:
-        """Whoever placed a small thing was not wrong by many times its size."""
+        """A small object is unlikely to be misplaced by many times its own size."""
         size = np.linalg.norm(np.ptp(body.corners, axis=0))
         spreads = _BODY_SPREAD.copy()
         spreads[:3] *= min(self._width_at(body.corners.mean(axis=0)), 14 * size + 1e-9)
@@ -55,7 +59,7 @@ class Rig:
         return spreads
 
     def _rests(self, body: Body) -> bool:
-        """What stands on something most likely does so in the reference too."""
+        """Whether it stands on another object, as it then probably does in the reference too."""
         foot, (low, high) = body.foot, self._extents
         over = ((low[:, :2] <= foot[:2]) & (foot[:2] <= high[:, :2])).all(axis=1)
         return bool(
@@ -66,7 +70,7 @@ class Rig:
         return {thing for n in bodies for thing in self.bodies[n].members}
 
     def without(self, values: Array, places: Array) -> Array:
-        """`values`, with those at `places` back at rest."""
+        """A copy of `values` with zero at the indices `places`."""
         values = values.copy()
         values[places] = 0
         return values
@@ -79,10 +83,10 @@ class Rig:
         }
         poses = np.tile(np.eye(4), (len(values), len(places), 1, 1))
         moving = np.flatnonzero(np.abs(values).sum(axis=0)[self.of_body].sum(axis=1))
-        # Shapes change first, then parts move, then what they are parts of.
+        # Apply changes of shape first, then moves of parts, then moves of their groups.
         for n in sorted(
             moving,
-            key=lambda n: len(self.bodies[n].members) * (GROW[0] not in self.bodies[n].dials),
+            key=lambda n: 0 if GROW[0] in self.bodies[n].dials else len(self.bodies[n].members),
         ):
             body, own = self.bodies[n], values[:, self.of_body[n]]
             if which := [k for k, thing in enumerate(body.members) if thing in places]:
@@ -104,10 +108,8 @@ class Rig:
         self, view: int, values: Array, points: Array, owners: Array, precision: type = float
     ) -> Array:
         """For each row of `values`, the pixels of `points` on the objects `owners`."""
-        things, still = (
-            np.unique(owners).tolist(),
-            not np.ptp(values[:, self.of_camera[view]], axis=0).any(),
-        )
+        things = np.unique(owners).tolist()
+        still = not np.ptp(values[:, self.of_camera[view]], axis=0).any()
         cameras = self.cameras(view, values[:1] if still else values)
         matrices: Array = (cameras[:, None] @ self.poses(values, things)).astype(precision)
         pixels: Array = np.empty((len(values), len(points), 2), precision)
@@ -121,7 +123,7 @@ class Rig:
         return Sight(self.mesh, self.poses(row)[0], self.cameras(view, row)[0], self.sizes[view])
 
     def shift(self, index: int, values: Array, other: Array) -> Array:
-        """How many pixels a body's corners lie apart, for each row of `values` and for `other`."""
+        """The mean distance in pixels of a body's corners, from `other` to each row of `values`."""
         members, rows = self.bodies[index].members, np.vstack([other, values])
         members = members[:: 1 + len(members) // 7]
         corners, gaps = np.vstack([self.scene.things[n].corners for n in members]), []
@@ -151,7 +153,7 @@ class Rig:
         )
 
     def _viewpoints(self, view: int, values: Array) -> tuple[Array, Array]:
-        """Matrices from the scene to the camera's space, and how much longer the lens is."""
+        """For each row, the matrix from the scene to the camera's space, and the zoom factor."""
         camera, distance = self.scene.cameras[view], self._distances[view]
         own = values[:, self.of_camera[view]]
         pivot = camera.pose[:3, 3] - distance * camera.pose[:3, 2]
@@ -173,7 +175,7 @@ class Rig:
         return float(np.median(np.abs((centres - camera.pose[:3, 3]) @ camera.pose[:3, 2])))
 
     def _width_at(self, point: Array, view: int = 0) -> float:
-        """Of the frame, in the scene's units."""
+        """The width of the frame at `point`, in the scene's units."""
         camera = self.scene.cameras[view]
         depth = np.linalg.norm(point - camera.pose[:3, 3]) if camera.lens else 1
         return float(2 * depth / camera.projection[0, 0])

@@ -1,4 +1,4 @@
-"""Search widely for a camera or a body, by scoring many poses at once."""
+"""Global search for the pose of a camera or a body, by scoring many poses at once."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,23 +25,23 @@ CHANGES = (
 )
 """The ways in which a body may be wrong, simplest first."""
 _SURPRISE = 0.04
-"""What a change of one `Rig.spread` takes off a score."""
+"""The score penalty for a change of one `Rig.spread`."""
 _DOUBT = 0.016
 """A pose that scores this much less than another is e times less likely."""
 _EXACT, _SHARP = 0.85, 0.35
-"""Shares of an outline on edges: all that can be expected, and enough to judge a shape by."""
+"""Shares of an outline on edges: enough to call it exact, and enough to judge its shape."""
 _PRICES, _PRICES_IF_ALIKE = ((0.7, 1), (0.28, 0.05)), ((0.55, 0.9), (0.08, 0.03))
-"""At those shares, what each freedom takes off a score, besides a place on the ground."""
+"""Interpolation tables from that share to the penalty for each freed value other than x and y."""
 _SHORT = 60
-"""Points of outline."""
+"""An outline with fewer points than this often matches by chance."""
 
 
 @dataclass(frozen=True)
 class Offer:
     values: Array
-    """The body's own."""
+    """The body's own eight values."""
     gain: float
-    """In score, less a price for each change, and weighted by how much outline it concerns."""
+    """The gain in score, less the penalties, weighted by the length of the outline."""
     placement: Placement
 
 
@@ -55,7 +55,7 @@ def climb(
         rows = np.tile(best, (count, 1))
         rows[1:, free] = dice.multivariate_normal(mean, covariance, count - 1, check_valid="ignore")
         elite = rows[np.argsort(-score(rows, tolerance))[: count // 7]]
-        # Measured from the old mean, the spread stays wide while the best are still on the move.
+        # Measuring from the old mean keeps the spread wide while the best samples still move.
         offsets = elite[:, free] - mean
         best, mean = elite[0], elite[:, free].mean(axis=0)
         covariance = 0.8 * offsets.T @ offsets / len(offsets) + 0.1 * covariance
@@ -70,7 +70,7 @@ def _grid(start: Array, free: Array, axes: Sequence[Array]) -> Array:
 
 
 def _peaks(scores: Array, apart: Callable[[int], Array], count: int) -> list[int]:
-    """The best rows, of which each is `apart` from the better ones."""
+    """Non-maximum suppression: the best rows, each `apart` from all better ones."""
     peaks, left = list[int](), scores.copy()
     while len(peaks) < count and np.isfinite(left).any():
         peaks.append(int(left.argmax()))
@@ -84,13 +84,13 @@ def _chances(scores: Array) -> Array:
 
 
 def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
-    """Try every pan and distance, then climb from the best few with all else free too."""
+    """Try a grid of pans and distances, then refine the best few with all values free."""
     rig, own = view.rig, view.rig.of_camera[view.index]
     near = [n for n in range(len(rig.scene.things)) if not rig.bodies[n].backdrop]
     alone = len(near) == 1
     things = near if alone else range(len(rig.scene.things))
     scorer = Scorer(view, rig.sight(view.index, values), things, alone=alone)
-    # A lens that several views share is left to the adjustment of them all.
+    # A lens that several views share is left to the joint adjustment.
     free = np.isin(own, allowed) & (np.bincount(rig.of_camera.ravel())[own] == 1)
 
     def score(rows: Array, tolerance: float) -> Array:
@@ -98,23 +98,23 @@ def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
 
     pan, swept = np.linspace(-0.3, 0.3, 31), [columns.ACROSS, columns.UP, columns.DOLLY]
     axes = zip([pan, pan, np.linspace(-0.24, 0.24, 5)], free[swept], strict=True)
-    rows = _grid(values, own[swept], [np.unique(axis * may) for axis, may in axes])
+    rows = _grid(values, own[swept], [axis if may else np.zeros(1) for axis, may in axes])
     pans = rows[:, own[swept[:2]]]
     peaks = _peaks(score(rows, COARSE), lambda n: np.abs(pans - pans[n]).max(axis=1) > 0.05, 4)
     spread = rig.spread[own] * (0.7, 0.7, 0.5, 0.15, 0.15, 0.4, 0.6)
-    steps = ([COARSE] * 8 + [MEDIUM] * 6) * bool(free.any())
+    steps = [COARSE] * 8 + [MEDIUM] * 6 if free.any() else []
     starts = (values, *rows[peaks])
     found = np.array([climb(score, row, own[free], spread[free], steps, 160) for row in starts])
     return np.asarray(found[score(found, MEDIUM).argmax()])
 
 
 def _surprise(rig: Rig, rows: Array, free: Array) -> Array:
-    """It is bounded, so that plain evidence wins however far away it is."""
+    """Penalise large changes, up to a cap, so that a clear match wins however far away it is."""
     return np.asarray(_SURPRISE * ((rows[:, free] / rig.spread[free]) ** 2).sum(axis=1).clip(0, 18))
 
 
 class BodySearch:
-    """Where one body fits the references best, with all else as it is."""
+    """Find where one body best fits the references, with everything else fixed."""
 
     def __init__(self, views: Sequence[View], sights: Sequence[Sight], index: int) -> None:
         self._rig, self.index, self._alike = views[0].rig, index, are_alike(views)
@@ -146,7 +146,7 @@ class BodySearch:
         return float(self.score(values[None], FINE)[0] + self.score(values[None], MEDIUM)[0]) / 2
 
     def agreement(self, values: Array) -> float:
-        """Over all the views, however unlikely the pose."""
+        """The score summed over all views, without the penalty for large changes."""
         return (
             float(sum(s(values[None], each)[0] for s in self._scorers for each in (FINE, MEDIUM)))
             / 2
@@ -163,7 +163,7 @@ class BodySearch:
         peaks = _peaks(scores, lambda n: rig.shift(self.index, rows, rows[n]) > 8, 2)
         best, free, price = self._simplest(home, [*rows[peaks], values], changes)
         gain = (self.merit(best) - price - self.merit(home)) * sum(s.stake for s in self._scorers)
-        # The grid has not tried this pose, which may lie beyond it or have freedoms that it lacks.
+        # The grid lacks this pose, which may lie beyond it or change other values too.
         on_grid = bool(np.isin(free, swept).all())
         top = self.score(best[None], MEDIUM) + (0 if on_grid else 3 * _DOUBT - price)
         rows, scores = np.vstack([rows, best]), np.append(scores, top)
@@ -176,7 +176,7 @@ class BodySearch:
         return Offer(best[own], gain, placement)
 
     def _middle(self, home: Array, rows: Array, scores: Array) -> Array:
-        """With no sharp peak, the mean of the likely places errs least, unless home is one."""
+        """With no sharp peak, take the mean of the likely places, or `home` if that is one."""
         chances, middle = _chances(scores), home.copy()
         middle[self._own] = chances @ rows[:, self._own]
         scatter = chances @ self._rig.shift(self.index, rows, middle)
@@ -185,7 +185,7 @@ class BodySearch:
     def _confidence(self, best: Array, home: Array, rows: Array, scores: Array) -> float:
         shift = self._rig.shift(self.index, best[None], home)[0]
         if shift < 3 and not self._stands_out(best, rows):
-            return 0  # Having nowhere better to go is not the same as being right.
+            return 0  # Finding no better place does not show that this one is right.
         radius = max(np.clip(self.seen / 35, 5, 10), 0.7 * shift)
         return float(_chances(scores)[self._rig.shift(self.index, rows, best) < radius].sum())
 
@@ -199,7 +199,7 @@ class BodySearch:
     def _simplest(
         self, home: Array, starts: list[Array], changes: Sequence[list[int]]
     ) -> tuple[Array, Array, float]:
-        """The best pose, its free values, and the price of those."""
+        """Return the best pose after penalties, its free indices, and its penalty."""
         found: list[tuple[Array, list[int]]] = [(home, [])]
         for change in changes[:1] if self._hidden else changes:
             row = self._tried(home, starts, self._own[change])
@@ -207,8 +207,8 @@ class BodySearch:
                 found.append((row, change))
             if self.is_exact(row):
                 break
-        # A box fits a sofa so loosely that any freedom would improve the score a little,
-        # and so does chance where an outline is short.
+        # Where the match is loose, as of a box to a sofa, or the outline is short, freeing any
+        # value improves the score a little. So the penalty is higher there.
         sharpness = max(self.on_edges(row) for row, _ in found) / max(self._best, 0.25)
         each = np.interp(sharpness, *(_PRICES_IF_ALIKE if self._alike else _PRICES))
         chance = (
@@ -217,7 +217,7 @@ class BodySearch:
             else 0.02
         )
         prices = [
-            each * len(set(change) - set(SLIDE)) + chance * bool(change) for _, change in found
+            each * len(set(change) - set(SLIDE)) + (chance if change else 0) for _, change in found
         ]
         best = int(
             np.argmax(

@@ -1,4 +1,4 @@
-"""Turn a pair's point of the render into a point of an object."""
+"""Turn pairs into tie points: a 3D point on an object, and its pixel in the reference."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,28 +12,28 @@ from solpi_visual.matching.pair import Pair
 from solpi_visual.matching.views import View
 
 SIGMA = 2.2
-"""In pixels: how well a point can be read off a picture."""
+"""The standard deviation, in pixels, of a point read off a picture."""
 BLUNDER = 17
-"""What it costs to call a pair wrong, in squared standard deviations."""
+"""The penalty for rejecting a pair as an outlier, in squared standard deviations."""
 _NEAR_CORNER, _NEAR_OUTLINE = 9, 12
 
 
 @dataclass(frozen=True, eq=False)
 class Tie:
-    """A pair in the scene's terms. A corner may lie behind another, so there can be a choice."""
+    """A pair resolved to 3D. One corner may lie behind another, so there can be several points."""
 
     view: int
     owner: int
     points: Array
     doubts: Array
-    """For each of the points, the cost of believing that it was meant."""
+    """For each of the points, the penalty for choosing it."""
     target: Array
     tangents: Array
     """For each of the points, the edge along which the target may slide; or zero."""
 
 
 def tie(pair: Pair, number: int, views: Sequence[View], scales: Sequence[Sequence[float]]) -> Tie:
-    """`scales` take each view's render and reference to the pixels in which we work."""
+    """`scales` convert each view's render and reference coordinates to the working size."""
     rig, what = views[0].rig, f"pair {number}"
     names, cameras = [body.name for body in rig.bodies], [c.name for c in rig.scene.cameras]
     for name, known in ((pair.object, names), (pair.camera, cameras)):
@@ -56,7 +56,7 @@ def tie(pair: Pair, number: int, views: Sequence[View], scales: Sequence[Sequenc
 
 
 def _corner(view: View, named: int | None, here: Array, there: Array, edge: bool) -> Tie | None:
-    """Only a named object offers its hidden corners. Three edges meet at each."""
+    """Tie to a corner of a bounding box. Hidden corners count only if the object is named."""
     rig, choices = view.rig, []
     near = np.unique(view.first_sight.outline.owners[_gaps(view, here) < _NEAR_CORNER]).tolist()
     for index in near if named is None else {named, *rig.bodies[named].members}:
@@ -94,4 +94,5 @@ def _on_object(view: View, named: int | None, here: Array, there: Array, edge: b
     if gaps.min() > _NEAR_OUTLINE:
         return None
     at = sight.outline[np.array([gaps.argmin()])]
-    return Tie(view.index, int(at.owners[0]), at.points, np.zeros(1), there, at.tangents * edge)
+    tangents = at.tangents if edge else np.zeros((1, 3))
+    return Tie(view.index, int(at.owners[0]), at.points, np.zeros(1), there, tangents)

@@ -1,4 +1,4 @@
-"""A reference beside the render from its camera, and the points by which a pose is scored."""
+"""A view is a reference with the render from its camera. A `Scorer` rates poses against one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ WORKING_SIDE = 800
 """Larger pictures are matched at this size, for which the tolerances in pixels are meant."""
 _OUTLINE_POINTS, _SURFACE_POINTS = 160, 120
 _COLOUR, _CONTRAST = 0.5, 0.45
-"""What these count for in a score, beside 1 for the edges."""
+"""Weights in a score, in which edges have a weight of 1."""
 _LAB_TOLERANCE = np.array([22, 9, 9], np.float32)
 
 
@@ -39,11 +39,11 @@ class View:
         self.rig, self.index, self.evidence, self.render = rig, index, evidence, render
         self.first_sight = rig.sight(index, rig.rest)
         self.colour_trust = 1.0
-        """From 0 to 1. A first guess at a photograph has colours that would only mislead."""
+        """The weight of colour, from 0 to 1. A rough scene's colours mislead on a photograph."""
 
     @cached_property
     def attainable(self) -> Array:
-        """For each object, how much of its outline our own render shows as an edge."""
+        """For each object, the share of its outline that is a visible edge in the render."""
         outline = self.first_sight.outline[~self.first_sight.outline.hidden]
         support = self._own.support(outline.pixels, direction_of(outline.normals), FINE)
         count = len(self.rig.scene.things)
@@ -54,9 +54,9 @@ class View:
 
     @cached_property
     def biases(self) -> Array:
-        """For each object, how far outside its silhouette an edge is found, in our own render.
+        """For each object, how far outside its silhouette the render's own edges are detected.
 
-        Smoothing along an edge draws a tight curve inwards by up to half a pixel.
+        Smoothing along an edge pulls a tight curve inwards by up to half a pixel.
         """
         outline = self.first_sight.outline
         outline = outline[outline.silhouette & ~outline.hidden]
@@ -80,7 +80,7 @@ class View:
         return cv2.GaussianBlur(lab(self.render), (0, 0), 1.2)
 
     def camera_shift(self, values: Array) -> float:
-        """By how many pixels the camera alone, so posed, moves what the render shows."""
+        """The median distance in pixels by which the camera's part of `values` moves the scene."""
         if not len(self.surface.points):
             return 0
         pixels = project(self.rig.cameras(self.index, values[None])[0], self.surface.points)
@@ -125,9 +125,9 @@ def are_alike(views: Sequence[View]) -> bool:
 
 
 class Scorer:
-    """How well some objects fit one view, for many poses at once.
+    """Scores how well some objects fit one view, for many poses at once.
 
-    What is visible is settled once, by `sight`, so a score holds for poses near that one.
+    Visibility is computed once, in `sight`, so scores are valid only for poses near that one.
     """
 
     def __init__(self, view: View, sight: Sight, members: Sequence[int], *, alone: bool) -> None:
@@ -139,7 +139,7 @@ class Scorer:
         self.stake = float(
             np.sqrt(np.bincount(outline.owners, np.where(outline.hidden, 0.1, 1))).sum()
         )
-        """What a gain in this score is worth, beside one in another."""
+        """The weight of a gain in this score against gains in other scorers."""
         outline = outline[
             _thinned(len(outline), round(_OUTLINE_POINTS * min(3, len(members) ** 0.5)))
         ]
@@ -174,7 +174,7 @@ class Scorer:
         return np.asarray(score)
 
     def is_undisturbed(self, values: Array) -> bool:
-        """Whether it is where the render has it, and the reference looks just the same there."""
+        """Whether the objects have not moved and the reference matches the render there."""
         view, outline = self._view, self._outline
         first, now = view.rig.project(
             view.index, np.array([view.rig.rest, values]), outline.points, outline.owners

@@ -1,4 +1,4 @@
-"""Blender scripts and .blend files, in one Blender process that stays warm."""
+"""Render Blender scripts and .blend files in one long-lived Blender process."""
 
 import base64
 import json
@@ -27,6 +27,7 @@ from solpi_visual.renderers.numbers import Number, in_code
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, RenderError, cause_in, program
 
 _MARK = "solpi: answered"
+# Where literals are not measurements: comments, strings, indices, counts and idioms like `/ 2`.
 _NO_MEASURE = (
     r"#.*",
     r"\"\"\"(?s:.*?)\"\"\"|'''(?s:.*?)'''",
@@ -78,7 +79,7 @@ class Blender(Renderer):
         self._worker = None
 
     def _ask(self, verb: str, text: str, suffix: str = "png", **details: Any) -> tuple[Any, bytes]:
-        """The worker's answer, and the file that it made."""
+        """Return the worker's answer and the file that it wrote."""
         self._worker = worker = self._worker or _Worker()
         request = {"verb": verb, "path": str(self.path), "text": text, "suffix": suffix, **details}
         try:
@@ -92,7 +93,7 @@ class Blender(Renderer):
 
 
 class BlendFile(Blender):
-    """Its text is a list of its settings."""
+    """A binary .blend file. Its text is a generated list of the settings that can be fitted."""
 
     def read(self) -> str:
         super().read()
@@ -121,7 +122,7 @@ class _Worker:
         assert self._process.stdin
         output, name = self._folder / f"output.{request['suffix']}", Path(request["path"]).name
         output.unlink(missing_ok=True)
-        with suppress(BrokenPipeError):  # What it printed as it died says more.
+        with suppress(BrokenPipeError):  # If it died, `_wait` reports its last output.
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
         self._wait(name, timeout)
@@ -149,7 +150,7 @@ def _end(process: "subprocess.Popen[bytes]", folder: Path) -> None:
 
 
 def _thing(pieces: list[dict[str, Any]]) -> Thing:
-    """An object's own mesh and its instances, as one."""
+    """Merge an object's own mesh and its instances."""
     first, vertices, triangles = pieces[0], [], []
     start = 0
     for piece in pieces:

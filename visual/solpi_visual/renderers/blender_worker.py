@@ -28,7 +28,7 @@ save_file, render_frame = bpy.ops.wm.save_as_mainfile, bpy.ops.render.render
 
 
 class Without:
-    """A group of operators, less those that a trial must not run: they write files, or end us."""
+    """Wraps a group of operators, and skips those that would write files or quit Blender."""
 
     def __init__(self, group: Any, *names: str) -> None:
         self.group, self.names = group, names
@@ -96,7 +96,7 @@ def open_blend(path: Path, text: str, again: bool = False) -> None:
 
 
 def list_settings() -> Iterator[str]:
-    """A .blend file has no text, so the values that may be fitted are given one."""
+    """List the values that may be fitted as assignments, since a .blend file has no text."""
 
     def setting(owner: str, data: Any, path: str) -> str:
         value = data.path_resolve(path)
@@ -122,7 +122,7 @@ def list_settings() -> Iterator[str]:
 
 
 def shortest(value: float) -> str:
-    """The fewest digits that give back this very single-precision number."""
+    """The fewest digits that round-trip this single-precision number."""
     texts = (f"{value:.{digits}g}" for digits in range(1, 10))
     return repr(float(next(text for text in texts if array("f", [float(text)])[0] == value)))
 
@@ -163,7 +163,7 @@ def packed(items: Any, field: str, kind: str) -> str:
 
 
 def pieces(graph: Any, meshes: bool, origins: "Origins | None") -> Iterator[Json]:
-    """An instance goes by the name of the object that places it."""
+    """Yield each visible mesh. An instance takes the name of the object that places it."""
     triangles = 0
     for instance in graph.object_instances:
         shown = instance.object
@@ -240,7 +240,7 @@ def tone(scene: Any, stops: list[float], output: Path) -> bool:
 
 
 def show_as_rendered() -> None:
-    """Only the viewport's geometry can be read outside a render."""
+    """Give the viewport the render's visibility, since only its geometry can be read."""
     for each in (*bpy.data.collections, *bpy.data.objects):
         if not each.library and each.hide_viewport != each.hide_render:
             each.hide_viewport = each.hide_render

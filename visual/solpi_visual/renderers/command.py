@@ -60,7 +60,7 @@ class Command(Renderer):
 
     @contextmanager
     def _file_with(self, text: str) -> Iterator[Path]:
-        """A trial stands beside the scene, so that what it includes is found."""
+        """Yield a file that holds `text`, beside the scene so that its includes are found."""
         if text == self.read() and self.path.name.isascii():  # POV-Ray opens no other name.
             yield self.path
             return
@@ -77,7 +77,7 @@ class PovRay(Command):
 
     def command(self, draft: bool) -> str:
         options = "+I{scene} +O{output} +W{width} +H{height} +FN +A -D -V -GS -GR"
-        return f"{shlex.quote(program('povray'))} {options}{' +WT1' * draft}"
+        return f"{shlex.quote(program('povray'))} {options}{' +WT1' if draft else ''}"
 
     def quoted(self, value: str) -> str:
         """POV-Ray splits its arguments again."""

@@ -1,4 +1,4 @@
-"""The numbers in a scene's text, and that text with other values in their place."""
+"""Find the numbers in a scene's text, and rewrite the text with other values."""
 
 import math
 import re
@@ -18,13 +18,13 @@ class Number:
     value: float
     line: int
     label: str
-    """The variable, keyword or attribute that it is given to."""
+    """The variable, keyword or attribute that it is assigned to."""
     step: float
-    """A change that is small, but can be seen."""
+    """A small but visible change, for finite differences."""
     low: float = -math.inf
     high: float = math.inf
     channel: int | None = None
-    """A colour such as `#ff8000` is three numbers in one place."""
+    """0, 1 or 2 in a colour such as `#ff8000`, which is three numbers with one span."""
 
 
 def colour_at(start: int, stop: int, levels: Sequence[int], line: int, label: str) -> list[Number]:
@@ -45,13 +45,14 @@ def in_code(text: str, skipped: str) -> Iterator[Number]:
         if found["colour"]:
             yield from colour_at(start, stop, bytes.fromhex(found["colour"][1:]), line, label)
         else:
-            start -= bool(_BEFORE_SIGN.search(before))
+            if _BEFORE_SIGN.search(before):
+                start -= 1
             value = float(text[start:stop])
             yield Number(start, stop, value, line, label, max(0.03, 0.03 * abs(value)))
 
 
 def _label(before: str) -> str:
-    """In `width, depth = 1, 2` each number has its own."""
+    """The name assigned to after `before`. In `width, depth = 1, 2` each number has its own."""
     if several := re.fullmatch(r"\s*(\w+(?:, *\w+)+) *=([^=(\[]*)", before):
         return "".join(several[1].split(",")[several[2].count(",") :][:1]).strip()
     return "".join(_LABEL.findall(before)[-1:])
@@ -69,7 +70,7 @@ def rewritten(text: str, numbers: Sequence[Number], values: Sequence[float]) -> 
             first = index - number.channel
             new = "#" + bytes(round(level) for level in values[first : first + 3]).hex()
         # In a path such as "10-20", the sign was all that kept two numbers apart.
-        gap = " " * (text[number.start - 1 : number.start].isdigit() and new[0] != "-")
+        gap = " " if text[number.start - 1 : number.start].isdigit() and new[0] != "-" else ""
         pieces += [text[done : number.start], gap, new]
         done = number.stop
     return "".join([*pieces, text[done:]])
@@ -77,4 +78,6 @@ def rewritten(text: str, numbers: Sequence[Number], values: Sequence[float]) -> 
 
 def _written(value: float, old: str) -> str:
     new = f"{round(value, 7) + 0.0:.7f}".rstrip("0")
-    return new.removesuffix(".") + ".0" * (new.endswith(".") and "." in old)
+    if not new.endswith("."):
+        return new
+    return f"{new}0" if "." in old else new[:-1]

@@ -21,7 +21,7 @@ TIMEOUT = 300
 
 
 class RenderError(SolpiError):
-    """The scene, as it is written, gives no picture."""
+    """The scene failed to render."""
 
 
 class Renderer:
@@ -49,7 +49,7 @@ class Renderer:
         return list(numbers.in_code(text, r"//.*|/\*(?s:.*?)\*/"))
 
     def frame(self, text: str, size: Size) -> Size:
-        """The size nearest to `size` that the scene fills. Most have no shape of their own."""
+        """The size nearest to `size` that the scene fills. Most scenes fill any aspect ratio."""
         return size
 
     def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
@@ -85,7 +85,7 @@ def renderer_for(path: Path, command: str | None = None, timeout: float = TIMEOU
 
 
 def program(name: str) -> str:
-    """The user's own install."""
+    """Find an installed program, by `SOLPI_<NAME>` or on PATH."""
     setting = f"SOLPI_{name.upper()}"
     wanted = os.environ.get(setting) or name
     if not (found := shutil.which(Path(wanted).expanduser(), path=search_path())):

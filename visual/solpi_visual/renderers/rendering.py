@@ -1,4 +1,4 @@
-"""`render`: a scene's picture, with its map kept for `compare`."""
+"""`render`: render a scene, and cache its scene map for `compare`."""
 
 import hashlib
 from dataclasses import dataclass

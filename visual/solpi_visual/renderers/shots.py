@@ -20,11 +20,11 @@ class Shot:
     reference: str
     camera: str | None
     size: Size
-    """At which to render."""
+    """The size to render at."""
 
 
 def named(reference: Name, folder: Path = Path()) -> tuple[str | None, str]:
-    """The camera and the picture in `CAMERA=PICTURE`. A file that exists is just that file."""
+    """Split `CAMERA=PICTURE`, unless a file has that whole name."""
     camera, _, picture = (whole := os.fspath(reference)).partition("=")
     return (
         (camera, picture) if picture and not (folder / split(whole)[0]).exists() else (None, whole)
@@ -32,7 +32,7 @@ def named(reference: Name, folder: Path = Path()) -> tuple[str | None, str]:
 
 
 def shots_of(references: Sequence[Name], renderer: Renderer, text: str) -> list[Shot]:
-    """Of several references, those that name no camera take the others in the order of names."""
+    """References that name no camera take the unused cameras in alphabetical order."""
     if not 1 <= len(references) <= MOST:
         raise InputError(f"give from 1 to {MOST} references")
     cameras, pictures = zip(*map(named, references), strict=True)

@@ -46,7 +46,7 @@ class Svg(Renderer):
             outside = [link for link in _links(svg) if not _is_near(link, self.path.parent)]
         except ElementTree.ParseError as error:
             raise RenderError(f"{name} is not valid SVG: {error}") from None
-        if outside:  # Or an agent could look at any picture on the machine by linking to it.
+        if outside:  # Otherwise an agent could see any picture on the machine by linking to it.
             raise InputError(
                 f"{name} links to {outside[0]}, outside the project; copy that file in"
             )
@@ -54,7 +54,7 @@ class Svg(Renderer):
 
 
 def draw(svg: str, folder: Path = Path(), size: Size | None = None) -> bytes:
-    """As a browser does, centre the drawing in a frame of another shape. A side of 0 is free."""
+    """Render to PNG, centred if `size` has another aspect ratio. A side of 0 is automatic."""
     width, height = (side or None for side in size or (0, 0))
     try:
         # Loading the system's fonts takes longer than most scenes take to draw.

@@ -32,7 +32,7 @@ _SHAPES = (
     "image",
 )
 _TAG = re.compile(rb"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
-_FINER = 4
+_UPSAMPLING = 4
 
 
 @dataclass
@@ -46,7 +46,7 @@ class _Shape:
 
 def map_of(svg: str, folder: Path, size: Size) -> SceneMap | None:
     data = svg.encode()
-    # Without a frame of its own, a drawing is as large as its shapes, and so is each one alone.
+    # Without a stated size, each shape drawn alone would get a frame of its own.
     if not (view := view_size(svg)) or len(shapes := _shapes(data)) > MOST_SHAPES:
         return None
     unit, things = max(view[0] / size[0], view[1] / size[1]), []
@@ -66,7 +66,7 @@ def map_of(svg: str, folder: Path, size: Size) -> SceneMap | None:
 
 
 def _shapes(data: bytes) -> list[_Shape]:
-    """In the order of painting. Those that are only defined for use elsewhere are left out."""
+    """List the shapes in painting order, except those only defined for use elsewhere."""
     parser, counts = expat.ParserCreate("utf-8"), Counter[str]()
     shapes: list[_Shape] = []
     inside: list[tuple[str, str]] = []
@@ -94,13 +94,13 @@ def _shapes(data: bytes) -> list[_Shape]:
 
 
 def _alone(data: bytes, shown: _Shape, shapes: list[_Shape]) -> str:
-    """The others stay as definitions, in case this one refers to them."""
+    """The SVG with only `shown` visible. Shapes that it refers to stay as definitions."""
     pieces, done = [], 0
     for shape in (shape for shape in shapes if shape is not shown):
         used = f"#{shape.name}".encode() in data[shown.start : shown.stop]
         pieces += [
             data[done : shape.start],
-            b"<defs>%s</defs>" % data[shape.start : shape.stop] * used,
+            b"<defs>%s</defs>" % data[shape.start : shape.stop] if used else b"",
         ]
         done = shape.stop
     return b"".join([*pieces, data[done:]]).decode()
@@ -115,7 +115,7 @@ def _traced(svg: str, folder: Path, size: Size) -> tuple[Array, Array, Array, Ar
         return None
     pixels = pixels[top : top + height, left : left + width]
     cover = np.pad(pixels[..., 3] / np.float32(pixels[..., 3].max()), 1)
-    fine = cv2.resize(cover, None, fx=_FINER, fy=_FINER) >= 0.5
+    fine = cv2.resize(cover, None, fx=_UPSAMPLING, fy=_UPSAMPLING) >= 0.5
     vertices, triangles = _triangulated(fine)
     moments = cv2.moments(cover)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + (left - 0.5, top - 0.5)
@@ -127,7 +127,7 @@ def _traced(svg: str, folder: Path, size: Size) -> tuple[Array, Array, Array, Ar
     plain = usual is not None and (solid == usual).all(axis=1).mean() > 0.6
     if not len(triangles):
         return None
-    vertices = (vertices + 0.5) / _FINER + (left - 1, top - 1)
+    vertices = (vertices + 0.5) / _UPSAMPLING + (left - 1, top - 1)
     return (
         centre + np.vstack([reach, -reach]),
         vertices,
@@ -145,8 +145,6 @@ def _triangulated(mask: Array) -> tuple[Array, Array]:
         own = [rings[outer], *(rings[hole] for hole in np.flatnonzero(parents == outer))]
         ends = np.cumsum([len(ring) for ring in own], dtype=np.uint32)
         found = mapbox_earcut.triangulate_float64(np.vstack(own), ends).astype(int).reshape(-1, 3)
-        vertices, triangles = (
-            np.vstack([vertices, *own]),
-            np.vstack([triangles, found + len(vertices)]),
-        )
+        triangles = np.vstack([triangles, found + len(vertices)])
+        vertices = np.vstack([vertices, *own])
     return vertices, triangles

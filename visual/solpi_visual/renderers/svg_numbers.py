@@ -1,4 +1,4 @@
-"""The measures and colours of an SVG file, in attributes and in styles."""
+"""Find the lengths, positions and colours of an SVG file, in attributes and in styles."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""`fit` and `undo` as a model calls them."""
+"""The tools `fit` and `undo`."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -89,7 +89,7 @@ class Editing:
         yield from self._recorded(own)
 
     def _scene(self, name: str | None) -> Scene:
-        """By default, the one last worked on."""
+        """The scene of that name, or by default the one last worked on."""
         if name:
             return self._scenes.setdefault(self._ctx.files.resolve(name), Scene(name, self._ctx))
         if not self._last:
@@ -97,7 +97,7 @@ class Editing:
         return self._last
 
     def _recorded(self, scene: Scene) -> Iterator[Part]:
-        """Make the file as it is a pass, which `undo` can bring back."""
+        """Record the file's current state as a pass, so that `undo` can restore it."""
         if scene in self._watchers:
             yield from self._watchers[scene].news()
         elif not scene.is_kept:

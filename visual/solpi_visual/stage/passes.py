@@ -1,4 +1,4 @@
-"""The line that each pass leaves in the history: what was changed, and what came of it."""
+"""Summarise each pass (an edit and its comparison) in one line that stays in the history."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,12 +26,15 @@ def pass_after(earlier: Pass | None, result: "Comparison") -> Pass:
     best = earlier["best"] if earlier else None
     if result.verdict != "unaligned" and not (best and best[1] < rank):
         best = [number, rank]
-    names = ["camera"] * bool(result.cameras) + [found.name for found in result.named("differs")]
+    names = ["camera"] if result.cameras else []
+    names += [found.name for found in result.named("differs")]
+    if result.light and not result.photograph:
+        names.append("light")
     return {
         "number": number,
         "best": best,
         "boxes": [region.bbox for region in result.regions],
-        "names": names + ["light"] * bool(result.light and not result.photograph),
+        "names": names,
         "sound": [found.name for found in result.named("matches")] + ["camera", "light"],
         "error": result.error,
         "verdict": result.verdict,
@@ -63,7 +66,7 @@ def _listed(what: str, names: list[str]) -> str:
 
 
 def changes_by(ctx: Context) -> str:
-    """What the last reply's calls did."""
+    """Describe what the last reply's tool calls changed."""
     reply = next((item for item in reversed(ctx.view.items) if isinstance(item, Reply)), Reply())
     changes = dict.fromkeys(change for call in reply.calls for change in _changes(call, ctx))
     if len(changes) > _MOST_VALUES:
@@ -107,7 +110,7 @@ def _in_context(old: str, new: str, text: str) -> Iterator[tuple[str, str]]:
 def _differences(
     before: list[str], after: list[str], title: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each changed value, under the object's name and the word that the value is given to."""
+    """Yield each changed value, labelled with its object and the name it is assigned to."""
     for tag, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         if tag != "equal":
             words = [
@@ -122,4 +125,4 @@ def _differences(
 
 
 def _clipped(tokens: list[str]) -> str:
-    return " ".join(tokens[:6] + ["…"] * (len(tokens) > 6)) or "nothing"
+    return " ".join([*tokens[:6], "…"] if len(tokens) > 6 else tokens) or "nothing"

@@ -48,7 +48,7 @@ def project_files(
 
 
 def _frame(reference: str) -> str:
-    """For a video without a time, its sharpest frame."""
+    """Return `reference`, adding the time of the sharpest frame if it is a video without one."""
     try:
         Source.of(named(reference)[1]).picture()
     except NotAnImage:

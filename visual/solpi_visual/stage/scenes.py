@@ -1,4 +1,4 @@
-"""A scene during a session: its warm renderer, its fresh renders and its earlier versions."""
+"""A scene during a session: its running renderer, its renders and its earlier versions."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,11 +24,11 @@ def readable(name: str, ctx: Context) -> str:
 
 
 def references(names: Sequence[str], ctx: Context) -> list[str]:
-    """Each `[CAMERA=]PICTURE` with its real path, once it may be read."""
+    """Check that each `[CAMERA=]PICTURE` may be read, and resolve its path."""
     from solpi_visual.renderers.shots import named
 
     pairs = (named(name, ctx.files.root) for name in names)
-    return [f"{camera}=" * bool(camera) + readable(picture, ctx) for camera, picture in pairs]
+    return [(f"{camera}=" if camera else "") + readable(picture, ctx) for camera, picture in pairs]
 
 
 def pictures(watch: Watch, ctx: Context) -> list[str]:
@@ -91,18 +91,15 @@ class Scene:
         return " ".join(disk.digest(file) if file.is_file() else "-" for file in files)
 
     def _used(self, path: Path) -> list[Path]:
-        """The files that the scene names, such as modules, includes and textures, and so on."""
+        """The files that the scene refers to, such as modules and textures, recursively."""
         found, texts = [], [self._text(path)]
         while texts:
             for file in _named_in(texts.pop(), path.parent):
                 if file not in found:
                     found.append(file)
-                    small = file.stat().st_size < _TEXT_BYTES and file.suffix in (
-                        ".py",
-                        ".inc",
-                        path.suffix,
-                    )
-                    texts += [to_text(disk.read_file(file))] if small else []
+                    is_source = file.suffix in (".py", ".inc", path.suffix)
+                    if file.stat().st_size < _TEXT_BYTES and is_source:
+                        texts.append(to_text(disk.read_file(file)))
         return found
 
     def _text(self, path: Path) -> str:

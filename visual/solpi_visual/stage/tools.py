@@ -1,4 +1,4 @@
-"""`magnify`, `compare` and `frames` as a model calls them."""
+"""The tools `magnify`, `compare` and `frames`."""
 
 from collections.abc import Iterator
 from typing import Annotated

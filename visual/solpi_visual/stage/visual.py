@@ -71,7 +71,10 @@ class Visual(Stage):
         return list(self._essential(offered)) if self._renders_itself else offered
 
     def _essential(self, tools: list[Tool]) -> Iterator[Tool]:
-        """Schemas cost tokens. The findings are the plan, and the render is an edit's check."""
+        """Drop what a watched scene makes redundant, since every schema costs tokens.
+
+        The findings replace a plan, and the automatic render replaces `then_run`.
+        """
         video = any(sources.split(name)[1] for w in self._watches for name in w.references)
         for tool in tools:
             if tool.role != "plan" and (video or tool.name != "frames"):
@@ -93,7 +96,7 @@ class Visual(Stage):
     def on_result(self, part: Part, ctx: Context) -> Part | None:
         unasked = part.command if part.added_by and not part.failed else None
         if unasked and any(watch.render in unasked for watch in self._watches):
-            # The comparison that follows says all that a renderer's banner could.
+            # The comparison that follows makes the renderer's own output redundant.
             return part.replace(
                 heading="[after:succeeded]", text="" if part.text[200:] else part.text
             )

@@ -1,4 +1,4 @@
-"""Carry out a `watch`: show the job, and compare each new render."""
+"""Carry out a `watch`: show the scene and references first, then compare each new render."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -54,7 +54,7 @@ def placed_key(render: str) -> str:
 
 
 def places(render: str) -> dict[str, str]:
-    """For each object, a mark that changes if it or the camera moves."""
+    """For each object, a hash that changes if it or the camera moves."""
     from solpi_visual.mapping import store
 
     if not (scene := store.find(Source.of(render).sha256)):
@@ -70,12 +70,15 @@ class Watcher:
         self.scene = Scene(watch.scene, ctx, watch) if watch.scene else None
 
     def stamp(self) -> str:
-        """The time shows a re-render to the same bytes, and the hash one within a clock tick."""
+        """Identify the render.
+
+        Its time catches identical re-renders, and its hash very fast ones.
+        """
         path = self._ctx.files.resolve(self.watch.render)
         return f"{path.stat().st_mtime_ns} {disk.digest(path)}" if path.is_file() else ""
 
     def refresh(self) -> Iterator[Part]:
-        """Nothing, unless the scene has changed and now fails."""
+        """Render the scene if it has changed. Yield a part only if that fails."""
         try:
             if self.scene:
                 self.scene.refresh()
@@ -85,7 +88,7 @@ class Watcher:
             )
 
     def opening(self) -> Iterator[Part]:
-        """What a model would otherwise spend its first requests on."""
+        """Show the scene and references once, which saves the model its first requests."""
         from solpi_visual.imaging.geometry import at_most
         from solpi_visual.renderers.shots import MAX_SIDE
 
@@ -103,6 +106,7 @@ class Watcher:
             )
 
     def news(self) -> Iterator[Part]:
+        """Yield a comparison if the render has changed since the last one."""
         yield from self.refresh()
         if (stamp := self.stamp()) and stamp != self._ctx.state.get(self.watch.key):
             try:
@@ -119,10 +123,8 @@ class Watcher:
         watch, ctx = self.watch, self._ctx
         wanted = [Source.of(readable(name, ctx)).key for name in self.pictures]
         renders = [Source.of(readable(name, ctx)).picture() for name in watch.renders]
-        earlier, pixels = (
-            ctx.state.get(f"pass of {watch.key}"),
-            sha256(b"".join(p.tobytes() for p in renders) + str(wanted).encode()),
-        )
+        earlier = ctx.state.get(f"pass of {watch.key}")
+        pixels = sha256(b"".join(p.tobytes() for p in renders) + str(wanted).encode())
         found = examine(self.pictures, watch.renders, watch.sensitivity, watch.ignore, ctx)
         result, now = found.result, passes.pass_after(earlier, found.result) | {"pixels": pixels}
         ctx.remember({f"pass of {watch.key}": now})
@@ -160,7 +162,7 @@ class Watcher:
 
 
 def _corners(result: "Comparison") -> Iterator[str]:
-    """A model recognises a corner in a photograph, but should not have to find it in the render."""
+    """List box corners in the render, so that a model need only find them in the reference."""
     listed = [f for f in result.objects if f.status != "matches" or result.verdict == "unaligned"]
     if listed and (
         result.verdict == "unaligned" or (result.photograph and result.verdict != "same")

@@ -1,1 +1,1 @@
-"""`frames`: the frames of a video that are worth a look."""
+"""`frames`: pick frames from a video."""

@@ -13,7 +13,7 @@ from solpi_visual.imaging.clips import Video
 
 SAMPLES = 120
 _DISTINCT = 0.12
-"""The least distance between two frames on a sheet, in units of a frame's own contrast."""
+"""The least distance between the signatures of two frames on a sheet."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def _frame(video: Video, number: int, pixels: Array) -> Frame:
 
 
 def _signature(pixels: Array) -> Array:
-    """The layout of a picture, whatever its size and exposure."""
+    """A tiny normalised copy, for comparing pictures whatever their size and exposure."""
     tiny = cv2.resize(pixels, (48, 36), interpolation=cv2.INTER_AREA).astype(np.float32)
     return np.asarray((tiny - tiny.mean()) / (tiny.std() + 4))
 
@@ -67,7 +67,7 @@ def distinct(video: Video, count: int) -> list[Frame]:
         _distance(a.signature, b.signature)
         for a, b in zip(frames, [frames[0], *frames], strict=False)
     ]
-    # A cut counts no more than a fast move, or it would use up many stretches.
+    # Cap each step, or a single cut would use up many stretches.
     travelled = np.cumsum(np.minimum(steps, sum(steps) / count))
     stretches = (travelled / (travelled[-1] + 1e-6) * (count - 0.01)).astype(int)
     chosen: list[Frame] = []

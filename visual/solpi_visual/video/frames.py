@@ -1,4 +1,4 @@
-"""`frames`: look into a video."""
+"""`frames`: make a contact sheet of a video, or extract one frame."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
