@@ -13,7 +13,7 @@ from solpi.stage import Services
 from solpi.stages.reduce import Patterns, Reduce
 from solpi.stages.reduce.line_kinds import line_kinds_with
 from solpi.stages.reduce.log import GAP, Log, clean
-from solpi.stages.reduce.receipt import draw_up
+from solpi.stages.reduce.receipt import build_receipt
 from solpi.testing import ScriptedModel, call
 
 CHATTER = "".join(f"step {n} of the work is under way\n" for n in range(1500))
@@ -184,7 +184,7 @@ WORDS = [
 def test_every_quote_is_in_its_line_of_the_log(pieces, failed):
     data = b"".join(pieces) + b"\n"
     lines = clean(data).decode(errors="replace").split("\n")
-    for number, quote in draw_up(Log(data), line_kinds_with(()), failed, 9999).quotes.items():
+    for number, quote in build_receipt(Log(data), line_kinds_with(()), failed, 9999).quotes.items():
         assert all(piece in lines[number - 1] for piece in quote.split(GAP))
 
 

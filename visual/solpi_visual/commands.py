@@ -65,16 +65,16 @@ def compare(output: Path | None, as_json: bool, **request: Any) -> None:
     names = request.pop("reference"), request.pop("render")
     for name in names:
         Source.of(name).picture()  # A bad file is refused before the slow imports.
-    from solpi_visual.comparing.comparison import examine
+    from solpi_visual.comparing.comparison import compare_views
 
-    examination = examine(names[:1], names[1:], **request)
+    compared = compare_views(names[:1], names[1:], **request)
     if output:
-        _save(examination.picture(), output, *names)
+        _save(compared.picture(), output, *names)
     if as_json:
-        emit_json(dataclasses.asdict(examination.result))
+        emit_json(dataclasses.asdict(compared.result))
     else:
-        say(str(examination.result))
-    sys.exit(0 if examination.result.verdict == "same" else 1)
+        say(str(compared.result))
+    sys.exit(0 if compared.result.verdict == "same" else 1)
 
 
 @click.command()

@@ -16,9 +16,9 @@ from solpi import (
     size_in_bytes,
 )
 from solpi.stages.reduce import model_quotes
-from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with, prints
+from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with, output_kind
 from solpi.stages.reduce.log import Log
-from solpi.stages.reduce.receipt import Receipt, draw_up
+from solpi.stages.reduce.receipt import Receipt, build_receipt
 from solpi.toolkit.text import describe, to_bytes, to_text
 
 _MAX_RECEIPT_SHARE = 0.75
@@ -73,10 +73,12 @@ class Reduce(Stage):
         if len(data) < size_in_bytes(self.min_size):
             return None
         own = {"logs": self.logs, "content": self.content}
-        kind = prints(run.command or "", {key: list(map(_name, own[key])) for key in own})
+        kind = output_kind(run.command or "", {key: list(map(_name, own[key])) for key in own})
         if kind == "content":
             return None
-        receipt = draw_up(Log(data), self._line_kinds(), run.failed, size_in_bytes(self.max_size))
+        receipt = build_receipt(
+            Log(data), self._line_kinds(), run.failed, size_in_bytes(self.max_size)
+        )
         if not (is_log or kind == "log" or run.failed or receipt.looks_like_log):
             return None
         if run.failed and self.model:

@@ -83,10 +83,10 @@ def scan(log: Log, line_kinds: LineKinds) -> Findings:
         if not line_kinds.has_leads(piece.replace(b"\r", b"\n")):
             continue
         for number, line in enumerate(piece.split(b"\n"), first):
-            kind, line = judged(line.rstrip(), line_kinds)
+            kind, line = classify(line.rstrip(), line_kinds)
             if kind == "pointer" and number > 1:
                 # Some tools mark an error only by printing its location on the next line.
-                above, line = judged(log.line(number - 1), line_kinds)
+                above, line = classify(log.line(number - 1), line_kinds)
                 classified = above in (*FAULTS, "warning", "detail")
                 kind, number = "plain" if classified else "diagnostic", number - 1
             if kind in LEADS and line:
@@ -96,7 +96,7 @@ def scan(log: Log, line_kinds: LineKinds) -> Findings:
     return findings
 
 
-def judged(line: bytes, line_kinds: LineKinds) -> tuple[str, bytes]:
+def classify(line: bytes, line_kinds: LineKinds) -> tuple[str, bytes]:
     """Return a line's kind and the text to quote.
 
     Of a line redrawn with carriage returns, such as a progress bar, quote the last state, or any
@@ -109,4 +109,4 @@ def judged(line: bytes, line_kinds: LineKinds) -> tuple[str, bytes]:
         kinds = {state: line_kinds.kind(state) for state in dict.fromkeys(states)}
         if faults := [state for state, kind in kinds.items() if kind in FAULTS]:
             return kinds[faults[0]], GAP.encode().join(faults)
-    return judged(states[-1], line_kinds)
+    return classify(states[-1], line_kinds)

@@ -14,11 +14,11 @@ from solpi.toolkit.shell import SimpleCommand, simple_commands
 
 _CONTEXT_KINDS = ("excerpt", "passed", "frame", "detail", "evidence")
 # Only this many bytes at each end of a long line are matched, which bounds the time per line.
-_ENDS = 600
+_END_BYTES = 600
 
 
 @cache
-def shipped() -> dict[str, Any]:
+def built_in() -> dict[str, Any]:
     data: dict[str, Any] = yaml.load(
         Path(__file__).with_name("line_kinds.yaml").read_bytes(), yaml.CBaseLoader
     )
@@ -43,15 +43,17 @@ class LineKinds:
     """Classifies lines. The first matching pattern wins, and the user's `own` come first."""
 
     def __init__(self, own: tuple[tuple[str, str], ...] = ()) -> None:
-        groups = (group for entry in shipped()["lines"] for group in entry.items())
+        groups = (group for entry in built_in()["lines"] for group in entry.items())
         rules = [*own, *((kind, pattern) for kind, patterns in groups for pattern in patterns)]
         self._kinds = [kind for kind, _ in rules]
         self._all = _compiled(pattern for _, pattern in rules)
         self._leads = _compiled(pattern for kind, pattern in rules if kind not in _CONTEXT_KINDS)
-        self._library = _compiled([shipped()["library"]])
+        self._library = _compiled([built_in()["library"]])
 
     def kind(self, line: bytes) -> str:
-        found = self._all.Match(line if len(line) < 2 * _ENDS else line[:_ENDS] + line[-_ENDS:])
+        found = self._all.Match(
+            line if len(line) < 2 * _END_BYTES else line[:_END_BYTES] + line[-_END_BYTES:]
+        )
         return self._kinds[min(found)] if found else "plain"
 
     def has_leads(self, text: bytes) -> bool:
@@ -68,29 +70,31 @@ def line_kinds_with(own: tuple[tuple[str, str], ...]) -> LineKinds:
     return LineKinds(own)
 
 
-def prints(command: str, own: Mapping[str, Sequence[str]]) -> Literal["content", "log", "unknown"]:
+def output_kind(
+    command: str, own: Mapping[str, Sequence[str]]
+) -> Literal["content", "log", "unknown"]:
     """Classify what `command` prints.
 
     If any part of it prints content, such as a file, it all counts as content: the model asked to
     see exactly that.
     """
-    verdicts = {_prints(simple, own) for simple in simple_commands(command)} - {"silent"}
+    verdicts = {_output_kind(simple, own) for simple in simple_commands(command)} - {"silent"}
     return "content" if "content" in verdicts else "log" if verdicts == {"logs"} else "unknown"
 
 
-def _prints(simple: SimpleCommand, own: Mapping[str, Sequence[str]]) -> str:
+def _output_kind(simple: SimpleCommand, own: Mapping[str, Sequence[str]]) -> str:
     program, *arguments = simple.words
     if simple.redirected or (simple.piped and program in ("head", "tail", "cat")):
         return "silent"
     options = {"--help" if word.startswith("--help") else word for word in arguments}
     if any(
-        f"{program} {o}" in shipped()["content_options"] or o in shipped()["content_options"]
+        f"{program} {o}" in built_in()["content_options"] or o in built_in()["content_options"]
         for o in options
     ):
         return "content"
-    for table, name in product((own, shipped()), (" ".join(simple.words[:2]), program)):
+    for table, name in product((own, built_in()), (" ".join(simple.words[:2]), program)):
         for verdict in ("unknown", "logs", "silent", "content"):
             if name in table.get(verdict, ()):
                 return verdict
-    scripts = {word.partition(":")[0] for word in arguments[:2] if program in shipped()["runners"]}
-    return "logs" if scripts & set(shipped()["logs"]) else "unknown"
+    scripts = {word.partition(":")[0] for word in arguments[:2] if program in built_in()["runners"]}
+    return "logs" if scripts & set(built_in()["logs"]) else "unknown"

@@ -9,10 +9,10 @@ from solpi.stages.reduce.line_kinds import LineKinds
 from solpi.stages.reduce.log import GAP, Log
 from solpi.stages.reduce.selection import QUOTE_BYTES, Selector
 
-_SHARE = 0.16
+_CONTEXT_SHARE = 0.16
 """The budget for context as a share of the log's size, clamped to the byte ranges below."""
 _FAILED_BUDGET, _PASSED_BUDGET = (1_800, 9_000), (500, 1_500)
-_TELLING = re.compile(r"(?i)error|fatal|fail|panic")
+_FAULT_WORD = re.compile(r"(?i)error|fatal|fail|panic")
 _ONLY_STATUS = re.compile(rb"(?i)exit(ed)?( with)? (code|status)|\*\*\* .*Error \d+$")
 
 
@@ -43,11 +43,11 @@ class Receipt:
         return "\n".join([point(facts), *lines])
 
 
-def draw_up(log: Log, line_kinds: LineKinds, failed: bool, limit: int) -> Receipt:
+def build_receipt(log: Log, line_kinds: LineKinds, failed: bool, limit: int) -> Receipt:
     findings = scan(log, line_kinds)
     selector = Selector(log, line_kinds, findings, failed)
     least, most = _FAILED_BUDGET if failed else _PASSED_BUDGET
-    chosen = selector.choose(min(max(least, int(log.size * _SHARE)), most, limit), limit)
+    chosen = selector.choose(min(max(least, int(log.size * _CONTEXT_SHARE)), most, limit), limit)
     shown = {
         f.lines[0]: next((n for n in f.lines if n in chosen), 0) for f in findings.distinct.values()
     }
@@ -75,7 +75,7 @@ def excerpt(line: str) -> str:
     if len(line) <= QUOTE_BYTES:
         return line
     head, tail = QUOTE_BYTES - 120, len(line) - 110
-    found = None if _TELLING.search(line, 0, head) else _TELLING.search(line, head, tail)
+    found = None if _FAULT_WORD.search(line, 0, head) else _FAULT_WORD.search(line, head, tail)
     if found:
         return GAP.join([line[:90], line[found.start() - 40 : found.start() + 160], line[tail:]])
     return GAP.join([line[:head], line[tail:]])

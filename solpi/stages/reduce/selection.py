@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from solpi.stages.reduce.findings import FAULTS, HEADING, LOCATION, Findings, judged
+from solpi.stages.reduce.findings import FAULTS, HEADING, LOCATION, Findings, classify
 from solpi.stages.reduce.line_kinds import LineKinds
 from solpi.stages.reduce.log import Log
 
@@ -61,7 +61,7 @@ class Rank:
     TEXT_BELOW = (11.5, 12.5, *range(13, 26))
 
 
-class Wish(NamedTuple):
+class Candidate(NamedTuple):
     """A line that may be quoted."""
 
     rank: float
@@ -73,7 +73,7 @@ class Wish(NamedTuple):
 class Selector:
     def __init__(self, log: Log, line_kinds: LineKinds, findings: Findings, failed: bool) -> None:
         self._log, self._line_kinds, self._findings = log, line_kinds, findings
-        self.line = cache(lambda number: judged(log.line(number), line_kinds))
+        self.line = cache(lambda number: classify(log.line(number), line_kinds))
         # In a run that passed, `file:line: text` is noise. In one that failed with nothing
         # worse, the warnings are the cause.
         self._faults: tuple[str, ...] = FAULTS if failed else ("failure", "error")
@@ -86,19 +86,19 @@ class Selector:
         chosen: set[int] = set()
         seen: set[bytes] = set()
         spent = 0
-        for wish in sorted(self._wishes()):
-            text = self.line(wish.number)[1].strip()
+        for candidate in sorted(self._candidates()):
+            text = self.line(candidate.number)[1].strip()
             # Repeated text is skipped, except evidence: each failure needs its own values.
             repeated = text in seen
             if (
-                wish.number in chosen
+                candidate.number in chosen
                 or not text
-                or (repeated and self.line(wish.number)[0] != "evidence")
+                or (repeated and self.line(candidate.number)[0] != "evidence")
             ):
                 continue
-            new = {wish.number, wish.lead or wish.number} - chosen
+            new = {candidate.number, candidate.lead or candidate.number} - chosen
             cost = sum(min(len(self.line(number)[1]), QUOTE_BYTES) + 6 for number in new)
-            essential = wish.rank <= Rank.ESSENTIAL and not repeated
+            essential = candidate.rank <= Rank.ESSENTIAL and not repeated
             if essential:  # Many faults must not crowd out all of their context.
                 budget = min(limit, max(budget, spent + min(self._log.size // 100, 3_000)))
             if spent + cost <= (limit if essential else budget):
@@ -107,8 +107,10 @@ class Selector:
                 spent += cost
         return chosen
 
-    def _wishes(self) -> Iterator[Wish]:
-        yield from (Wish(Rank.SUMMARY, number) for number in reversed(self._findings.summaries))
+    def _candidates(self) -> Iterator[Candidate]:
+        yield from (
+            Candidate(Rank.SUMMARY, number) for number in reversed(self._findings.summaries)
+        )
         yield from self._ending()
         few = sum(fault.count for fault in self.faults if fault.kind != "failure") <= _FEW_FAULTS
         all_repeats = few or len(self.faults) <= _SHORT_LIST
@@ -116,45 +118,45 @@ class Selector:
             fullest = max(finding.lines[:3], key=lambda n: len(self.line(n)[1].split()))
             # Rank from both ends inwards, so that the first and last faults survive a limit.
             depth = min(index, len(self.faults) - 1 - index) / len(self.faults)
-            yield Wish(
+            yield Candidate(
                 Rank.FAULT + depth, fullest if finding.kind == "failure" else finding.lines[0]
             )
             for repeat, number in enumerate(finding.lines if all_repeats else finding.lines[:3]):
                 if repeat and finding.kind != "failure":
                     penalty = Rank.REPEAT_AMONG_FEW if few else Rank.REPEAT_AMONG_MANY + repeat
-                    yield Wish(Rank.REPEAT + penalty, number)
+                    yield Candidate(Rank.REPEAT + penalty, number)
                 else:
                     penalty = 0
-                    yield Wish(Rank.LAST_RESORT, number)
+                    yield Candidate(Rank.LAST_RESORT, number)
                 for rank, line in self._around(number):
-                    yield Wish(rank + penalty + depth, line, number)
+                    yield Candidate(rank + penalty + depth, line, number)
         for fault in self.faults[:1] + self.faults[-3:]:
             earlier = [number for number in self._findings.commands if number < fault.lines[0]]
-            yield from (Wish(Rank.COMMAND_BEFORE_FAULT, number) for number in earlier[-1:])
-        yield from self._lesser()
+            yield from (Candidate(Rank.COMMAND_BEFORE_FAULT, number) for number in earlier[-1:])
+        yield from self._hints()
 
-    def _ending(self) -> Iterator[Wish]:
+    def _ending(self) -> Iterator[Candidate]:
         numbers = range(self._log.count, max(0, self._log.count - _ENDING_LINES), -1)
         worded = (n for n in numbers if _HAS_WORDS.search(self.line(n)[1]))
         # What a CI system prints long after the last fault is only its clean-up.
         last = max((fault.lines[-1] for fault in self.faults), default=self._log.count)
         for index, number in enumerate(worded):
             if index < 2:
-                yield Wish(Rank.LAST_TWO_LINES, number)
+                yield Candidate(Rank.LAST_TWO_LINES, number)
             elif index < 6 and not self.faults:
-                yield Wish(Rank.ENDING_WITHOUT_FAULTS, number)
+                yield Candidate(Rank.ENDING_WITHOUT_FAULTS, number)
             elif self.line(number)[0] != "passed" and self._log.count - last < 20:
-                yield Wish(Rank.ENDING + index, number)
+                yield Candidate(Rank.ENDING + index, number)
 
-    def _lesser(self) -> Iterator[Wish]:
+    def _hints(self) -> Iterator[Candidate]:
         """Hints of trouble, the latest first, since a job stops soon after its cause."""
         for kind, rank in Rank.HINTS.items():
             found = [] if kind in self._faults else self._findings.of(kind)
             for index, finding in enumerate(reversed(found[-60:])):
-                yield Wish(rank + index / 3, number := finding.lines[0])
+                yield Candidate(rank + index / 3, number := finding.lines[0])
                 if index < 8:
                     yield from (
-                        Wish(rank + index + r / 2, n, number) for r, n in self._around(number)
+                        Candidate(rank + index + r / 2, n, number) for r, n in self._around(number)
                     )
 
     def _around(self, lead: int) -> Iterator[tuple[float, int]]:

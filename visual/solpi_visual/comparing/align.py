@@ -14,9 +14,9 @@ from solpi_visual.imaging.arrays import (
     size_of_array,
 )
 
-_LEAST_CORNERS = 8
-_LEAST_SHIFT = 0.3
-_LEAST_GAIN = 0.015
+_MIN_CORNERS = 8
+_MIN_SHIFT = 0.3
+_MIN_GAIN = 0.015
 _AGREE = 0.03
 
 Gain = tuple[float, float, float]
@@ -48,7 +48,7 @@ def motion(reference: Array, render: Array) -> Motion:
     wanted, actual = grey(reference), grey(render)
     factor = max(2, max(actual.shape) // 320)
     corners = cv2.goodFeaturesToTrack(cv2.blur(shrunk(actual, factor), (3, 3)), 60, 0.04, 10)
-    if corners is None or len(corners) < _LEAST_CORNERS:
+    if corners is None or len(corners) < _MIN_CORNERS:
         return Motion()
     points = ((corners.reshape(-1, 2) + 0.5) * factor).astype(np.float32)
     actual = _as_bright_as(wanted, actual)
@@ -63,7 +63,7 @@ def motion(reference: Array, render: Array) -> Motion:
         points, np.where(flow < 1e4, points + flow, points[::-1]), cv2.RANSAC, 1.5 * tolerance
     )
     fits: Array = np.zeros(len(points), bool) if inliers is None else inliers.ravel() > 0
-    if fits.sum() >= max(2 * _LEAST_CORNERS, len(points) / 2, 2 * agreeing.sum()) and still < 0.2:
+    if fits.sum() >= max(2 * _MIN_CORNERS, len(points) / 2, 2 * agreeing.sum()) and still < 0.2:
         return Motion(None, still, other_view=_spread_out(points[fits], actual))
     # One object that moved, however many corners it has, is not a shift of the frame.
     if agreeing.mean() < max(0.4, 2 * still) or not _spread_out(points[agreeing], actual):
@@ -96,7 +96,7 @@ def edges_coincide(reference: Array, render: Array) -> bool:
 
 def _median_shift(flow: Array, within: float) -> tuple[float, float] | None:
     dx, dy = map(_snapped, np.median(flow[np.linalg.norm(flow, axis=1) < within], axis=0).tolist())
-    return (dx, dy) if np.hypot(dx, dy) >= _LEAST_SHIFT else None
+    return (dx, dy) if np.hypot(dx, dy) >= _MIN_SHIFT else None
 
 
 def _spread_out(points: Array, picture: Array) -> bool:
@@ -140,7 +140,7 @@ def exposure(reference: Array, render: Array) -> Gain | None:
         gains.append(
             round(float(np.exp(np.median(ratio[good & (np.abs(ratio - middle) < tolerance)]))), 3)
         )
-    real = max(abs(g - 1) for g in gains) >= _LEAST_GAIN and _helps(
+    real = max(abs(g - 1) for g in gains) >= _MIN_GAIN and _helps(
         np.array(gains), reference, render
     )
     return (gains[0], gains[1], gains[2]) if real else None

@@ -11,7 +11,7 @@ from solpi_visual.mapping import tone
 from solpi_visual.matching.views import View
 
 _POINTS = 1500
-_SHEEN = 0.02
+_SPECULAR = 0.02
 """The specular reflection of a plain material, whatever its colour."""
 _DARK = 0.004
 
@@ -44,7 +44,7 @@ class Appearance:
         """`values` pose the scene as the reference shows it; `moved` are the objects they move."""
         self._scene, self._photograph = view.rig.scene, photograph
         self._bodies = view.rig.bodies
-        self._outlined = set(view.first_sight.outline.owners.tolist())
+        self._outlined = set(view.initial_raster.outline.owners.tolist())
         self._patches = _patches(view, values)
         still = [own for n, own in self._patches.items() if n not in moved]
         lit = bool(self._scene.lights)
@@ -72,7 +72,7 @@ class Appearance:
         if self._scene.flat:
             return np.asarray(np.median(own.wanted, axis=0))
         gain = np.exp(own.gain - self.gain)
-        return np.asarray(((colour + _SHEEN) * gain - _SHEEN).clip(0, max(1, colour.max())))
+        return np.asarray(((colour + _SPECULAR) * gain - _SPECULAR).clip(0, max(1, colour.max())))
 
     def _differs(self, own: Patches) -> bool:
         usual, gain = np.median(own.actual, axis=0), own.gain - self.gain
@@ -89,18 +89,18 @@ class Appearance:
 
 
 def _patches(view: View, values: Array) -> dict[int, Patches]:
-    rig, sight = view.rig, view.rig.sight(view.index, values)
-    there, here = _interiors(sight.owners), _interiors(view.first_sight.owners)
+    rig, raster = view.rig, view.rig.raster(view.index, values)
+    there, here = _interiors(raster.owners), _interiors(view.initial_raster.owners)
     wanted, actual = (
         tone.levels(cv2.blur(cv2.LUT(pixels, LINEAR), (3, 3) if rig.scene.flat else (5, 5)))
-        for pixels in (view.evidence.pixels, view.render)
+        for pixels in (view.reference.pixels, view.render)
     )
     patches = {}
     for index in np.unique(there[there >= 0]).tolist():
         y, x = (axis[:: 1 + len(axis) // _POINTS] for axis in np.nonzero(there == index))
-        points = sight.surface(np.column_stack([x, y]).astype(float))
+        points = raster.surface(np.column_stack([x, y]).astype(float))
         pixels = rig.project(view.index, rig.rest[None], points, np.full(len(x), index))[0]
-        u, v = np.rint(pixels).clip(0, np.subtract(sight.size, 1)).astype(int).T
+        u, v = np.rint(pixels).clip(0, np.subtract(raster.size, 1)).astype(int).T
         if (seen := here[v, u] == index).sum() >= 4:
             pair = wanted[y[seen], x[seen]], actual[v[seen], u[seen]]
             patches[index] = Patches(*(tone.linear(each, rig.scene.tone) for each in pair))

@@ -27,7 +27,7 @@ from solpi_visual.imaging import drawing
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Box, overlap, union
 from solpi_visual.mapping import tone
-from solpi_visual.mapping.sight import Outline
+from solpi_visual.mapping.raster import Outline
 from solpi_visual.matching.estimate import SURE, Estimate
 from solpi_visual.matching.rig import GROW, STRETCH, TURN
 from solpi_visual.matching.views import View
@@ -59,7 +59,7 @@ class ByObject:
             outlines = {f.name: (self._outline(n, view), f.status) for n, f in self._found.items()}
             drawn = {name: own for name, own in outlines.items() if len(own[0])}
             name = self._rig.scene.cameras[view.index].name
-            panels.append((name, overlay(Pillow.fromarray(view.evidence.pixels), drawn)))
+            panels.append((name, overlay(Pillow.fromarray(view.reference.pixels), drawn)))
         return drawing.sheet(panels, 2) if panels[1:] else panels[0][1]
 
     def _listed(self) -> Iterator[int]:
@@ -72,7 +72,7 @@ class ByObject:
                 yield n
 
     def _outline(self, index: int, view: View) -> Outline:
-        outline = view.first_sight.outline
+        outline = view.initial_raster.outline
         return outline[np.isin(outline.owners, self._rig.bodies[index].members)]
 
     def _finding(self, index: int) -> ObjectFinding | None:
@@ -184,7 +184,7 @@ class ByObject:
         """The regions that no finding explains. In a lit scene, any fault can explain them all."""
         if not self._rig.scene.flat:
             return () if causes else regions
-        posed = self._rig.sight(0, self.estimate.values).outline
+        posed = self._rig.raster(0, self.estimate.values).outline
         boxes = []
         for n, found in self._found.items():
             own = posed[np.isin(posed.owners, self._rig.bodies[n].members)]

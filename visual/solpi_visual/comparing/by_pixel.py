@@ -10,7 +10,7 @@ from PIL.Image import Image as Picture
 
 from solpi.toolkit import images
 from solpi_visual.comparing import align, difference
-from solpi_visual.comparing.findings import SHOWN, Comparison
+from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN, Comparison
 from solpi_visual.comparing.regions import regions
 from solpi_visual.imaging import drawing, geometry
 from solpi_visual.imaging.arrays import Array, largest_channel, shrunk
@@ -115,7 +115,7 @@ class ByPixel:
             "render": self._actual,
             "difference": Pillow.fromarray(cv2.cvtColor(heat, cv2.COLOR_BGR2RGB)),
         }
-        boxes = [region.bbox for region in self.result.regions[:SHOWN]]
+        boxes = [region.bbox for region in self.result.regions[:MAX_REGIONS_SHOWN]]
         return drawing.sheet(
             [(name, drawing.numbered(p, boxes, 3)) for name, p in panels.items()], 3
         )

@@ -9,14 +9,14 @@ from solpi import InputError
 from solpi_visual.comparing.by_pixel import ByPixel
 from solpi_visual.comparing.findings import Comparison
 from solpi_visual.imaging import geometry
-from solpi_visual.imaging.arrays import both
-from solpi_visual.imaging.sources import Name, Source, viewed
+from solpi_visual.imaging.arrays import in_parallel
+from solpi_visual.imaging.sources import Name, Source, load_srgb
 from solpi_visual.mapping import store
 
 MAX_PIXELS = 9_000_000
 
 
-class Examination(Protocol):
+class DrawableComparison(Protocol):
     """A comparison's `result`, and a `picture` of it."""
 
     result: Comparison
@@ -31,23 +31,23 @@ def compare(
 
     A `sensitivity` of 2 finds differences half as strong, and more noise.
     """
-    return examine([reference], [render], sensitivity, ignore).result
+    return compare_views([reference], [render], sensitivity, ignore).result
 
 
-def examine(
+def compare_views(
     references: Sequence[Name],
     renders: Sequence[Name],
     sensitivity: float = 1,
     ignore: Sequence[Sequence[float]] = (),
     settled: Sequence[str] = (),
-) -> Examination:
+) -> DrawableComparison:
     """Compare each render with its reference. Several renders are views of one scene.
 
     The `settled` objects were placed by pairs, which are trusted over edges.
     """
     if not 0.1 <= sensitivity <= 10:
         raise InputError("sensitivity must be from 0.1 to 10")
-    pictures = [both(viewed, *names) for names in zip(references, renders, strict=True)]
+    pictures = [in_parallel(load_srgb, *names) for names in zip(references, renders, strict=True)]
     wanted, actual = pictures[0]
     if actual.width * actual.height > MAX_PIXELS:
         raise InputError(
@@ -63,7 +63,7 @@ def examine(
     from solpi_visual.matching.estimator import Estimator
     from solpi_visual.matching.views import views_of
 
-    views = views_of(maps[0].through(*(each.cameras[0] for each in maps)), pictures)
+    views = views_of(maps[0].with_cameras(*(each.cameras[0] for each in maps)), pictures)
     placed = [n for n, body in enumerate(views[0].rig.bodies) if body.name in settled]
     estimate = Estimator(views, sensitivity=sensitivity).estimate(settled=placed)
     return ByObject(views, estimate, ByPixel(wanted, actual, sensitivity, boxes), boxes)

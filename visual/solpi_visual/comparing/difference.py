@@ -14,8 +14,8 @@ import numpy as np
 from solpi_visual.imaging.arrays import (
     LINEAR,
     Array,
-    both,
     box_of,
+    in_parallel,
     largest_channel,
     shrunk,
     size_of_array,
@@ -67,7 +67,7 @@ def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box])
     noise = float(np.median(size[::7, ::7]))
     # In a noisy picture single pixels tell nothing, so the finest scale is left out.
     first = int(noise >= 1 and min(size.shape) >= 64)
-    pyramids = both(lambda pixels: list(_pyramid(pixels, first)), reference, render)
+    pyramids = in_parallel(lambda pixels: list(_pyramid(pixels, first)), reference, render)
     levels = list(zip(*pyramids, FLOORS[first:], strict=True))
     # Noise and compression leave faint differences. Without any, every difference is real.
     exact = not first and bool(((size[::3] > 0) & (size[::3] < 8)).mean() <= _FAINT)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from solpi_visual.imaging.geometry import Box, Size, region_box
 
-SHOWN = 8
+MAX_REGIONS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -138,8 +138,11 @@ class Comparison:
             lines.append("whole frame shifted: move by ({:+.1f}, {:+.1f}) px".format(*self.shift))
         if self.exposure:
             lines.append(f"whole frame exposure: {_gain(self.exposure)}")
-        lines += [f"{number}. {region}" for number, region in enumerate(self.regions[:SHOWN], 1)]
-        if (more := len(self.regions) - SHOWN) > 0:
+        lines += [
+            f"{number}. {region}"
+            for number, region in enumerate(self.regions[:MAX_REGIONS_SHOWN], 1)
+        ]
+        if (more := len(self.regions) - MAX_REGIONS_SHOWN) > 0:
             lines.append(f"… and {more} smaller.")
         return "\n".join(lines)
 

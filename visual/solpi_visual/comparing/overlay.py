@@ -9,7 +9,7 @@ from PIL.Image import Image as Picture
 
 from solpi_visual.imaging import drawing
 from solpi_visual.imaging.geometry import Box
-from solpi_visual.mapping.sight import Outline
+from solpi_visual.mapping.raster import Outline
 
 COLOURS = {"matches": (0, 255, 90), "differs": (255, 50, 50), "unsure": (255, 224, 0)}
 _SUBPIXEL = 4

@@ -5,34 +5,34 @@ import math
 import cv2
 import numpy as np
 
-from solpi_visual.comparing import align, objects, resized
+from solpi_visual.comparing import align, resized, shapes
 from solpi_visual.comparing.difference import Difference, Patch
 from solpi_visual.comparing.findings import Region
-from solpi_visual.comparing.objects import Pair, Shape
+from solpi_visual.comparing.shapes import Pair, Shape
 from solpi_visual.imaging.arrays import (
     LINEAR,
     Array,
-    both,
     grey,
+    in_parallel,
     largest_channel,
     size_of_array,
     window,
 )
 from solpi_visual.imaging.geometry import Box, overlap, padded, size_of, union
 
-Figures = tuple[tuple[float, float], tuple[float, float]]
+OffsetAndScale = tuple[tuple[float, float], tuple[float, float]]
 """An offset and a size ratio."""
-_MEASURED = 24
-_IN_PLACE: Figures = (0.0, 0.0), (1.0, 1.0)
+_MAX_MEASURED = 24
+_IN_PLACE: OffsetAndScale = (0.0, 0.0), (1.0, 1.0)
 _NONE: Pair = None, None
 
 
 def regions(found: Difference, reference: Array, render: Array) -> tuple[Region, ...]:
-    flat = objects.is_flat(render) and objects.is_flat(reference)
-    surfaces = both(lambda picture: objects.Surfaces(picture, flat), reference, render)
+    flat = shapes.is_flat(render) and shapes.is_flat(reference)
+    surfaces = in_parallel(lambda picture: shapes.Surfaces(picture, flat), reference, render)
 
     def explain(patches: list[Patch]) -> list[Pair]:
-        pairs = objects.pair_up(patches[: len(patches) if flat else _MEASURED], *surfaces)
+        pairs = shapes.pair_up(patches[: len(patches) if flat else _MAX_MEASURED], *surfaces)
         checked = zip(pairs, patches, strict=False)
         pairs = [
             p if flat or _is_credible(p, patch, reference, render) else _NONE
@@ -42,7 +42,7 @@ def regions(found: Difference, reference: Array, render: Array) -> tuple[Region,
 
     explained = list(zip(explain(found.patches), found.patches, strict=True))
     # Two faults that touch, or whose shadows do, make one patch.
-    for index in range(min(len(explained), _MEASURED)):
+    for index in range(min(len(explained), _MAX_MEASURED)):
         pair, patch = explained[index]
         if (rest := _outside(patch, pair)) and _is_another(other := explain([rest])[0], pair, flat):
             explained[index] = pair, _outside(patch, other) or patch
@@ -80,10 +80,10 @@ def _is_another(other: Pair, pair: Pair, exact: bool) -> bool:
     wanted, actual = other
     if not (wanted and actual) or set(other) & set(pair):
         return False
-    gap = objects.colour_gap(wanted.colour, actual.colour)
+    gap = shapes.colour_gap(wanted.colour, actual.colour)
     changes = _changes(_between(wanted, actual), actual.size, gap, exact)
     # In a lit scene, a shadow that falls elsewhere darkens a surface but leaves its tint.
-    retinted = objects.colour_gap(wanted.mark, actual.mark) > 8
+    retinted = shapes.colour_gap(wanted.signature, actual.signature) > 8
     return changes != ["differs"] if exact else retinted
 
 
@@ -134,7 +134,7 @@ def _region(
     pair = wanted, actual
     bbox = union(*(patch.box for patch in patches), *(shape.bbox for shape in pair if shape))
     have, want = _colour(actual, patches[0], render), _colour(wanted, patches[0], reference)
-    gap = objects.colour_gap(have, want)
+    gap = shapes.colour_gap(have, want)
     figures, changes = None, ["missing" if wanted else "extra" if actual else "differs"]
     if wanted and actual:
         figures = _between(wanted, actual)
@@ -177,7 +177,7 @@ def _completed(pair: Pair, reference: Array, render: Array) -> Pair:
 
 
 def _changes(
-    figures: Figures, sides: tuple[float, float], colour_gap: int, exact: bool
+    figures: OffsetAndScale, sides: tuple[float, float], colour_gap: int, exact: bool
 ) -> list[str]:
     offset, ratio = figures
     growth = math.hypot(*(side * (r - 1) for side, r in zip(sides, ratio, strict=True)))
@@ -189,13 +189,13 @@ def _changes(
     return [name for name, holds in signs.items() if holds] or ["differs"]
 
 
-def _between(wanted: Shape, actual: Shape) -> Figures:
+def _between(wanted: Shape, actual: Shape) -> OffsetAndScale:
     dx, dy = (round(w - a, 1) + 0.0 for w, a in zip(wanted.centre, actual.centre, strict=True))
     wider, taller = (round(w / a, 3) for w, a in zip(wanted.size, actual.size, strict=True))
     return (dx, dy), (wider, taller)
 
 
-def _by_texture(patch: Patch, reference: Array, render: Array) -> Figures | None:
+def _by_texture(patch: Patch, reference: Array, render: Array) -> OffsetAndScale | None:
     """Where no outline is found: edges that stayed, or a texture that moved as one."""
     edges = _edges(patch.box, reference, render)
     strengths = sorted(float(each.mean()) for each in edges)
@@ -220,4 +220,4 @@ def _by_texture(patch: Patch, reference: Array, render: Array) -> Figures | None
 
 
 def _colour(shape: Shape | None, patch: Patch, picture: Array) -> tuple[int, ...]:
-    return shape.colour if shape else objects.typical_colour(picture[window(patch.box)][patch.mask])
+    return shape.colour if shape else shapes.typical_colour(picture[window(patch.box)][patch.mask])

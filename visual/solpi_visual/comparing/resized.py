@@ -8,7 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.objects import Shape, colour_gap, typical_colour
+from solpi_visual.comparing.shapes import Shape, colour_gap, typical_colour
 from solpi_visual.imaging.arrays import Array, largest_channel, size_of_array, window
 from solpi_visual.imaging.geometry import padded, size_of
 

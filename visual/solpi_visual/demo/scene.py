@@ -30,43 +30,43 @@ class Shape:
 
 def scenes(seed: int) -> tuple[str, str]:
     """The true scene and the faulty one, as SVG."""
-    dice = random.Random(seed)
-    cells = dice.sample(range(_COLUMNS * _ROWS), 11)
-    true = [_shape(dice, cell, hue=index / 11, tiny=index == 0) for index, cell in enumerate(cells)]
-    faulty = [dice.choice([_recoloured, _nudged])(dice, true[0]), *true[1:]]
+    rng = random.Random(seed)
+    cells = rng.sample(range(_COLUMNS * _ROWS), 11)
+    true = [_shape(rng, cell, hue=index / 11, tiny=index == 0) for index, cell in enumerate(cells)]
+    faulty = [rng.choice([_recoloured, _nudged])(rng, true[0]), *true[1:]]
     kinds = [_moved, _resized, _recoloured]
-    faults = kinds + dice.choices(kinds, k=dice.randint(2, 4))
-    for index, fault in zip(dice.sample(range(1, len(true)), len(faults)), faults, strict=True):
-        faulty[index] = fault(dice, true[index])
+    faults = kinds + rng.choices(kinds, k=rng.randint(2, 4))
+    for index, fault in zip(rng.sample(range(1, len(true)), len(faults)), faults, strict=True):
+        faulty[index] = fault(rng, true[index])
     order = sorted(range(len(cells)), key=cells.__getitem__)
     return _svg([true[i] for i in order]), _svg([faulty[i] for i in order])
 
 
-def _shape(dice: random.Random, cell: int, hue: float, tiny: bool) -> Shape:
-    x, y = (_CELL * n + _CELL // 2 + dice.randint(-14, 14) for n in divmod(cell, _COLUMNS)[::-1])
-    rx, ry = (dice.randint(3, 4) if tiny else dice.randint(18, 40) for _ in range(2))
-    return Shape(dice.choice(["rect", "circle", "ellipse"]), x, y, rx, ry, hue)
+def _shape(rng: random.Random, cell: int, hue: float, tiny: bool) -> Shape:
+    x, y = (_CELL * n + _CELL // 2 + rng.randint(-14, 14) for n in divmod(cell, _COLUMNS)[::-1])
+    rx, ry = (rng.randint(3, 4) if tiny else rng.randint(18, 40) for _ in range(2))
+    return Shape(rng.choice(["rect", "circle", "ellipse"]), x, y, rx, ry, hue)
 
 
-def _signed(dice: random.Random, least: int, most: int) -> int:
-    return dice.choice([-1, 1]) * dice.randint(least, most)
+def _signed(rng: random.Random, least: int, most: int) -> int:
+    return rng.choice([-1, 1]) * rng.randint(least, most)
 
 
-def _moved(dice: random.Random, shape: Shape) -> Shape:
-    return replace(shape, x=shape.x + _signed(dice, 4, 22), y=shape.y + _signed(dice, 0, 22))
+def _moved(rng: random.Random, shape: Shape) -> Shape:
+    return replace(shape, x=shape.x + _signed(rng, 4, 22), y=shape.y + _signed(rng, 0, 22))
 
 
-def _nudged(dice: random.Random, shape: Shape) -> Shape:
-    return replace(shape, x=shape.x + _signed(dice, 2, 4), y=shape.y + _signed(dice, 0, 4))
+def _nudged(rng: random.Random, shape: Shape) -> Shape:
+    return replace(shape, x=shape.x + _signed(rng, 2, 4), y=shape.y + _signed(rng, 0, 4))
 
 
-def _resized(dice: random.Random, shape: Shape) -> Shape:
-    rx, ry = (half + _signed(dice, 4, 10) for half in (shape.half_width, shape.half_height))
+def _resized(rng: random.Random, shape: Shape) -> Shape:
+    rx, ry = (half + _signed(rng, 4, 10) for half in (shape.half_width, shape.half_height))
     return replace(shape, half_width=rx, half_height=ry)
 
 
-def _recoloured(dice: random.Random, shape: Shape) -> Shape:
-    return replace(shape, hue=shape.hue + dice.uniform(0.15, 0.85))
+def _recoloured(rng: random.Random, shape: Shape) -> Shape:
+    return replace(shape, hue=shape.hue + rng.uniform(0.15, 0.85))
 
 
 def _svg(shapes: list[Shape]) -> str:

@@ -45,7 +45,7 @@ class Effects:
             if any(name in names and aspect in aspects for name, aspect in self.of(index))
         ]
 
-    def enough_for_lights(self, indices: list[int]) -> list[int]:
+    def independent_for_lights(self, indices: list[int]) -> list[int]:
         """Drop redundant numbers, zeros first: a sun has three angles, but two can aim it."""
 
         def settings(values: Array) -> Array:

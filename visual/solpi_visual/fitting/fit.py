@@ -15,22 +15,22 @@ from solpi import InputError, SolpiError
 from solpi.toolkit import disk
 from solpi.toolkit.text import valid_text
 from solpi_visual.comparing.findings import Comparison
-from solpi_visual.fitting.finishing import finish, match_pixels
-from solpi_visual.fitting.shaping import shape
+from solpi_visual.fitting.layout import fit_layout
+from solpi_visual.fitting.refinement import match_pixels, refine
+from solpi_visual.fitting.state import FitState
 from solpi_visual.fitting.trials import OutOfTime, Trials
-from solpi_visual.fitting.workbench import Workbench
 from solpi_visual.imaging.sources import Name
-from solpi_visual.matching.doubts import doubts
 from solpi_visual.matching.pair import Pair
+from solpi_visual.matching.uncertainty import undetermined
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, renderer_for
 from solpi_visual.renderers.shots import shots_of
 
-SECONDS = 120
-MOST_PAIRS = 300
+DEFAULT_SECONDS = 120
+MAX_PAIRS = 300
 
 
 @dataclass(frozen=True)
-class Error:
+class ObjectError:
     """How many pixels an object is from where the reference shows it; None if it was not found."""
 
     name: str
@@ -44,7 +44,7 @@ class Fit:
     comparison: Comparison
     """Of the fitted scene."""
     notes: tuple[str, ...] = ()
-    errors: tuple[Error, ...] = ()
+    errors: tuple[ObjectError, ...] = ()
     undetermined: tuple[str, ...] = ()
     blunders: tuple[int, ...] = ()
     """The pairs that contradict the rest and were set aside, counted from 1."""
@@ -86,7 +86,7 @@ def fit(
     free: Sequence[str] = (),
     pairs: Sequence[Pair | Mapping[str, Any]] = (),
     write: bool = False,
-    seconds: float = SECONDS,
+    seconds: float = DEFAULT_SECONDS,
     command: str | None = None,
     timeout: float = TIMEOUT,
     progress: Callable[[str], None] = lambda step: None,
@@ -132,37 +132,37 @@ def fit_with(
     if not seconds > 0:
         raise InputError("the time for a fit must be more than 0 seconds")
     deadline, checked, text = time.monotonic() + seconds, _pairs(pairs), renderer.read()
-    bench = Workbench(
+    state = FitState(
         Trials(renderer, text, shots_of(references, renderer, text), deadline), progress
     )
     notes = []
     try:
-        _work(bench, [free] if isinstance(free, str) else free, checked, as_shown)
+        _run_steps(state, [free] if isinstance(free, str) else free, checked, as_shown)
     except OutOfTime:
         notes.append(f"The time of {seconds:g} s ran out; this is the best until then.")
     progress("comparing")
-    new = bench.trials.text(bench.descent.values)
-    after = bench.by_object() if bench.scene else bench.by_pixel()
+    new = state.trials.text(state.descent.values)
+    after = state.by_object() if state.scene else state.by_pixel()
     found = Fit(_diff(text, new, renderer.path.name), after.result, tuple(notes), text=new)
-    return _with_objects(found, bench, checked) if bench.estimates else found
+    return _with_objects(found, state, checked) if state.estimates else found
 
 
-def _work(bench: Workbench, free: Sequence[str], pairs: Sequence[Pair], as_shown: bool) -> None:
+def _run_steps(state: FitState, free: Sequence[str], pairs: Sequence[Pair], as_shown: bool) -> None:
     """Fit in steps, since freeing everything at once makes correct objects drift."""
     for name in free:
-        bench.freedom.free(name)
-    if bench.scene:
-        shape(bench, pairs, as_shown)
-        finish(bench)
+        state.allowed.add(name)
+    if state.scene:
+        fit_layout(state, pairs, as_shown)
+        refine(state)
     elif pairs:
         raise InputError("pairs need a scene map, which Blender and SVG give")
     else:
-        match_pixels(bench, bench.freedom.every_number(), (8, 3, 1), 4)
+        match_pixels(state, state.allowed.every_number(), (8, 3, 1), 4)
 
 
-def _with_objects(found: Fit, bench: Workbench, pairs: Sequence[Pair]) -> Fit:
-    (views, first), last = bench.estimates[0], bench.by_object().estimate
-    scale = bench.trials.shots[0].size[0] / views[0].evidence.size[0]
+def _with_objects(found: Fit, state: FitState, pairs: Sequence[Pair]) -> Fit:
+    (views, first), last = state.estimates[0], state.by_object().estimate
+    scale = state.trials.shots[0].size[0] / views[0].reference.size[0]
     names = [thing.name for thing in views[0].rig.scene.things]
     paired = first.paired if first.photograph else {}
     before, after = (
@@ -176,8 +176,10 @@ def _with_objects(found: Fit, bench: Workbench, pairs: Sequence[Pair]) -> Fit:
     )
     return replace(
         found,
-        errors=tuple(Error(name, before.get(n), after.get(n)) for n, name in enumerate(names)),
-        undetermined=tuple(doubts(views, first)),
+        errors=tuple(
+            ObjectError(name, before.get(n), after.get(n)) for n, name in enumerate(names)
+        ),
+        undetermined=tuple(undetermined(views, first)),
         blunders=tuple(first.blunders),
         notes=(*found.notes, *blunders),
         paired=tuple(names[n] for n in paired),
@@ -190,8 +192,8 @@ def _pairs(pairs: Any) -> list[Pair]:
     except (msgspec.ValidationError, TypeError) as error:
         example = '[{"object": NAME, "render": [x, y], "reference": [x, y]}]'
         raise InputError(f"pairs must be like {example}: {error}") from None
-    if len(checked) > MOST_PAIRS:
-        raise InputError(f"there are {len(checked)} pairs; the limit is {MOST_PAIRS}")
+    if len(checked) > MAX_PAIRS:
+        raise InputError(f"there are {len(checked)} pairs; the limit is {MAX_PAIRS}")
     return checked
 
 

@@ -57,7 +57,7 @@ class Trials:
 
     def plan(self, values: Array) -> SceneMap | None:
         """A map without meshes; None if the scene fails with these values."""
-        self._keep_time()
+        self._check_deadline()
         return self._plan(self.text(values))
 
     def draft(self, values: Array, shot: Shot) -> Picture:
@@ -74,14 +74,14 @@ class Trials:
         batch = self.renderer.at_once
         with ThreadPoolExecutor(batch) as pool:
             for start in range(0, len(rows), batch):
-                self._keep_time()
+                self._check_deadline()
                 texts = [self.text(row) for row in rows[start : start + batch]]
                 # One at a time stays in this thread, where Ctrl-C can end it.
                 each = pool.map if batch > 1 else map
                 found = each(lambda text: self._tried_draft(text, size), texts)
                 yield from (images.decode(data) if data else None for data in found)
 
-    def _keep_time(self) -> None:
+    def _check_deadline(self) -> None:
         if time.monotonic() > self.deadline:
             raise OutOfTime
 
@@ -92,7 +92,7 @@ class Trials:
         for shot in self.shots if scene else ():
             own = scene if shot.size == first else self.renderer.map(text, shot.size, False)
             cameras += [camera_named(shot.camera, own)] if own else []
-        return scene and scene.through(*cameras)
+        return scene and scene.with_cameras(*cameras)
 
     def _tried_plan(self, text: str) -> SceneMap | None:
         """A changed number can make a loop endless, so the timeout is based on earlier trials."""

@@ -19,7 +19,7 @@ LINEAR: Array = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055)
 """The linear-light value of each 8-bit sRGB level."""
 
 
-def both(function: Callable[[A], B], one: A, other: A) -> tuple[B, B]:
+def in_parallel(function: Callable[[A], B], one: A, other: A) -> tuple[B, B]:
     """Apply `function` to both arguments in two threads. OpenCV and Pillow release the GIL."""
     with ThreadPoolExecutor(1) as pool:
         later = pool.submit(function, other)

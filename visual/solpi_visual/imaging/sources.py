@@ -64,7 +64,7 @@ class Source:
 
     def _decode(self) -> "Picture":
         if self.time is not None:
-            from solpi_visual.imaging.clips import frame_at
+            from solpi_visual.imaging.video_file import frame_at
 
             return frame_at(self.path, self.time)
         from solpi.toolkit.images import NotAnImage, decode
@@ -80,7 +80,7 @@ class Source:
             raise NotAnImage(f"{error}; for a frame of a video, write VIDEO@SECONDS") from None
 
 
-def viewed(name: Name) -> "Picture":
+def load_srgb(name: Name) -> "Picture":
     """Load a picture in sRGB, with an alpha channel only if something is transparent."""
     from solpi.toolkit import images
 

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.mapping.scene_map import Thing
+from solpi_visual.mapping.scene_map import SceneObject
 
-_MOST_TRIANGLES = 6_000
+_DENSE_TRIANGLES = 6_000
 _CREASE = np.cos(np.radians(35))
 
 
@@ -24,7 +24,7 @@ class Mesh:
     creased: Array
 
     @classmethod
-    def of(cls, things: Sequence[Thing]) -> Self:
+    def of(cls, things: Sequence[SceneObject]) -> Self:
         parts = [_welded(thing) for thing in things]
         counts = [len(vertices) for vertices, _ in parts]
         starts = np.cumsum([0, *counts])
@@ -43,9 +43,9 @@ class Mesh:
         return np.asarray(np.einsum("nij,nj->ni", own[:, :3, :3], self.vertices) + own[:, :3, 3])
 
 
-def _welded(thing: Thing) -> tuple[Array, Array]:
+def _welded(thing: SceneObject) -> tuple[Array, Array]:
     """Merge coincident vertices. In a dense mesh merge close ones too: outlines stay the same."""
-    steps = 1e6 if len(thing.triangles) <= _MOST_TRIANGLES else 48
+    steps = 1e6 if len(thing.triangles) <= _DENSE_TRIANGLES else 48
     along = thing.vertices @ thing.axes
     sides = np.ptp(along, axis=0)
     cells = np.rint(

@@ -11,7 +11,7 @@ from solpi_visual.imaging.geometry import Size
 
 
 @dataclass(frozen=True, eq=False)
-class Thing:
+class SceneObject:
     """A named object, in world coordinates with z up."""
 
     name: str
@@ -62,7 +62,7 @@ class Light:
 
 @dataclass(frozen=True, eq=False)
 class SceneMap:
-    things: tuple[Thing, ...]
+    things: tuple[SceneObject, ...]
     """The objects. Field names are keys in the map cache."""
     cameras: tuple[Camera, ...]
     """The camera that rendered the picture comes first."""
@@ -72,7 +72,7 @@ class SceneMap:
     flat: bool = False
     """Whether it is a 2D drawing: no lights, a fixed camera, and z is the painting order."""
 
-    def through(self, *cameras: Camera) -> Self:
+    def with_cameras(self, *cameras: Camera) -> Self:
         return replace(self, cameras=cameras)
 
 

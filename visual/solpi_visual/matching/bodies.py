@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.mapping.scene_map import SceneMap, Thing, homogeneous
+from solpi_visual.mapping.scene_map import SceneMap, SceneObject, homogeneous
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Body:
     axes: Array
     backdrop: bool = False
     """Whether it is so much larger than the frame, like a floor, that it cannot be located."""
-    dials: dict[int, Array] = field(default_factory=dict)
+    drivers: dict[int, Array] = field(default_factory=dict)
     """Set if numbers in the source drive this body.
 
     Maps a column of `Rig.of_body` to each member's 4x4 change for a value of 1.
@@ -43,7 +43,7 @@ def bodies_of(scene: SceneMap) -> list[Body]:
     return single + [_joined([scene.things[n] for n in members], members) for members in groups]
 
 
-def _span(thing: Thing, camera: Array) -> float:
+def _span(thing: SceneObject, camera: Array) -> float:
     """The object's size on screen, as a share of the frame."""
     clip = homogeneous(camera, thing.corners)
     if (clip[:, 3] <= 0).any():
@@ -55,7 +55,7 @@ def _stem(name: str) -> str:
     return re.split(r"[\W_\d]|(?<=[a-z])(?=[A-Z])", name)[0]
 
 
-def _groups(things: Sequence[Thing], small: list[bool]) -> Iterator[tuple[int, ...]]:
+def _groups(things: Sequence[SceneObject], small: list[bool]) -> Iterator[tuple[int, ...]]:
     """Group objects with one parent, and `small` ones that touch and share a line or first word."""
     from scipy.sparse.csgraph import connected_components
 
@@ -67,18 +67,18 @@ def _groups(things: Sequence[Thing], small: list[bool]) -> Iterator[tuple[int, .
     slack = 0.03 * np.linalg.norm(high - low, axis=1, keepdims=True)
     near = ((low - slack)[:, None] <= high + slack).all(axis=2)
     loose = np.array(small) & [not thing.parent for thing in things]
-    kin = alike([_stem(t.name) for t in things]) | alike([t.line for t in things])
-    linked = (near & near.T & kin & loose & loose[:, None]) | alike([t.parent for t in things])
+    related = alike([_stem(t.name) for t in things]) | alike([t.line for t in things])
+    linked = (near & near.T & related & loose & loose[:, None]) | alike([t.parent for t in things])
     count, labels = connected_components(linked, directed=False)
     yield from (tuple(np.flatnonzero(labels == n).tolist()) for n in range(count))
 
 
-def _joined(parts: list[Thing], members: tuple[int, ...]) -> Body:
+def _joined(parts: list[SceneObject], members: tuple[int, ...]) -> Body:
     largest = max(parts, key=lambda part: np.ptp(part.corners, axis=0).sum())
     letters = zip(*(part.name for part in parts), strict=False)
     shared = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, letters))
     name = largest.parent or f"{shared or largest.name + '+'}*"
-    whole = Thing(
+    whole = SceneObject(
         name, None, largest.landmarks, largest.axes, vertices=np.vstack([p.corners for p in parts])
     )
     return Body(name, members, whole.corners, whole.axes)

@@ -8,16 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.matching import adjust
+from solpi_visual.matching import least_squares
 from solpi_visual.matching.estimate import Estimate
 from solpi_visual.matching.photograph import is_photograph
-from solpi_visual.matching.search import CHANGES, BodySearch, Offer
+from solpi_visual.matching.search import CHANGES, BodySearch, Proposal
 from solpi_visual.matching.views import View
 
 _ROUNDS = 5
 
 
-def settled(
+def place_bodies(
     views: Sequence[View],
     found: Estimate,
     allowed: Collection[int],
@@ -43,7 +43,7 @@ def _snapped(views: Sequence[View], found: Estimate) -> Estimate:
         if firm.isdisjoint(body.members)
     ]
     free = np.setdiff1d(found.free, loose)
-    return replace(found, values=adjust.snap(views, found.values, free, firm, (3, 2, 1.5)))
+    return replace(found, values=least_squares.snap(views, found.values, free, firm, (3, 2, 1.5)))
 
 
 class _Placing:
@@ -58,25 +58,25 @@ class _Placing:
         """Move each body once. Of bodies that share an object, only the one that gains most."""
         rig, values, placements = self._rig, found.values.copy(), dict(found.placements)
         moved: set[int] = set()
-        for index, offer in sorted(self._offers(values), key=lambda pair: -pair[1].gain):
+        for index, proposal in sorted(self._proposals(values), key=lambda pair: -pair[1].gain):
             members, before = rig.bodies[index].members, values.copy()
             if not moved.isdisjoint(members):
                 del self._tried[index]
                 continue
-            placements[index] = offer.placement
-            values[rig.of_body[index]] = offer.values if offer.placement.sure else 0
+            placements[index] = proposal.placement
+            values[rig.of_body[index]] = proposal.values if proposal.placement.sure else 0
             if rig.shift(index, values[None], before)[0] > 1:
                 moved.update(members)
         return replace(found, values=values, placements=placements)
 
-    def _offers(self, values: Array) -> Iterator[tuple[int, Offer]]:
-        sights = [self._rig.sight(view.index, values) for view in self._views]
+    def _proposals(self, values: Array) -> Iterator[tuple[int, Proposal]]:
+        rasters = [self._rig.raster(view.index, values) for view in self._views]
         for index, body in enumerate(self._rig.bodies):
             changes = self._changes(index)
             if not changes and (body.backdrop or body.members[1:]):
                 continue
             if self._given.isdisjoint(body.members) and time.monotonic() < self._deadline:
-                search = BodySearch(self._views, sights, index)
+                search = BodySearch(self._views, rasters, index)
                 if search.visible and self._is_due(index, values, search.seen):
                     yield index, search.place(values, changes)
 

@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.mapping.mesh import Mesh
+from solpi_visual.mapping.raster import Raster
 from solpi_visual.mapping.scene_map import Camera, SceneMap, moved, project, to_pixels
-from solpi_visual.mapping.sight import Sight
 from solpi_visual.matching.bodies import Body, bodies_of
 
 SLIDE, LIFT, TURN, GROW, STRETCH = [0, 1], [2], [3], [4], [5, 6, 7]
@@ -86,13 +86,13 @@ class Rig:
         # Apply changes of shape first, then moves of parts, then moves of their groups.
         for n in sorted(
             moving,
-            key=lambda n: 0 if GROW[0] in self.bodies[n].dials else len(self.bodies[n].members),
+            key=lambda n: 0 if GROW[0] in self.bodies[n].drivers else len(self.bodies[n].members),
         ):
             body, own = self.bodies[n], values[:, self.of_body[n]]
             if which := [k for k, thing in enumerate(body.members) if thing in places]:
                 at = [places[body.members[k]] for k in which]
                 poses[:, at] = (
-                    _dialled(body, own, which) if body.dials else _moved(body, own)
+                    _driven(body, own, which) if body.drivers else _moved(body, own)
                 ) @ poses[:, at]
         return poses
 
@@ -118,9 +118,9 @@ class Rig:
             pixels[:, own] = project(matrices[:, at], points[own].astype(precision))
         return pixels
 
-    def sight(self, view: int, values: Array) -> Sight:
+    def raster(self, view: int, values: Array) -> Raster:
         row = values[None]
-        return Sight(self.mesh, self.poses(row)[0], self.cameras(view, row)[0], self.sizes[view])
+        return Raster(self.mesh, self.poses(row)[0], self.cameras(view, row)[0], self.sizes[view])
 
     def shift(self, index: int, values: Array, other: Array) -> Array:
         """The mean distance in pixels of a body's corners, from `other` to each row of `values`."""
@@ -190,10 +190,10 @@ def _moved(body: Body, own: Array) -> Array:
     return matrices[:, None]
 
 
-def _dialled(body: Body, own: Array, which: list[int]) -> Array:
+def _driven(body: Body, own: Array, which: list[int]) -> Array:
     matrices = np.eye(4)
-    for column in sorted(body.dials, reverse=True):
-        value, change = own[:, column, None, None, None], body.dials[column][which]
+    for column in sorted(body.drivers, reverse=True):
+        value, change = own[:, column, None, None, None], body.drivers[column][which]
         limits = (-0.75, 0.75) if [column] == GROW else (None, None)  # No size may reach zero.
         turned = np.sin(value) * change + (1 - np.cos(value)) * change @ change
         matrices = (

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.mapping.sight import Sight
+from solpi_visual.mapping.raster import Raster
 from solpi_visual.matching import rig as columns
 from solpi_visual.matching.estimate import Placement
-from solpi_visual.matching.evidence import COARSE, FINE, MEDIUM
+from solpi_visual.matching.features import COARSE, FINE, MEDIUM
 from solpi_visual.matching.rig import GROW, LIFT, SLIDE, STRETCH, TURN, Rig
-from solpi_visual.matching.views import Scorer, View, are_alike
+from solpi_visual.matching.views import Scorer, View, colours_agree
 
 Score = Callable[[Array, float], Array]
 CHANGES = (
@@ -24,20 +24,20 @@ CHANGES = (
     SLIDE + TURN + STRETCH,
 )
 """The ways in which a body may be wrong, simplest first."""
-_SURPRISE = 0.04
+_PRIOR_WEIGHT = 0.04
 """The score penalty for a change of one `Rig.spread`."""
-_DOUBT = 0.016
+_TEMPERATURE = 0.016
 """A pose that scores this much less than another is e times less likely."""
 _EXACT, _SHARP = 0.85, 0.35
 """Shares of an outline on edges: enough to call it exact, and enough to judge its shape."""
 _PRICES, _PRICES_IF_ALIKE = ((0.7, 1), (0.28, 0.05)), ((0.55, 0.9), (0.08, 0.03))
 """Interpolation tables from that share to the penalty for each freed value other than x and y."""
-_SHORT = 60
+_SHORT_OUTLINE = 60
 """An outline with fewer points than this often matches by chance."""
 
 
 @dataclass(frozen=True)
-class Offer:
+class Proposal:
     values: Array
     """The body's own eight values."""
     gain: float
@@ -49,11 +49,11 @@ def climb(
     score: Score, start: Array, free: Array, spread: Array, steps: Sequence[float], count: int
 ) -> Array:
     """The cross-entropy method: sample, keep the best, and sample around those."""
-    dice, best = np.random.default_rng(0), start
+    rng, best = np.random.default_rng(0), start
     mean, covariance = start[free], np.diag(spread**2)
     for tolerance in steps:
         rows = np.tile(best, (count, 1))
-        rows[1:, free] = dice.multivariate_normal(mean, covariance, count - 1, check_valid="ignore")
+        rows[1:, free] = rng.multivariate_normal(mean, covariance, count - 1, check_valid="ignore")
         elite = rows[np.argsort(-score(rows, tolerance))[: count // 7]]
         # Measuring from the old mean keeps the spread wide while the best samples still move.
         offsets = elite[:, free] - mean
@@ -78,8 +78,8 @@ def _peaks(scores: Array, apart: Callable[[int], Array], count: int) -> list[int
     return peaks
 
 
-def _chances(scores: Array) -> Array:
-    odds = np.exp((scores - scores.max()) / _DOUBT)
+def _probabilities(scores: Array) -> Array:
+    odds = np.exp((scores - scores.max()) / _TEMPERATURE)
     return np.asarray(odds / odds.sum())
 
 
@@ -89,12 +89,12 @@ def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
     near = [n for n in range(len(rig.scene.things)) if not rig.bodies[n].backdrop]
     alone = len(near) == 1
     things = near if alone else range(len(rig.scene.things))
-    scorer = Scorer(view, rig.sight(view.index, values), things, alone=alone)
+    scorer = Scorer(view, rig.raster(view.index, values), things, alone=alone)
     # A lens that several views share is left to the joint adjustment.
     free = np.isin(own, allowed) & (np.bincount(rig.of_camera.ravel())[own] == 1)
 
     def score(rows: Array, tolerance: float) -> Array:
-        return np.asarray(scorer(rows, tolerance) - _surprise(rig, rows / 3, own))
+        return np.asarray(scorer(rows, tolerance) - _prior_penalty(rig, rows / 3, own))
 
     pan, swept = np.linspace(-0.3, 0.3, 31), [columns.ACROSS, columns.UP, columns.DOLLY]
     axes = zip([pan, pan, np.linspace(-0.24, 0.24, 5)], free[swept], strict=True)
@@ -108,18 +108,20 @@ def find_camera(view: View, values: Array, allowed: Sequence[int]) -> Array:
     return np.asarray(found[score(found, MEDIUM).argmax()])
 
 
-def _surprise(rig: Rig, rows: Array, free: Array) -> Array:
+def _prior_penalty(rig: Rig, rows: Array, free: Array) -> Array:
     """Penalise large changes, up to a cap, so that a clear match wins however far away it is."""
-    return np.asarray(_SURPRISE * ((rows[:, free] / rig.spread[free]) ** 2).sum(axis=1).clip(0, 18))
+    return np.asarray(
+        _PRIOR_WEIGHT * ((rows[:, free] / rig.spread[free]) ** 2).sum(axis=1).clip(0, 18)
+    )
 
 
 class BodySearch:
     """Find where one body best fits the references, with everything else fixed."""
 
-    def __init__(self, views: Sequence[View], sights: Sequence[Sight], index: int) -> None:
-        self._rig, self.index, self._alike = views[0].rig, index, are_alike(views)
+    def __init__(self, views: Sequence[View], rasters: Sequence[Raster], index: int) -> None:
+        self._rig, self.index, self._alike = views[0].rig, index, colours_agree(views)
         members = self._rig.bodies[index].members
-        scorers = (Scorer(*pair, members, alone=True) for pair in zip(views, sights, strict=True))
+        scorers = (Scorer(*pair, members, alone=True) for pair in zip(views, rasters, strict=True))
         self._scorers = [scorer for scorer in scorers if scorer.length >= 6]
         self._own = self._rig.of_body[index]
         self.visible, self.seen = bool(self._scorers), sum(scorer.seen for scorer in self._scorers)
@@ -131,7 +133,7 @@ class BodySearch:
 
     def score(self, rows: Array, tolerance: float) -> Array:
         fit = np.mean([scorer(rows, tolerance) for scorer in self._scorers], axis=0)
-        return np.asarray(fit - _surprise(self._rig, rows, self._own) / len(self._scorers))
+        return np.asarray(fit - _prior_penalty(self._rig, rows, self._own) / len(self._scorers))
 
     def on_edges(self, values: Array) -> float:
         return float(np.mean([scorer.on_edges(values) for scorer in self._scorers]))
@@ -152,20 +154,20 @@ class BodySearch:
             / 2
         )
 
-    def place(self, values: Array, changes: Sequence[list[int]]) -> Offer:
+    def place(self, values: Array, changes: Sequence[list[int]]) -> Proposal:
         rig, own, home = self._rig, self._own, self._rig.without(values, self._own)
         if (exact := self.is_exact(home)) or not changes:
-            return Offer(home[own], 0, Placement((), float(exact), self.on_edges(home)))
+            return Proposal(home[own], 0, Placement((), float(exact), self.on_edges(home)))
         swept = own[changes[0]]
         reach = np.sinh(np.linspace(-1.8, 1.8, 51))  # Finer near home.
         rows = _grid(home, swept, [reach * spread for spread in rig.spread[swept]])
         scores = self.score(rows, MEDIUM)
         peaks = _peaks(scores, lambda n: rig.shift(self.index, rows, rows[n]) > 8, 2)
         best, free, price = self._simplest(home, [*rows[peaks], values], changes)
-        gain = (self.merit(best) - price - self.merit(home)) * sum(s.stake for s in self._scorers)
+        gain = (self.merit(best) - price - self.merit(home)) * sum(s.weight for s in self._scorers)
         # The grid lacks this pose, which may lie beyond it or change other values too.
         on_grid = bool(np.isin(free, swept).all())
-        top = self.score(best[None], MEDIUM) + (0 if on_grid else 3 * _DOUBT - price)
+        top = self.score(best[None], MEDIUM) + (0 if on_grid else 3 * _TEMPERATURE - price)
         rows, scores = np.vstack([rows, best]), np.append(scores, top)
         if changes[0] == SLIDE and on_grid and self.on_edges(best) < 0.5 * self._best:
             best, free = self._middle(home, rows, scores), swept
@@ -173,11 +175,11 @@ class BodySearch:
         placement = Placement(
             tuple(free.tolist()), self._confidence(best, home, rows, scores), on_edges
         )
-        return Offer(best[own], gain, placement)
+        return Proposal(best[own], gain, placement)
 
     def _middle(self, home: Array, rows: Array, scores: Array) -> Array:
         """With no sharp peak, take the mean of the likely places, or `home` if that is one."""
-        chances, middle = _chances(scores), home.copy()
+        chances, middle = _probabilities(scores), home.copy()
         middle[self._own] = chances @ rows[:, self._own]
         scatter = chances @ self._rig.shift(self.index, rows, middle)
         return middle if self._rig.shift(self.index, middle[None], home)[0] > scatter else home
@@ -187,7 +189,7 @@ class BodySearch:
         if shift < 3 and not self._stands_out(best, rows):
             return 0  # Finding no better place does not show that this one is right.
         radius = max(np.clip(self.seen / 35, 5, 10), 0.7 * shift)
-        return float(_chances(scores)[self._rig.shift(self.index, rows, best) < radius].sum())
+        return float(_probabilities(scores)[self._rig.shift(self.index, rows, best) < radius].sum())
 
     def _stands_out(self, values: Array, others: Array) -> bool:
         if self._alike and self._best > 0.5:
@@ -212,7 +214,7 @@ class BodySearch:
         sharpness = max(self.on_edges(row) for row, _ in found) / max(self._best, 0.25)
         each = np.interp(sharpness, *(_PRICES_IF_ALIKE if self._alike else _PRICES))
         chance = (
-            0.02 * max(1, (_SHORT / max(self.seen, 6)) ** 1.5)
+            0.02 * max(1, (_SHORT_OUTLINE / max(self.seen, 6)) ** 1.5)
             if self._alike or not self._hidden
             else 0.02
         )

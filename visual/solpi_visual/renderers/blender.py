@@ -21,14 +21,14 @@ from solpi.toolkit import images
 from solpi.toolkit.shell import environment_without_keys
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Size
-from solpi_visual.mapping.scene_map import Camera, Light, SceneMap, Thing, moved
+from solpi_visual.mapping.scene_map import Camera, Light, SceneMap, SceneObject, moved
 from solpi_visual.mapping.tone import STOPS
 from solpi_visual.renderers.numbers import Number, in_code
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, RenderError, cause_in, program
 
 _MARK = "solpi: answered"
 # Where literals are not measurements: comments, strings, indices, counts and idioms like `/ 2`.
-_NO_MEASURE = (
+_NOT_MEASUREMENTS = (
     r"#.*",
     r"\"\"\"(?s:.*?)\"\"\"|'''(?s:.*?)'''",
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
@@ -46,7 +46,7 @@ class Blender(Renderer):
         self._worker: _Worker | None = None
 
     def numbers(self, text: str) -> list[Number]:
-        return list(in_code(text, "|".join(_NO_MEASURE)))
+        return list(in_code(text, "|".join(_NOT_MEASUREMENTS)))
 
     def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
         _, data = self._ask("render", text, size=size, camera=camera, draft=draft)
@@ -149,7 +149,7 @@ def _end(process: "subprocess.Popen[bytes]", folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _thing(pieces: list[dict[str, Any]]) -> Thing:
+def _thing(pieces: list[dict[str, Any]]) -> SceneObject:
     """Merge an object's own mesh and its instances."""
     first, vertices, triangles = pieces[0], [], []
     start = 0
@@ -158,7 +158,7 @@ def _thing(pieces: list[dict[str, Any]]) -> Thing:
         triangles.append(_rows(piece, "triangles", np.int32) + start)
         start += len(vertices[-1])
     ends = (first, pieces[-1])[: len(pieces)]
-    return Thing(
+    return SceneObject(
         first["name"],
         first.get("line"),
         np.concatenate([moved(np.array(p["matrix"]), np.array(p["landmarks"])) for p in ends]),

@@ -21,13 +21,13 @@ from typing import Any
 import bpy
 
 Json = dict[str, Any]
-LANDMARKS, DRAFT_SAMPLES, MOST_TRIANGLES = 16, 6, 5_000_000
-SHAPED = ("MESH", "CURVE", "SURFACE", "FONT", "META")
+LANDMARKS, DRAFT_SAMPLES, MAX_TRIANGLES = 16, 6, 5_000_000
+GEOMETRY_TYPES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 opened: list[Any] = []
 save_file, render_frame = bpy.ops.wm.save_as_mainfile, bpy.ops.render.render
 
 
-class Without:
+class SkippedOperators:
     """Wraps a group of operators, and skips those that would write files or quit Blender."""
 
     def __init__(self, group: Any, *names: str) -> None:
@@ -38,7 +38,7 @@ class Without:
         return (lambda *args, **options: {"FINISHED"}) if skipped else getattr(self.group, name)
 
 
-class Origins:
+class LineTracer:
     """Traces a script, to tell which of its lines made each object."""
 
     def __init__(self, path: str, text: str) -> None:
@@ -64,16 +64,20 @@ class Origins:
         return next(named, None) or self.lines.get(thing.original.as_pointer()) or None
 
 
-def run_script(path: Path, text: str, traced: bool) -> Origins:
+def run_script(path: Path, text: str, traced: bool) -> LineTracer:
     bpy.ops.wm.read_homefile(use_factory_startup=True, load_ui=False)
     for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__file__", ""))
-        if name not in KNOWN and file.startswith(str(path.parent)) and "site-packages" not in file:
+        if (
+            name not in INITIAL_MODULES
+            and file.startswith(str(path.parent))
+            and "site-packages" not in file
+        ):
             del sys.modules[name]  # It may have been edited.
     os.chdir(path.parent)
-    sys.path[:], sys.argv = [str(path.parent), *SEARCHED], ["blender", "--"]
+    sys.path[:], sys.argv = [str(path.parent), *INITIAL_PATH], ["blender", "--"]
     random.seed(0)
-    origins = Origins(str(path), text)
+    origins = LineTracer(str(path), text)
     code = compile(text.encode("utf-8", "surrogateescape"), path, "exec", dont_inherit=True)
     sys.settrace(origins if traced else None)
     try:
@@ -162,13 +166,13 @@ def packed(items: Any, field: str, kind: str) -> str:
     return base64.b64encode(values).decode()
 
 
-def pieces(graph: Any, meshes: bool, origins: "Origins | None") -> Iterator[Json]:
+def pieces(graph: Any, meshes: bool, origins: "LineTracer | None") -> Iterator[Json]:
     """Yield each visible mesh. An instance takes the name of the object that places it."""
     triangles = 0
     for instance in graph.object_instances:
         shown = instance.object
         owner = instance.parent if instance.is_instance else shown
-        if shown.type not in SHAPED or owner.hide_render or not owner.visible_camera:
+        if shown.type not in GEOMETRY_TYPES or owner.hide_render or not owner.visible_camera:
             continue
         if instance.is_instance and shown.original == owner.original and owner.type != "MESH":
             continue  # A curve or a text is listed again as its own mesh.
@@ -189,7 +193,7 @@ def pieces(graph: Any, meshes: bool, origins: "Origins | None") -> Iterator[Json
         }
         if meshes:
             mesh.calc_loop_triangles()
-            if (triangles := triangles + len(mesh.loop_triangles)) > MOST_TRIANGLES:
+            if (triangles := triangles + len(mesh.loop_triangles)) > MAX_TRIANGLES:
                 raise OverflowError
             piece["line"] = origins and origins.of(owner)
             piece["vertices"] = packed(mesh.vertices, "co", "f")
@@ -212,7 +216,7 @@ def cameras(scene: Any, graph: Any, size: list[int]) -> Iterator[Json]:
             }
 
 
-def lights(scene: Any, graph: Any, origins: "Origins | None") -> Iterator[Json]:
+def lights(scene: Any, graph: Any, origins: "LineTracer | None") -> Iterator[Json]:
     for each in (each for each in scene.objects if each.type == "LIGHT" and not each.hide_render):
         lamp, matrix = each.data, each.evaluated_get(graph).matrix_world
         aim = [] if lamp.type == "POINT" else list(matrix.col[2][:3])
@@ -320,8 +324,8 @@ def serve(folder: Path, mark: str) -> None:
     requests, sys.stdin = sys.stdin, Path(os.devnull).open()  # noqa: SIM115
     threading.Thread(target=end_with_parent, args=[os.getppid()], daemon=True).start()
     sys.dont_write_bytecode = True
-    bpy.ops.render = Without(bpy.ops.render, "render", "opengl")
-    bpy.ops.wm = Without(bpy.ops.wm, "save_as_mainfile", "save_mainfile", "quit_blender")
+    bpy.ops.render = SkippedOperators(bpy.ops.render, "render", "opengl")
+    bpy.ops.wm = SkippedOperators(bpy.ops.wm, "save_as_mainfile", "save_mainfile", "quit_blender")
     for request in map(json.loads, requests):
         try:
             reply = {"value": answer(request, folder / f"output.{request['suffix']}")}
@@ -331,5 +335,5 @@ def serve(folder: Path, mark: str) -> None:
         os.write(1, f"\n{mark}\n".encode())
 
 
-KNOWN, SEARCHED = set(sys.modules), list(sys.path)
+INITIAL_MODULES, INITIAL_PATH = set(sys.modules), list(sys.path)
 serve(Path(sys.argv[-2]), sys.argv[-1])

@@ -41,14 +41,14 @@ def render(
     if size and not all(1 <= side <= MAX_SIDE for side in size):
         raise InputError(f"each side of a render must be from 1 to {MAX_SIDE} pixels")
     with renderer_for(Path(scene), command, timeout) as renderer:
-        data, scene_map = picture_of(renderer, renderer.read(), size, camera)
+        data, scene_map = render_with_map(renderer, renderer.read(), size, camera)
     disk.write_file(Path(output), data)
     made = images.identify(data)
     names = tuple(thing.name for thing in scene_map.things) if scene_map else ()
     return Rendered(Path(output).absolute(), (made.width, made.height), names)
 
 
-def picture_of(
+def render_with_map(
     renderer: Renderer, text: str, size: Size | None, camera: str | None
 ) -> tuple[bytes, SceneMap | None]:
     if camera and (plan := renderer.map(text, size or (640, 480), meshes=False)):
@@ -56,7 +56,7 @@ def picture_of(
     data = renderer.render(text, size, camera, draft=False)
     made = images.identify(data)
     if scene_map := renderer.map(text, (made.width, made.height)):
-        scene_map = scene_map.through(camera_named(camera, scene_map))
+        scene_map = scene_map.with_cameras(camera_named(camera, scene_map))
         store.keep(scene_map, hashlib.sha256(data).hexdigest())
     return data, scene_map
 

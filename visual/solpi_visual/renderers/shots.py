@@ -12,7 +12,7 @@ from solpi_visual.renderers.renderer import Renderer
 from solpi_visual.renderers.rendering import camera_named
 
 MAX_SIDE = 1024
-MOST = 12
+MAX_REFERENCES = 12
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Shot:
     """The size to render at."""
 
 
-def named(reference: Name, folder: Path = Path()) -> tuple[str | None, str]:
+def split_camera(reference: Name, folder: Path = Path()) -> tuple[str | None, str]:
     """Split `CAMERA=PICTURE`, unless a file has that whole name."""
     camera, _, picture = (whole := os.fspath(reference)).partition("=")
     return (
@@ -33,9 +33,9 @@ def named(reference: Name, folder: Path = Path()) -> tuple[str | None, str]:
 
 def shots_of(references: Sequence[Name], renderer: Renderer, text: str) -> list[Shot]:
     """References that name no camera take the unused cameras in alphabetical order."""
-    if not 1 <= len(references) <= MOST:
-        raise InputError(f"give from 1 to {MOST} references")
-    cameras, pictures = zip(*map(named, references), strict=True)
+    if not 1 <= len(references) <= MAX_REFERENCES:
+        raise InputError(f"give from 1 to {MAX_REFERENCES} references")
+    cameras, pictures = zip(*map(split_camera, references), strict=True)
     sizes = [at_most(Source.of(name).picture().size, MAX_SIDE) for name in pictures]
     if cameras == (None,):
         return [Shot(pictures[0], None, renderer.frame(text, sizes[0]))]

@@ -43,7 +43,7 @@ class Svg(Renderer):
     def _checked(self, text: str) -> str:
         svg, name = valid_text(text).removeprefix("\ufeff"), self.path.name
         try:
-            outside = [link for link in _links(svg) if not _is_near(link, self.path.parent)]
+            outside = [link for link in _links(svg) if not _is_in_project(link, self.path.parent)]
         except ElementTree.ParseError as error:
             raise RenderError(f"{name} is not valid SVG: {error}") from None
         if outside:  # Otherwise an agent could see any picture on the machine by linking to it.
@@ -82,6 +82,6 @@ def _links(svg: str) -> Iterator[str]:
             yield from (link for link in links if not link.startswith(("#", "data:")))
 
 
-def _is_near(link: str, folder: Path) -> bool:
+def _is_in_project(link: str, folder: Path) -> bool:
     real = (folder / link.strip()).resolve()
     return real.is_relative_to(Path.cwd()) or real.is_relative_to(folder.resolve())

@@ -14,11 +14,11 @@ import numpy as np
 from solpi.toolkit.images import decode
 from solpi_visual.imaging.arrays import LINEAR, Array
 from solpi_visual.imaging.geometry import Size
-from solpi_visual.mapping.scene_map import Camera, SceneMap, Thing
+from solpi_visual.mapping.scene_map import Camera, SceneMap, SceneObject
 from solpi_visual.renderers.svg import draw
 from solpi_visual.renderers.svg_numbers import view_size
 
-MOST_SHAPES = 200
+MAX_SHAPES = 200
 _SHAPES = (
     "rect",
     "circle",
@@ -47,7 +47,7 @@ class _Shape:
 def map_of(svg: str, folder: Path, size: Size) -> SceneMap | None:
     data = svg.encode()
     # Without a stated size, each shape drawn alone would get a frame of its own.
-    if not (view := view_size(svg)) or len(shapes := _shapes(data)) > MOST_SHAPES:
+    if not (view := view_size(svg)) or len(shapes := _shapes(data)) > MAX_SHAPES:
         return None
     unit, things = max(view[0] / size[0], view[1] / size[1]), []
     for layer, shape in enumerate(shapes):
@@ -58,7 +58,7 @@ def map_of(svg: str, folder: Path, size: Size) -> SceneMap | None:
             )
             triangles, colour = traced[2:]
             facts = shape.name, shape.line, landmarks, np.eye(3), colour, shape.group
-            things.append(Thing(*facts, vertices, triangles))
+            things.append(SceneObject(*facts, vertices, triangles))
     projection = np.diag([2 / (size[0] * unit), -2 / (size[1] * unit), -1, 1])
     projection[:2, 3] = -1, 1
     camera = Camera("view", np.eye(4), projection)
@@ -106,7 +106,7 @@ def _alone(data: bytes, shown: _Shape, shapes: list[_Shape]) -> str:
     return b"".join([*pieces, data[done:]]).decode()
 
 
-@lru_cache(2 * MOST_SHAPES)
+@lru_cache(2 * MAX_SHAPES)
 def _traced(svg: str, folder: Path, size: Size) -> tuple[Array, Array, Array, Array | None] | None:
     """Landmarks, vertices, triangles and colour, in pixels from the frame's corner."""
     pixels = np.asarray(decode(draw(svg, folder, size)).convert("RGBA"))

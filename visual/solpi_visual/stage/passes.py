@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Pass = dict[str, Any]
 _TOKEN = re.compile(r"#\w+|-?\d*\.?\d+|-*[^\W\d]\w*(?:-[^\W\d]\w*)*|\S")
 _TITLE = re.compile(r"""(?:\b(?:id|name)["']?\s*[=:]\s*|\(|\[)["']([^"']{1,40})["']""")
-_MOST_VALUES, _MOST_CHARACTERS = 12, 4000
+_MAX_VALUES, _MAX_CHARACTERS = 12, 4000
 
 
 def pass_after(earlier: Pass | None, result: "Comparison") -> Pass:
@@ -50,14 +50,14 @@ def progress(earlier: Pass | None, now: Pass) -> str:
         fixed = [name for name in before if name in now["sound"] and name not in now["names"]]
         new = [name for name in now["names"] if name not in before]
         # Regions are not listed while a named cause could account for them.
-        fixed += [] if new else _alone(earlier["boxes"], now["boxes"])
-        new += _alone(now["boxes"], earlier["boxes"])
+        fixed += [] if new else _unmatched(earlier["boxes"], now["boxes"])
+        new += _unmatched(now["boxes"], earlier["boxes"])
         facts += [_listed(what, each) for what, each in (("fixed", fixed), ("new", new)) if each]
     best = "best so far" if now["best"][0] == now["number"] else f"best is pass {now['best'][0]}"
     return "; ".join([*facts, f"error {now['error']:.3g} ({best})"])
 
 
-def _alone(boxes: list[Box], others: list[Box]) -> list[str]:
+def _unmatched(boxes: list[Box], others: list[Box]) -> list[str]:
     return [str(list(box)) for box in boxes if not any(overlap(box, other) for other in others)]
 
 
@@ -69,7 +69,7 @@ def changes_by(ctx: Context) -> str:
     """Describe what the last reply's tool calls changed."""
     reply = next((item for item in reversed(ctx.view.items) if isinstance(item, Reply)), Reply())
     changes = dict.fromkeys(change for call in reply.calls for change in _changes(call, ctx))
-    if len(changes) > _MOST_VALUES:
+    if len(changes) > _MAX_VALUES:
         places = dict.fromkeys(place for place, _ in changes)
         return f"{len(changes)} values, of {', '.join(places)}"
     return ", ".join(f"{place} {change}".strip() for place, change in changes) or "no edit"
@@ -95,11 +95,13 @@ def _in_context(old: str, new: str, text: str) -> Iterator[tuple[str, str]]:
         return  # The edit failed, or another undid it.
     head, _, tail = text.partition(new) if text.count(new) == 1 else ("", "", "")
     head, tail = head.rpartition("\n")[2][-200:], tail.partition("\n")[0][:200]
-    olds, news = ((head + each[:_MOST_CHARACTERS] + tail).split("\n") for each in (old, new))
+    olds, compare_if_changed = (
+        (head + each[:_MAX_CHARACTERS] + tail).split("\n") for each in (old, new)
+    )
     rows = (
-        zip(olds, news, strict=True)
-        if len(olds) == len(news)
-        else [(" ".join(olds), " ".join(news))]
+        zip(olds, compare_if_changed, strict=True)
+        if len(olds) == len(compare_if_changed)
+        else [(" ".join(olds), " ".join(compare_if_changed))]
     )
     for before, after in rows:
         yield from _differences(

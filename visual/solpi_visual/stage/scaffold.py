@@ -12,7 +12,7 @@ from solpi.toolkit import disk
 from solpi.toolkit.images import NotAnImage
 from solpi_visual.imaging.sources import Source
 from solpi_visual.renderers.renderer import renderer_for
-from solpi_visual.renderers.shots import named
+from solpi_visual.renderers.shots import split_camera
 
 _PIPELINE = """\
 version: 1
@@ -50,9 +50,9 @@ def project_files(
 def _frame(reference: str) -> str:
     """Return `reference`, adding the time of the sharpest frame if it is a video without one."""
     try:
-        Source.of(named(reference)[1]).picture()
+        Source.of(split_camera(reference)[1]).picture()
     except NotAnImage:
         from solpi_visual.video.frames import frames
 
-        return f"{reference}@{frames(named(reference)[1], count=1).times[0]:g}"
+        return f"{reference}@{frames(split_camera(reference)[1], count=1).times[0]:g}"
     return reference

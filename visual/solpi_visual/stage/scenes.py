@@ -25,17 +25,17 @@ def readable(name: str, ctx: Context) -> str:
 
 def references(names: Sequence[str], ctx: Context) -> list[str]:
     """Check that each `[CAMERA=]PICTURE` may be read, and resolve its path."""
-    from solpi_visual.renderers.shots import named
+    from solpi_visual.renderers.shots import split_camera
 
-    pairs = (named(name, ctx.files.root) for name in names)
+    pairs = (split_camera(name, ctx.files.root) for name in names)
     return [(f"{camera}=" if camera else "") + readable(picture, ctx) for camera, picture in pairs]
 
 
 def pictures(watch: Watch, ctx: Context) -> list[str]:
     """The references, without their cameras."""
-    from solpi_visual.renderers.shots import named
+    from solpi_visual.renderers.shots import split_camera
 
-    return [named(name, ctx.files.root)[1] for name in watch.references]
+    return [split_camera(name, ctx.files.root)[1] for name in watch.references]
 
 
 class Scene:
@@ -76,13 +76,15 @@ class Scene:
         self._ctx.remember({key: self._stamp(self.watch)})
 
     def _render(self, watch: Watch) -> None:
-        from solpi_visual.renderers.rendering import picture_of
+        from solpi_visual.renderers.rendering import render_with_map
         from solpi_visual.renderers.shots import shots_of
 
         text = self.renderer.read()
         shots = shots_of(references(watch.references, self._ctx), self.renderer, text)
         for shot, name in zip(shots, watch.renders, strict=True):
-            self._ctx.files.write(name, picture_of(self.renderer, text, shot.size, shot.camera)[0])
+            self._ctx.files.write(
+                name, render_with_map(self.renderer, text, shot.size, shot.camera)[0]
+            )
 
     def _stamp(self, watch: Watch) -> str:
         path = self._ctx.files.resolve(self.name)
@@ -118,12 +120,12 @@ class Scene:
         return list(self._ctx.state.get(f"versions of {self.name!a}", []))
 
     @property
-    def is_kept(self) -> bool:
+    def is_recorded(self) -> bool:
         """Whether the file is as it was at the last pass."""
         path = self._ctx.files.resolve(self.name)
         return path.is_file() and self.versions[-1:] == [disk.digest(path)]
 
-    def keep(self) -> None:
+    def record(self) -> None:
         data = self._ctx.files.read(self.name)
         disk.write_file(disk.state_folder("cache", "scenes") / sha256(data), data)
         self._ctx.remember({f"versions of {self.name!a}": [*self.versions, sha256(data)]})

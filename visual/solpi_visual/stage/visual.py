@@ -7,10 +7,10 @@ from typing import Annotated
 from solpi import Call, Context, Part, Stage, Tool, doc
 from solpi_visual.imaging import sources
 from solpi_visual.stage import policies
-from solpi_visual.stage.editing import Editing
-from solpi_visual.stage.tools import looking_tools
+from solpi_visual.stage.edit_tools import EditTools
+from solpi_visual.stage.image_tools import image_tools
 from solpi_visual.stage.watch import Watch
-from solpi_visual.stage.watching import Watcher
+from solpi_visual.stage.watcher import Watcher
 
 
 class Visual(Stage):
@@ -65,8 +65,8 @@ class Visual(Stage):
                     ctx.note(f"the {kind} {name} does not exist", problem=True)
         offered = [
             *tools,
-            *looking_tools(ctx, self.max_side),
-            *Editing(self._watchers, ctx).tools(),
+            *image_tools(ctx, self.max_side),
+            *EditTools(self._watchers, ctx).tools(),
         ]
         return list(self._essential(offered)) if self._renders_itself else offered
 
@@ -86,7 +86,7 @@ class Visual(Stage):
     def after_message(self, ctx: Context) -> Iterator[Part]:
         for watcher in (each for each in self._watchers if each.scene):
             yield from watcher.opening()
-            yield from watcher.news()
+            yield from watcher.compare_if_changed()
 
     def before_call(self, call: Call, ctx: Context) -> Iterator[Part]:
         """Any call but an edit might look at a render."""
@@ -117,4 +117,4 @@ class Visual(Stage):
 
     def after_calls(self, ctx: Context) -> Iterator[Part]:
         for watcher in self._watchers:
-            yield from watcher.news()
+            yield from watcher.compare_if_changed()

@@ -7,10 +7,10 @@ from PIL.Image import Image as Picture
 
 from solpi import InputError
 from solpi.toolkit import images
-from solpi_visual.imaging import clips, drawing
+from solpi_visual.imaging import drawing, video_file
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.imaging.sources import Name, Source
-from solpi_visual.video import choosing
+from solpi_visual.video import selection
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ def frames(
         raise InputError("give a time or a picture to be closest to, not both")
     if not 1 <= count <= 36 or not 0 <= (at or 0) < 1e9:
         raise InputError("count must be from 1 to 36, and a time cannot be negative")
-    with clips.opened(Path(path)) as clip:
+    with video_file.opened(Path(path)) as clip:
         facts = round(clip.count / clip.fps, 3), clip.size
         if closest_to:
-            at = choosing.closest(clip, images.flatten(Source.of(closest_to).picture())).time
+            at = selection.closest(clip, images.flatten(Source.of(closest_to).picture())).time
         if at is not None:
-            return Frames((at,), *facts, clips.frame_at(Path(path), at))
-        chosen = choosing.distinct(clip, count)
+            return Frames((at,), *facts, video_file.frame_at(Path(path), at))
+        chosen = selection.distinct(clip, count)
     columns = 3 if len(chosen) <= 9 else 4 if len(chosen) <= 16 else 6
     sheet = drawing.sheet([(f"@{frame.time:g}", frame.thumbnail) for frame in chosen], columns)
     return Frames(tuple(frame.time for frame in chosen), *facts, sheet)

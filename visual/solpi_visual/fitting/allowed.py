@@ -12,29 +12,31 @@ from solpi_visual.fitting.trials import Trials
 from solpi_visual.mapping.scene_map import SceneMap
 
 ASPECTS: tuple[Aspect, ...] = get_args(Aspect)
-SHAPE: tuple[Aspect, ...] = ("position", "turn", "size", "lens")
+LAYOUT_ASPECTS: tuple[Aspect, ...] = ("position", "turn", "size", "lens")
 _SPELLINGS = {"location": "position", "rotation": "turn", "scale": "size", "color": "colour"}
 _BOUNDED = re.compile(r"(.*?)\s*=\s*(.*):(.*)")
 
 
-class Freedom:
+class AllowedNumbers:
     """Every number is allowed until the first name is added."""
 
     def __init__(self, trials: Trials, effects: Effects, scene: SceneMap | None) -> None:
         self._trials, self._effects, self._scene = trials, effects, scene
-        self.named = False
+        self.restricted = False
         self._numbers: set[int] = set()
 
     def numbers(self, names: Collection[str], aspects: tuple[Aspect, ...]) -> list[int]:
         return [
-            n for n in self._effects.numbers(names, aspects) if not self.named or n in self._numbers
+            n
+            for n in self._effects.numbers(names, aspects)
+            if not self.restricted or n in self._numbers
         ]
 
     def every_number(self) -> list[int]:
-        return sorted(self._numbers) if self.named else list(range(len(self._trials.numbers)))
+        return sorted(self._numbers) if self.restricted else list(range(len(self._trials.numbers)))
 
-    def free(self, text: str) -> None:
-        self.named = True
+    def add(self, text: str) -> None:
+        self.restricted = True
         bounded = _BOUNDED.fullmatch(text)
         indices = self._named(bounded[1] if bounded else text)
         self._numbers.update(indices)

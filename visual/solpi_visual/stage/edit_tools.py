@@ -7,12 +7,12 @@ from typing import Annotated
 from solpi import Context, InputError, Part, Tool, doc
 from solpi_visual.matching.pair import Pair
 from solpi_visual.stage.scenes import Scene, readable, references
-from solpi_visual.stage.watching import Watcher, placed_key, places
+from solpi_visual.stage.watcher import Watcher, placed_key, places
 
-_MOST_SECONDS = 900
+_MAX_SECONDS = 900
 
 
-class Editing:
+class EditTools:
     def __init__(self, watchers: Sequence[Watcher], ctx: Context) -> None:
         self._ctx = ctx
         self._watchers = {w.scene: w for w in watchers if w.scene}
@@ -49,7 +49,7 @@ class Editing:
         self._last = own
         yield from self._recorded(own)
         left = ctx.shell.deadline - time.monotonic() if ctx.offers("shell") else seconds
-        budget = min(seconds, _MOST_SECONDS, max(left, 0.001))
+        budget = min(seconds, _MAX_SECONDS, max(left, 0.001))
         found = fit_with(
             renderer,
             references(wanted, ctx),
@@ -77,12 +77,12 @@ class Editing:
             render = readable(watcher.watch.render, ctx)
             marks = {name: mark for name, mark in places(render).items() if name in found.paired}
             ctx.remember({placed_key(render): ctx.state.get(placed_key(render), {}) | marks})
-        yield from watcher.news()
+        yield from watcher.compare_if_changed()
 
     def undo(self, to_pass: int | None = None) -> Iterator[Part]:
         """Put the scene back as it was at a pass, by default the one before."""
         own = self._scene(None)
-        if to_pass is None and not (to_pass := len(own.versions) - own.is_kept):
+        if to_pass is None and not (to_pass := len(own.versions) - own.is_recorded):
             raise InputError("there is nothing to undo")
         self._ctx.files.write(own.name, own.version(to_pass))
         yield Part(f"{own.name} is as it was at pass {to_pass}.", paths=(own.name,), role="edit")
@@ -99,6 +99,6 @@ class Editing:
     def _recorded(self, scene: Scene) -> Iterator[Part]:
         """Record the file's current state as a pass, so that `undo` can restore it."""
         if scene in self._watchers:
-            yield from self._watchers[scene].news()
-        elif not scene.is_kept:
-            scene.keep()
+            yield from self._watchers[scene].compare_if_changed()
+        elif not scene.is_recorded:
+            scene.record()

@@ -5,16 +5,16 @@ from typing import Annotated
 
 import solpi_visual
 from solpi import Context, Image, InputError, Part, Tool, doc
-from solpi_visual.comparing.closeup import Show
+from solpi_visual.comparing.magnify import Show
 from solpi_visual.imaging import geometry
 from solpi_visual.magnifying.crops import Interpolation
 from solpi_visual.stage.scenes import readable
-from solpi_visual.stage.watching import as_image, examine, regions_key
+from solpi_visual.stage.watcher import as_image, compare_views, regions_key
 
 Box = list[float]
 
 
-def looking_tools(ctx: Context, max_side: int) -> list[Tool]:
+def image_tools(ctx: Context, max_side: int) -> list[Tool]:
     def magnify(
         image: str,
         bbox: Annotated[Box, doc("left, top, right, bottom")] | None = None,
@@ -66,7 +66,7 @@ def looking_tools(ctx: Context, max_side: int) -> list[Tool]:
         picture: bool = True,
     ) -> Part:
         """List what differs between two images."""
-        found = examine([reference], [render], sensitivity, ignore or (), ctx)
+        found = compare_views([reference], [render], sensitivity, ignore or (), ctx)
         shown = picture and found.result.verdict != "same"
         return Part(
             str(found.result),

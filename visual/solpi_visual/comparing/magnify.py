@@ -8,16 +8,16 @@ from solpi import InputError
 from solpi.toolkit import disk
 from solpi.toolkit.text import suggest
 from solpi_visual.imaging import geometry
-from solpi_visual.imaging.sources import Name, Source, viewed
+from solpi_visual.imaging.sources import Name, Source, load_srgb
 from solpi_visual.magnifying import crops, receipts
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
 
-    from solpi_visual.mapping.sight import Outline
+    from solpi_visual.mapping.raster import Outline
 
 Show = Literal["overlay", "difference"]
-_AMPLIFIED = 4
+_DIFFERENCE_GAIN = 4
 
 
 def magnify(
@@ -54,8 +54,8 @@ def _outlines(image: Name) -> "dict[str, Outline]":
     source = Source.of(image)
     if not (scene := store.find(source.sha256)):
         raise InputError(f"{image} has no scene map; `solpi render` makes one for Blender and SVG")
-    rig = Rig(scene.through(scene.cameras[0]), [source.picture().size])
-    outline = rig.sight(0, rig.rest).outline
+    rig = Rig(scene.with_cameras(scene.cameras[0]), [source.picture().size])
+    outline = rig.raster(0, rig.rest).outline
     own = {body.name: outline[np.isin(outline.owners, body.members)] for body in rig.bodies}
     return {name: points for name, points in own.items() if len(points)}
 
@@ -74,14 +74,14 @@ def _shown(show: Show, image: Name, reference: Name) -> "Picture":
     from solpi.toolkit.images import flatten
     from solpi_visual.comparing.overlay import overlay
 
-    actual, wanted = (flatten(viewed(name)) for name in (image, reference))
+    actual, wanted = (flatten(load_srgb(name)) for name in (image, reference))
     if not geometry.same_shape(actual.size, wanted.size):
         raise InputError(
             f"{image} and {reference} have different aspect ratios, so they cannot be overlaid"
         )
     if show == "difference":
         difference = ImageChops.difference(actual, wanted.resize(actual.size))
-        return difference.point(lambda level: min(255, level * _AMPLIFIED))
+        return difference.point(lambda level: min(255, level * _DIFFERENCE_GAIN))
     outlines = {name: (outline, "unsure") for name, outline in _outlines(image).items()}
     return overlay(wanted.resize(actual.size), outlines)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.matching import adjust
+from solpi_visual.matching import least_squares
 from solpi_visual.matching.estimate import Estimate
 from solpi_visual.matching.rig import GROW, LENS, SLIDE, STRETCH, TURN
 from solpi_visual.matching.views import View
@@ -15,24 +15,24 @@ _LOOSE = 0.35
 """A value counts as undetermined if its uncertainty is above this share of its `Rig.spread`."""
 
 
-def doubts(views: Sequence[View], estimate: Estimate) -> Iterator[str]:
+def undetermined(views: Sequence[View], estimate: Estimate) -> Iterator[str]:
     """Name the values that changed, but could change much more before an outline would show it."""
     rig, free = views[0].rig, estimate.free
     if rig.scene.flat or not len(free):
         return
     found = {thing for n in estimate.offsets for thing in rig.bodies[n].members}
-    outlines = [rig.sight(view.index, estimate.values).outline for view in views]
+    outlines = [rig.raster(view.index, estimate.values).outline for view in views]
     outlines = [own[np.isin(own.owners, list(found)) & ~own.hidden] for own in outlines]
 
-    def misses(rows: Array) -> Array:
+    def residuals(rows: Array) -> Array:
         across = [
             (rig.project(n, rows, o.points, o.owners) * o.normals).sum(axis=2)
             for n, o in enumerate(outlines)
         ]
         return np.asarray(np.hstack(across) / (3 * estimate.tolerance))
 
-    _, slopes = adjust.linearised(misses, estimate.values, free, rig.spread)
-    loose = free[np.diag(np.linalg.inv(slopes.T @ slopes + np.eye(len(free)))) > _LOOSE**2]
+    _, jacobian = least_squares.linearised(residuals, estimate.values, free, rig.spread)
+    loose = free[np.diag(np.linalg.inv(jacobian.T @ jacobian + np.eye(len(free)))) > _LOOSE**2]
     if np.isin(rig.of_camera[:, LENS], loose).any():
         yield "the lens, against the camera's distance"
     if estimate.camera and np.isin(rig.of_camera[:, :LENS], loose).any():

@@ -37,7 +37,7 @@ class Outline:
         return len(self.points)
 
 
-class Sight:
+class Raster:
     """What one camera sees of a posed mesh."""
 
     def __init__(self, mesh: Mesh, poses: Array, camera: Array, size: Size) -> None:

@@ -26,7 +26,7 @@ class Shape:
     size: tuple[float, float]
     """The sides of the rectangle with the same second moments."""
     colour: tuple[int, ...]
-    mark: tuple[int, ...]
+    signature: tuple[int, ...]
     """What sets it apart from its surroundings: its colour, or in a shaded scene its tint."""
     outline: bytes
     """Its silhouette on a small grid, whatever its place and size."""
@@ -64,9 +64,9 @@ class Surfaces:
     """A picture divided into smooth areas along its edges."""
 
     def __init__(self, picture: Array, flat: bool) -> None:
-        self._picture, self._marks = picture, picture if flat else _tints(picture)
+        self._picture, self._signatures = picture, picture if flat else _tints(picture)
         self.size, self.flat = size_of_array(picture), flat
-        edges = largest_channel(cv2.morphologyEx(self._marks, cv2.MORPH_GRADIENT, _SQUARE))
+        edges = largest_channel(cv2.morphologyEx(self._signatures, cv2.MORPH_GRADIENT, _SQUARE))
         smooth = (edges <= (6 if flat else 3 + 2 * np.median(edges[::9, ::9]))).view(np.uint8)
         self._stats: Array
         _, self._labels, self._stats, _ = cv2.connectedComponentsWithStats(smooth, connectivity=4)
@@ -88,9 +88,9 @@ class Surfaces:
     def _measure(self, label: int) -> Shape:
         """Edge pixels count by how much of them is covered, which gives sub-pixel figures."""
         box = padded(box_of(self._stats[label]), 5, self.size)
-        marks, core = self._marks[window(box)], self._labels[window(box)] == label
-        mark = typical_colour(marks[core])
-        distance = largest_channel(cv2.absdiff(marks, np.full_like(marks, mark)))
+        signatures, core = self._signatures[window(box)], self._labels[window(box)] == label
+        signature = typical_colour(signatures[core])
+        distance = largest_channel(cv2.absdiff(signatures, np.full_like(signatures, signature)))
         surround = np.maximum(cv2.dilate(distance, _SQUARE), 1)
         solid = _filled(core)
         cover = np.where(solid, 1, 1 - distance / surround) * _rim(solid, distance)
@@ -105,7 +105,7 @@ class Surfaces:
         )
         colour = typical_colour(self._picture[window(box)][core])
         return Shape(
-            bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, mark, outline.tobytes()
+            bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, signature, outline.tobytes()
         )
 
 
@@ -167,7 +167,7 @@ def _covers(shape: Shape, patch: Patch) -> bool:
 
 
 def _alike(one: Shape, other: Shape) -> bool:
-    return colour_gap(one.mark, other.mark) <= _SAME_COLOUR
+    return colour_gap(one.signature, other.signature) <= _SAME_COLOUR
 
 
 def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | None:

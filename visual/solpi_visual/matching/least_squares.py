@@ -8,38 +8,43 @@ import numpy as np
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.matching.views import View
 
-Misses = Callable[[Array], Array]
+Residuals = Callable[[Array], Array]
 """Maps each row of parameter values to its residuals, in standard deviations."""
 _STEP = 1e-4
 _CORRELATED = 6
 """Neighbouring points on an edge are correlated, so this many count as one measurement."""
 
 
-def linearised(misses: Misses, values: Array, free: Array, spread: Array) -> tuple[Array, Array]:
+def linearised(
+    residuals: Residuals, values: Array, free: Array, spread: Array
+) -> tuple[Array, Array]:
     """Return the residuals and their Jacobian, per change of one `spread` in each free value."""
     rows = np.tile(values, (len(free) + 1, 1))
     rows[np.arange(len(free)) + 1, free] += _STEP * spread[free]
-    found = misses(rows)
+    found = residuals(rows)
     return found[0], (found[1:] - found[0]).T / _STEP
 
 
-def cost(misses: Array, values: Array, spread: Array) -> float:
-    return float((misses**2).sum() + ((values / spread) ** 2).sum())
+def cost(residuals: Array, values: Array, spread: Array) -> float:
+    return float((residuals**2).sum() + ((values / spread) ** 2).sum())
 
 
-def solve(misses: Misses, values: Array, free: Array, spread: Array, rounds: int = 25) -> Array:
+def solve(
+    residuals: Residuals, values: Array, free: Array, spread: Array, rounds: int = 25
+) -> Array:
     """Levenberg-Marquardt. A weak prior at zero settles what the constraints leave open."""
     values = np.where(np.isin(np.arange(len(values)), free), values, 0)
     for _ in range(rounds if len(free) else 0):
-        now, slopes = linearised(misses, values, free, spread)
-        normal = slopes.T @ slopes + np.eye(len(free))
-        pull = slopes.T @ now + values[free] / spread[free]
+        now, jacobian = linearised(residuals, values, free, spread)
+        normal = jacobian.T @ jacobian + np.eye(len(free))
+        gradient = jacobian.T @ now + values[free] / spread[free]
         rows = np.tile(values, (5, 1))
         for row, damping in zip(rows, (0, 1e-4, 1e-2, 1, 100), strict=True):
             row[free] -= (
-                np.linalg.solve(normal + damping * np.diag(np.diag(normal)), pull) * spread[free]
+                np.linalg.solve(normal + damping * np.diag(np.diag(normal)), gradient)
+                * spread[free]
             )
-        costs = [cost(*each, spread) for each in zip(misses(rows), rows, strict=True)]
+        costs = [cost(*each, spread) for each in zip(residuals(rows), rows, strict=True)]
         gain = cost(now, values, spread) - min(costs)
         values = rows[np.argmin(costs)] if gain > 0 else values
         if gain < 0.02:
@@ -61,20 +66,20 @@ class EdgeTies:
 
     @classmethod
     def at(cls, view: View, values: Array, things: Collection[int], reach: float) -> "EdgeTies":
-        outline = view.rig.sight(view.index, values).outline
+        outline = view.rig.raster(view.index, values).outline
         outline = outline[~outline.hidden & np.isin(outline.owners, list(things))]
         outline = outline[np.arange(0, len(outline), 1 + len(outline) // 3000)]
-        offsets, beliefs = view.evidence.nearest(outline.pixels, outline.normals, reach)
+        offsets, beliefs = view.reference.nearest(outline.pixels, outline.normals, reach)
         offsets -= view.biases[outline.owners] * outline.silhouette
         targets = outline.pixels + offsets[:, None] * outline.normals
         return cls(view, outline.points, outline.owners, outline.normals, targets, offsets, beliefs)
 
-    def misses(self, rows: Array, sigma: float) -> Array:
-        return self.weighed(
+    def residuals(self, rows: Array, sigma: float) -> Array:
+        return self.robust_residuals(
             self.view.rig.project(self.view.index, rows, self.points, self.owners), sigma
         )
 
-    def weighed(self, pixels: Array, sigma: float) -> Array:
+    def robust_residuals(self, pixels: Array, sigma: float) -> Array:
         """Robust residuals: a gap of many sigmas is probably the wrong edge, so it is capped."""
         gaps = ((pixels - self.targets) * self.normals).sum(axis=-1) / sigma
         return np.asarray(gaps / np.sqrt(1 + (gaps / 2) ** 2) * np.sqrt(self.beliefs / _CORRELATED))
@@ -85,11 +90,11 @@ def on_edges(
     values: Array,
     things: Collection[int],
     reach: float,
-    also: Misses | None = None,
-) -> Misses:
+    also: Residuals | None = None,
+) -> Residuals:
     ties = [EdgeTies.at(view, values, things, reach) for view in views]
     return lambda rows: np.hstack(
-        [*(tie.misses(rows, reach / 4) for tie in ties), *([also(rows)] if also else [])]
+        [*(tie.residuals(rows, reach / 4) for tie in ties), *([also(rows)] if also else [])]
     )
 
 
@@ -109,5 +114,5 @@ def snap(
     return values
 
 
-def _from(origin: Array, misses: Misses) -> Misses:
-    return lambda rows: misses(origin + rows)
+def _from(origin: Array, residuals: Residuals) -> Residuals:
+    return lambda rows: residuals(origin + rows)

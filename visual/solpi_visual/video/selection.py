@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 
 from solpi import InputError
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.imaging.clips import Video
+from solpi_visual.imaging.video_file import Video
 
 SAMPLES = 120
 _DISTINCT = 0.12

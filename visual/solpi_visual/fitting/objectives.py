@@ -9,41 +9,44 @@ from PIL.Image import Image as Picture
 from scipy.spatial.transform import Rotation
 
 from solpi.toolkit.images import flatten
-from solpi_visual.fitting.descent import Misses
-from solpi_visual.fitting.dials import change
+from solpi_visual.fitting.controls import change
+from solpi_visual.fitting.descent import Residuals
 from solpi_visual.fitting.effects import same_parts
 from solpi_visual.fitting.trials import Trials
 from solpi_visual.imaging.arrays import LINEAR, Array, window
 from solpi_visual.imaging.geometry import Box, Size, padded
 from solpi_visual.mapping import tone
 from solpi_visual.mapping.scene_map import Camera, SceneMap, moved, project
-from solpi_visual.matching.adjust import EdgeTies
+from solpi_visual.matching.least_squares import EdgeTies
 from solpi_visual.matching.views import View
 
 _UNSEEN = 0.1
 """The weight of what no picture shows, such as depth, and of objects that were not found."""
 
 
-def _of_plans(trials: Trials, goal: SceneMap, measure: Callable[[SceneMap], Array]) -> Misses:
-    def misses(rows: Sequence[Array]) -> Iterator[Array | None]:
+def _of_plans(trials: Trials, goal: SceneMap, measure: Callable[[SceneMap], Array]) -> Residuals:
+    def residuals(rows: Sequence[Array]) -> Iterator[Array | None]:
         for plan in map(trials.plan, rows):
             yield measure(plan) if plan and same_parts(plan, goal) else None
 
-    return misses
+    return residuals
 
 
-def cameras(trials: Trials, goal: SceneMap, pixel: float) -> Misses:
+def cameras(trials: Trials, goal: SceneMap, pixel: float) -> Residuals:
     """Compare camera poses directly. For a large move, residuals in the image are too nonlinear."""
 
     def measure(plan: SceneMap) -> Array:
         return np.concatenate(
-            [_apart(*pair, pixel) for pair in zip(plan.cameras, goal.cameras, strict=True)]
+            [
+                _camera_residuals(*pair, pixel)
+                for pair in zip(plan.cameras, goal.cameras, strict=True)
+            ]
         )
 
     return _of_plans(trials, goal, measure)
 
 
-def _apart(camera: Camera, aim: Camera, pixel: float) -> Array:
+def _camera_residuals(camera: Camera, aim: Camera, pixel: float) -> Array:
     """The differences in position, rotation and lens, scaled roughly to pixels."""
     turn = Rotation.from_matrix(aim.pose[:3, :3].T @ camera.pose[:3, :3]).as_rotvec()
     lens = (camera.projection - aim.projection)[:2].ravel() / abs(aim.projection[0, 0])
@@ -52,7 +55,7 @@ def _apart(camera: Camera, aim: Camera, pixel: float) -> Array:
 
 def layout(
     trials: Trials, goal: SceneMap, sizes: Sequence[Size], found: Collection[int], pixel: float
-) -> Misses:
+) -> Residuals:
     """Compare landmarks with those of `goal`, in pixels; one pixel is `pixel` units wide.
 
     Image positions weigh most: a source that links its objects may be unable to reach `goal` in 3D,
@@ -82,13 +85,13 @@ def layout(
             parts.append(
                 ((project(camera.matrix(sizes[view]), now) - wanted[view]) * weights)[near[view]]
             )
-            parts.append(_apart(camera, aim, pixel) * _UNSEEN / 5)
+            parts.append(_camera_residuals(camera, aim, pixel) * _UNSEEN / 5)
         return np.concatenate([part.ravel() for part in parts])
 
     return _of_plans(trials, goal, measure)
 
 
-def outlines(trials: Trials, views: Sequence[View], reach: float) -> Misses:
+def outlines(trials: Trials, views: Sequence[View], reach: float) -> Residuals:
     """The distances from outlines to the edges now within `reach`, in standard deviations."""
     scene = views[0].rig.scene
     ties = [EdgeTies.at(v, v.rig.rest, range(len(v.rig.scene.things)), reach) for v in views]
@@ -101,14 +104,16 @@ def outlines(trials: Trials, views: Sequence[View], reach: float) -> Misses:
         for tie, camera in zip(ties, plan.cameras, strict=True):
             points = moved(poses[tie.owners], tie.points[:, None])[:, 0]
             parts.append(
-                tie.weighed(project(camera.matrix(tie.view.evidence.size), points), reach / 4)
+                tie.robust_residuals(
+                    project(camera.matrix(tie.view.reference.size), points), reach / 4
+                )
             )
         return np.concatenate(parts)
 
     return _of_plans(trials, scene, measure)
 
 
-def colours(trials: Trials, scene: SceneMap, wanted: Mapping[int, Array]) -> Misses:
+def colours(trials: Trials, scene: SceneMap, wanted: Mapping[int, Array]) -> Residuals:
     """Differences from the `wanted` colours, in 8-bit levels. Other objects must keep theirs."""
 
     def levels(plan: SceneMap, changed: Mapping[int, Array]) -> Array:
@@ -120,7 +125,7 @@ def colours(trials: Trials, scene: SceneMap, wanted: Mapping[int, Array]) -> Mis
 
 def pixels(
     trials: Trials, reference: Picture, size: Size, blur: float, boxes: Sequence[Box] = ()
-) -> Misses:
+) -> Residuals:
     """Pixel differences, blurred so that slightly misaligned shapes still give a gradient.
 
     If there are `boxes`, only they count, so that a small fault is not lost in noise elsewhere.
@@ -142,8 +147,8 @@ def pixels(
         else reference.resize(size, Pillow.Resampling.BICUBIC)
     )
 
-    def misses(rows: Sequence[Array]) -> Iterator[Array | None]:
+    def residuals(rows: Sequence[Array]) -> Iterator[Array | None]:
         for picture in trials.drafts(rows, size):
             yield None if picture is None else 255 * (softened(picture) - wanted).ravel()
 
-    return misses
+    return residuals

@@ -7,28 +7,28 @@ import numpy as np
 from solpi import InputError
 from solpi_visual.comparing.by_object import ByObject
 from solpi_visual.comparing.by_pixel import ByPixel
+from solpi_visual.fitting.allowed import AllowedNumbers
 from solpi_visual.fitting.descent import Descent
 from solpi_visual.fitting.effects import Effects
-from solpi_visual.fitting.freedom import Freedom
 from solpi_visual.fitting.trials import Trials
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import same_shape
-from solpi_visual.imaging.sources import viewed
+from solpi_visual.imaging.sources import load_srgb
 from solpi_visual.matching.estimate import Estimate
 from solpi_visual.matching.estimator import Estimator
 from solpi_visual.matching.views import View, views_of
 
 
-class Workbench:
+class FitState:
     def __init__(self, trials: Trials, say: Callable[[str], None]) -> None:
         self.trials, self.say = trials, say
-        self.references = [viewed(shot.reference) for shot in trials.shots]
+        self.references = [load_srgb(shot.reference) for shot in trials.shots]
         if not same_shape(wanted := self.references[0].size, own := trials.shots[0].size):
             sizes = "the reference is {}x{}, but the scene renders as {}x{}".format(*wanted, *own)
             raise InputError(f"{sizes}; give the scene the reference's aspect ratio first")
         self.descent, self.effects = Descent(trials, trials.start), Effects(trials)
         self.scene = trials.map(trials.start, meshes=False)
-        self.freedom = Freedom(trials, self.effects, self.scene)
+        self.allowed = AllowedNumbers(trials, self.effects, self.scene)
         self.estimates: list[tuple[list[View], Estimate]] = []
         self._examined: tuple[Array, ByObject] | None = None
 

@@ -12,7 +12,7 @@ import numpy as np
 from solpi_visual.fitting.effects import Effects, same_parts
 from solpi_visual.fitting.trials import Trials
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.mapping.scene_map import Thing, moved
+from solpi_visual.mapping.scene_map import SceneObject, moved
 from solpi_visual.matching.bodies import Body
 from solpi_visual.matching.rig import GROW, LENS, LIFT, SLIDE, STRETCH, TURN, Rig
 
@@ -20,7 +20,7 @@ Changes = dict[int, Array]
 """By object, the 4x4 change for one step of a number."""
 
 
-def change(old: Thing, new: Thing) -> tuple[Array, bool]:
+def change(old: SceneObject, new: SceneObject) -> tuple[Array, bool]:
     """Fit an affine change from `old` to `new`. Also return whether it fits well."""
     centre, steps = old.landmarks.mean(axis=0), new.landmarks - old.landmarks
     linear = np.linalg.lstsq(old.landmarks - centre, steps - steps.mean(axis=0), rcond=1e-4)[0].T
@@ -31,7 +31,7 @@ def change(old: Thing, new: Thing) -> tuple[Array, bool]:
     )
 
 
-class Reach:
+class Controls:
     """Which `values` of a rig the source can change, and which of its numbers control each."""
 
     def __init__(self, rig: Rig, trials: Trials, effects: Effects, now: Array) -> None:
@@ -53,7 +53,7 @@ class Reach:
             if not (changes := self._changes(index)):
                 continue
             if self._aspect(index) == "size" or _column(changes, self._aspect(index)) is None:
-                self._add_dial({GROW[0]: (index, changes)})
+                self._add_driven_body({GROW[0]: (index, changes)})
             rigid[tuple(changes)].append((index, changes))
         for members, found in rigid.items():
             self._add_shared(found) if members[1:] else self._add_own(members[0], found)
@@ -113,27 +113,27 @@ class Reach:
 
     def _add_shared(self, found: list[tuple[int, Changes]]) -> None:
         """Numbers that move the same objects are searched together, as x, y, z and a turn."""
-        dials: dict[int, tuple[int, Changes]] = {}
+        drivers: dict[int, tuple[int, Changes]] = {}
         for index, changes in found:
             column = (
                 None if self._aspect(index) == "size" else _column(changes, self._aspect(index))
             )
-            column = SLIDE[1] if column == SLIDE[0] and column in dials else column
-            if column in dials:
-                self._add_dial({column: (index, changes)})
+            column = SLIDE[1] if column == SLIDE[0] and column in drivers else column
+            if column in drivers:
+                self._add_driven_body({column: (index, changes)})
             elif column is not None:
-                dials[column] = index, changes
-        if dials:
-            self._add_dial(dials)
+                drivers[column] = index, changes
+        if drivers:
+            self._add_driven_body(drivers)
 
-    def _add_dial(self, dials: dict[int, tuple[int, Changes]]) -> None:
-        rig, members = self._rig, tuple(next(iter(dials.values()))[1])
+    def _add_driven_body(self, drivers: dict[int, tuple[int, Changes]]) -> None:
+        rig, members = self._rig, tuple(next(iter(drivers.values()))[1])
         corners = np.vstack([rig.scene.things[n].corners for n in members])
-        scaled = {column: self._per_unit(column, each) for column, (_, each) in dials.items()}
+        scaled = {column: self._per_unit(column, each) for column, (_, each) in drivers.items()}
         backdrop = any(rig.bodies[n].backdrop for n in members)
-        label = self._trials.numbers[next(iter(dials.values()))[0]].label
+        label = self._trials.numbers[next(iter(drivers.values()))[0]].label
         rig.add([Body(label, members, corners, np.eye(3), backdrop, scaled)])
-        for column, (index, _) in dials.items():
+        for column, (index, _) in drivers.items():
             self._numbers[int(rig.of_body[-1, column])].add(index)
 
     def _per_unit(self, column: int, changes: Changes) -> Array:
@@ -151,7 +151,7 @@ class Reach:
     def _add_groups(self) -> None:
         """Let a group move as one if each of its parts has numbers for that move."""
         for body, own in zip(self._rig.bodies, self._rig.of_body, strict=True):
-            for column in SLIDE + LIFT + TURN if body.members[1:] and not body.dials else ():
+            for column in SLIDE + LIFT + TURN if body.members[1:] and not body.drivers else ():
                 parts = self._rig.of_body[list(body.members), column].tolist()
                 if all(place in self._numbers for place in parts):
                     self._numbers[int(own[column])] = set().union(

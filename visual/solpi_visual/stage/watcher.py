@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 from solpi import Context, Image, Part, SolpiError
 from solpi.toolkit import disk
 from solpi.toolkit.text import to_text
-from solpi_visual.imaging.sources import Source, viewed
+from solpi_visual.imaging.sources import Source, load_srgb
 from solpi_visual.magnifying.receipts import sha256
 from solpi_visual.stage import passes
 from solpi_visual.stage.scenes import Scene, pictures, readable
 from solpi_visual.stage.watch import Watch
 
 if TYPE_CHECKING:
-    from solpi_visual.comparing.comparison import Examination
+    from solpi_visual.comparing.comparison import DrawableComparison
     from solpi_visual.comparing.findings import Comparison
 
-_SOURCE_BYTES, _CORNERED = 12_000, 16
+_SOURCE_BYTES, _MAX_OBJECTS_WITH_CORNERS = 12_000, 16
 _PAIRS = "Outlines can mislead, so give fit pairs. Box corners in the render, lower four first:"
 
 
@@ -26,11 +26,11 @@ def as_image(picture: Any) -> Image:
     return Image(encode_png(picture), "image/png", *picture.size)
 
 
-def examine(
+def compare_views(
     wanted: Sequence[str], renders: Sequence[str], sensitivity: float, ignore: Any, ctx: Context
-) -> "Examination":
+) -> "DrawableComparison":
     """Compare, and remember the regions, so that `magnify` can take their numbers."""
-    from solpi_visual.comparing.comparison import examine
+    from solpi_visual.comparing.comparison import compare_views
 
     paths = [readable(name, ctx) for name in renders]
     placed = ctx.state.get(placed_key(paths[0]), {})
@@ -39,7 +39,9 @@ def examine(
         if placed
         else []
     )
-    found = examine([readable(name, ctx) for name in wanted], paths, sensitivity, ignore, settled)
+    found = compare_views(
+        [readable(name, ctx) for name in wanted], paths, sensitivity, ignore, settled
+    )
     boxes = [region.bbox for region in found.result.regions[:20]]
     ctx.remember({regions_key(paths[0]): [boxes, found.result.size, wanted[0]]})
     return found
@@ -99,18 +101,18 @@ class Watcher:
         if len(data := self._ctx.files.read(name)) <= _SOURCE_BYTES and b"\0" not in data:
             yield Part(to_text(data), role="read", paths=(name,), heading=f"[{name}]")
         for reference, file in zip(self.watch.references, self.pictures, strict=True):
-            picture = viewed(readable(file, self._ctx))
+            picture = load_srgb(readable(file, self._ctx))
             image = as_image(picture.resize(at_most(picture.size, MAX_SIDE)))
             yield Part(
                 f"{reference}, {image.width}x{image.height}", image, paths=(file,), pinned=True
             )
 
-    def news(self) -> Iterator[Part]:
+    def compare_if_changed(self) -> Iterator[Part]:
         """Yield a comparison if the render has changed since the last one."""
         yield from self.refresh()
         if (stamp := self.stamp()) and stamp != self._ctx.state.get(self.watch.key):
             try:
-                first, *others = self._look()
+                first, *others = self._compare()
             except SolpiError as error:
                 first, others = Part.of_error(error), []
             heading = f"[watch] {self.watch.key}"
@@ -119,17 +121,17 @@ class Watcher:
             self._ctx.remember({self.watch.key: stamp})
             self._ctx.note("attached a comparison")
 
-    def _look(self) -> Iterator[Part]:
+    def _compare(self) -> Iterator[Part]:
         watch, ctx = self.watch, self._ctx
         wanted = [Source.of(readable(name, ctx)).key for name in self.pictures]
         renders = [Source.of(readable(name, ctx)).picture() for name in watch.renders]
         earlier = ctx.state.get(f"pass of {watch.key}")
         pixels = sha256(b"".join(p.tobytes() for p in renders) + str(wanted).encode())
-        found = examine(self.pictures, watch.renders, watch.sensitivity, watch.ignore, ctx)
+        found = compare_views(self.pictures, watch.renders, watch.sensitivity, watch.ignore, ctx)
         result, now = found.result, passes.pass_after(earlier, found.result) | {"pixels": pixels}
         ctx.remember({f"pass of {watch.key}": now})
         if self.scene:
-            self.scene.keep()
+            self.scene.record()
         line = f"{watch.render} pass {now['number']}: {passes.changes_by(ctx)}"
         if earlier and earlier["pixels"] == pixels:
             yield Part("The render is as before.", gist=f"{line}; this changed no pixel")
@@ -151,13 +153,13 @@ class Watcher:
 
     def _details(self, result: "Comparison") -> dict[str, Any]:
         """What a report needs to lay the reference and the findings over the render."""
-        from solpi_visual.comparing.findings import SHOWN
+        from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN
 
         source, ctx = Source.of(readable(self.pictures[0], self._ctx)), self._ctx
         if source.key not in ctx.state:
             ctx.remember({source.key: ctx.archive(as_image(source.picture()))})
         found = [each.bbox for each in result.regions] + [f.bbox for f in result.named("differs")]
-        boxes = [list(box) for box in found[:SHOWN]]
+        boxes = [list(box) for box in found[:MAX_REGIONS_SHOWN]]
         return {"reference": ctx.state[source.key], "size": list(result.size), "regions": boxes}
 
 
@@ -168,5 +170,7 @@ def _corners(result: "Comparison") -> Iterator[str]:
         result.verdict == "unaligned" or (result.photograph and result.verdict != "same")
     ):
         yield _PAIRS
-        for found in sorted(listed, key=lambda f: f.bbox[0] - f.bbox[2])[:_CORNERED]:
+        for found in sorted(listed, key=lambda f: f.bbox[0] - f.bbox[2])[
+            :_MAX_OBJECTS_WITH_CORNERS
+        ]:
             yield f"{found.name}: {' '.join(f'{x},{y}' for x, y in found.corners)}"

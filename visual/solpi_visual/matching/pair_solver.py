@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.matching import adjust
+from solpi_visual.matching import least_squares
 from solpi_visual.matching.rig import LIFT, ORBIT, SLIDE, STRETCH, TURN, Rig
-from solpi_visual.matching.ties import BLUNDER, SIGMA, Tie
+from solpi_visual.matching.ties import OUTLIER_PRICE, SIGMA, Tie
 
 _CAMERA_PRICE, _SIZE_PRICE, _FURTHER_SIZE_PRICE, _MOVE_PRICE = 14, 16, 5, 3
 """The penalty for freeing each group of values, in squared standard deviations."""
 
 
 @dataclass(frozen=True)
-class Reading:
+class Hypothesis:
     """One explanation of the pairs. `free` holds the groups of rig indices that may change."""
 
     values: Array
@@ -43,10 +43,10 @@ class PairSolver:
         self.spread[rig.of_camera[:, -1]] = rig.spread[rig.of_camera[:, -1]]
 
         own = [rig.of_body[n] for n in self.bodies if not rig.bodies[n].backdrop]
-        dials = [
+        drivers = [
             rig.of_body[n]
             for n, b in enumerate(rig.bodies)
-            if b.dials and n not in self.bodies and paired & {*b.members}
+            if b.drivers and n not in self.bodies and paired & {*b.members}
         ]
         parts = [rig.of_body[n] for n in paired - {*self.bodies} if not rig.bodies[n].backdrop]
         (self._camera,) = self._groups([rig.of_camera[sorted({tie.view for tie in ties})]]) or [
@@ -54,7 +54,7 @@ class PairSolver:
         ]
         self._moves = self._groups([each[SLIDE + TURN] for each in own])
         self._sizes = self._groups([each[LIFT + STRETCH] for each in own])
-        self._others = self._groups([*dials, *(each[SLIDE + TURN] for each in parts)])
+        self._others = self._groups([*drivers, *(each[SLIDE + TURN] for each in parts)])
         self._prices = (
             {self._camera: _CAMERA_PRICE}
             | dict.fromkeys(self._moves, _MOVE_PRICE)
@@ -74,7 +74,7 @@ class PairSolver:
             for n, b in enumerate(rig.bodies)
             if thing in b.members and self._groups([rig.of_body[n, SLIDE]])
         ]
-        natural = [n for n in able if not rig.bodies[n].dials]
+        natural = [n for n in able if not rig.bodies[n].drivers]
         return (
             max(natural)
             if natural
@@ -99,69 +99,78 @@ class PairSolver:
             gaps[:, own] = off - along * (off * along).sum(axis=2, keepdims=True)
         return gaps
 
-    def misses(self, picks: Sequence[int | None]) -> adjust.Misses:
+    def residuals(self, picks: Sequence[int | None]) -> least_squares.Residuals:
         kept = [pick is not None for pick in picks]
         return lambda rows: (
             self.gaps(rows, picks)[:, kept].reshape(len(rows), 2 * sum(kept)) / SIGMA
         )
 
-    def blunders(self, values: Array, reading: Reading) -> dict[int, float]:
+    def blunders(self, values: Array, hypothesis: Hypothesis) -> dict[int, float]:
         """How many pixels each outlier is off, by the pair's number."""
-        gaps = self._distances(values, reading)
-        return {n + 1: float(gaps[n]) for n, pick in enumerate(reading.picks) if pick is None}
+        gaps = self._distances(values, hypothesis)
+        return {n + 1: float(gaps[n]) for n, pick in enumerate(hypothesis.picks) if pick is None}
 
-    def errors(self, values: Array, reading: Reading) -> dict[int, float]:
+    def errors(self, values: Array, hypothesis: Hypothesis) -> dict[int, float]:
         """The mean error in pixels of each object's pairs, without the outliers."""
-        pairs = zip(self._ties, reading.picks, strict=True)
+        pairs = zip(self._ties, hypothesis.picks, strict=True)
         owners = np.array([-1 if pick is None else tie.owner for tie, pick in pairs])
-        gaps = self._distances(values, reading)
+        gaps = self._distances(values, hypothesis)
         return {int(n): float(gaps[owners == n].mean()) for n in np.unique(owners[owners >= 0])}
 
-    def _distances(self, values: Array, reading: Reading) -> Array:
-        return np.asarray(np.linalg.norm(self.gaps(values[None], reading.picks)[0], axis=1))
+    def _distances(self, values: Array, hypothesis: Hypothesis) -> Array:
+        return np.asarray(np.linalg.norm(self.gaps(values[None], hypothesis.picks)[0], axis=1))
 
-    def solve(self) -> Reading:
+    def solve(self) -> Hypothesis:
         # Leave out ambiguous edge pairs at first: only the others can show which edge is meant.
         picks = tuple(None if tie.tangents[1:].any() else 0 for tie in self._ties)
         best = self._solved(
-            Reading(self._start(picks), frozenset([self._camera, *self._moves]), picks)
+            Hypothesis(self._start(picks), frozenset([self._camera, *self._moves]), picks)
         )
         while (
-            other := min(map(self._solved, self._changes(best)), key=lambda r: r.cost)
+            other := min(map(self._solved, self._neighbours(best)), key=lambda r: r.cost)
         ).cost < best.cost - 0.1:
             best = other
         return best
 
     def _start(self, picks: tuple[int | None, ...]) -> Array:
         """Solve each camera from eight starts, since it may be anywhere around the scene."""
-        values, misses = self.rig.rest, self.misses(picks)
+        values, residuals = self.rig.rest, self.residuals(picks)
         for own in self.rig.of_camera:
             free = np.array([n for n in own[:-1] if n in self._camera], int)
             turns = np.linspace(-np.pi, np.pi, 9)[1:] if own[ORBIT] in free else np.zeros(1)
             starts = (
                 np.where(np.arange(len(values)) == own[ORBIT], turn, 0) for turn in np.unique(turns)
             )
-            found = [values + adjust.solve(misses, start, free, self.spread) for start in starts]
-            values = min(found, key=lambda row: adjust.cost(misses(row[None]), row, self.spread))
+            found = [
+                values + least_squares.solve(residuals, start, free, self.spread)
+                for start in starts
+            ]
+            values = min(
+                found, key=lambda row: least_squares.cost(residuals(row[None]), row, self.spread)
+            )
         return values
 
-    def _solved(self, reading: Reading) -> Reading:
-        misses = self.misses(reading.picks)
-        values = adjust.solve(misses, reading.values, reading.indices, self.spread)
-        choices = zip(self._ties, reading.picks, strict=True)
-        sized = sum(group in reading.free for group in self._sizes)
+    def _solved(self, hypothesis: Hypothesis) -> Hypothesis:
+        residuals = self.residuals(hypothesis.picks)
+        values = least_squares.solve(residuals, hypothesis.values, hypothesis.indices, self.spread)
+        choices = zip(self._ties, hypothesis.picks, strict=True)
+        sized = sum(group in hypothesis.free for group in self._sizes)
         # Someone who misjudged one object's size has likely misjudged the next one's.
-        prices = sum(self._prices.get(group, 0) for group in reading.free)
+        prices = sum(self._prices.get(group, 0) for group in hypothesis.free)
         if sized:
             prices += _SIZE_PRICE + _FURTHER_SIZE_PRICE * (sized - 1)
-        doubts = sum(BLUNDER if pick is None else tie.doubts[pick] for tie, pick in choices)
+        penalties = sum(
+            OUTLIER_PRICE if pick is None else tie.penalties[pick] for tie, pick in choices
+        )
         return replace(
-            reading,
+            hypothesis,
             values=values,
-            cost=adjust.cost(misses(values[None]), values, self.spread) + prices + doubts,
+            cost=least_squares.cost(residuals(values[None]), values, self.spread)
+            + prices
+            + penalties,
         )
 
-    def _changes(self, now: Reading) -> Iterator[Reading]:
+    def _neighbours(self, now: Hypothesis) -> Iterator[Hypothesis]:
         for group in (self._camera, *self._moves, *self._sizes, *self._others):
             yield replace(now, free=now.free ^ {group})
         yield replace(now, free=now.free | {*self._sizes})

@@ -24,7 +24,7 @@ def direction_of(normals: Array) -> Array:
     return np.asarray(np.rint(angles / np.pi * DIRECTIONS).astype(int) % DIRECTIONS)
 
 
-class Evidence:
+class ImageFeatures:
     """Edge strength in each of `DIRECTIONS`, with a belief from 0 to 1 that the edge is real."""
 
     def __init__(self, pixels: Array) -> None:
