@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from solpi import Part
+from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
 from solpi.stages.reduce import Reduce
 from solpi.stages.reduce.log import clean
@@ -20,7 +21,8 @@ from solpi.stages.reduce.log import clean
 def ours(text: str, truth: dict) -> str:
     code = truth["exit_code"]
     part = Part(text, role="shell", command=truth["command"], exit_code=code, failed=bool(code))
-    return Reduce().on_result(part, Pipeline().context("reduce")) or text
+    stage = Reduce()
+    return stage.on_result(part, BoundStage("reduce", stage).bind(Pipeline()).ctx) or text
 
 
 def measure(name: str, reduce) -> None:
