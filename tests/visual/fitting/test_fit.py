@@ -191,3 +191,12 @@ def test_bad_arguments_are_refused(drawing, solpi, write, options, pairs, messag
     drawing(FAULTS)
     ran = solpi("fit", "scene.svg", "reference.png", "--pairs", write("p.json", pairs), *options)
     assert (ran.code, message in ran.err) == (2, True)
+
+
+def test_over_12_references_or_300_pairs_are_refused(drawing):
+    drawing()
+    with pytest.raises(InputError, match="from 1 to 12 references"):
+        fit("scene.svg", ["reference.png"] * 13)
+    pair = {"render": [60, 50], "reference": [60, 50]}
+    with pytest.raises(InputError, match=r"301 pairs; the limit is 300$"):
+        fit("scene.svg", "reference.png", pairs=[pair] * 301)

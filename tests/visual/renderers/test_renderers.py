@@ -4,7 +4,7 @@ import pytest
 
 from helpers import flat
 from solpi.system.images import decode
-from solpi_visual import RenderError
+from solpi_visual import RenderError, render
 from solpi_visual.renderers.blender import Blender
 from solpi_visual.renderers.numbers import rewritten
 from solpi_visual.renderers.renderer import renderer_for
@@ -166,3 +166,10 @@ def test_only_measures_count_as_numbers(project, name, text, expected):
     numbers = renderer_for(project / name).numbers(text)
     assert rewritten(text, numbers, [number.value + 1 for number in numbers]) == expected
     assert rewritten(text, numbers, [number.value for number in numbers]) == text
+
+
+@pytest.mark.parametrize(("count", "mapped"), [(200, 200), (201, 0)])
+def test_a_drawing_of_over_200_shapes_gets_no_map(write, count, mapped):
+    shapes = '<rect width="4" height="4"/>' * count
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8">{shapes}</svg>'
+    assert len(render(write("scene.svg", svg), "render.png").objects) == mapped

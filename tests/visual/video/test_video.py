@@ -1,3 +1,5 @@
+import os
+
 import cv2
 import numpy as np
 import pytest
@@ -58,3 +60,10 @@ def test_init_picks_a_frame_and_the_scene_is_rendered(solpi, write, project):
     findings = model.requests[0].items[1].parts[-1].shown
     assert "render.png against v.avi@" in findings
     assert "pass 1" in findings
+
+
+@pytest.mark.parametrize(("tool", "name"), [(frames, "v.avi"), (magnify, "v.avi@1")])
+def test_a_video_over_8_gib_is_refused(tool, name):
+    os.truncate("v.avi", 8 * 2**30 + 1)  # Sparse, so it takes no space.
+    with pytest.raises(InputError, match="the limit is 8,589,934,592"):
+        tool(name)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Name = str | os.PathLike[str]
 DECODED_BYTES = 256 * 2**20
-_MAX_VIDEO_BYTES = 8 * 2**30
+MAX_VIDEO_BYTES = 8 * 2**30
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)s?")
 _decoded: "OrderedDict[str, Picture]" = OrderedDict()
 _lock = threading.Lock()
@@ -44,7 +44,7 @@ class Source:
     @classmethod
     def of(cls, name: Name) -> Self:
         file, time = split(name)
-        digest = disk.digest(Path(file), _MAX_VIDEO_BYTES if time else disk.MAX_FILE_BYTES)
+        digest = disk.digest(Path(file), MAX_VIDEO_BYTES if time else disk.MAX_FILE_BYTES)
         return cls(Path(file), digest, seconds(time[1:]) if time else None)
 
     @property

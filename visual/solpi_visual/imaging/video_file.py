@@ -11,6 +11,7 @@ from solpi import InputError
 from solpi.toolkit import disk
 from solpi.toolkit.images import MAX_PIXELS
 from solpi_visual.imaging.arrays import Array
+from solpi_visual.imaging.sources import MAX_VIDEO_BYTES
 
 _SEEK_AFTER = 48
 
@@ -56,7 +57,7 @@ class Video:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Video]:
-    disk.require_file(path)
+    disk.require_file(path, MAX_VIDEO_BYTES)
     with path.open("rb") as file:
         start = file.read(12)
     # Only plain containers: a playlist would have FFmpeg open other files and URLs.
