@@ -29,7 +29,7 @@ from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.server import Proxy, serving
 from solpi.hosts.replay.drive import replay
-from solpi.providers import WIRE_APIS
+from solpi.providers.apis import WIRE_APIS
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from mocks import Anthropic

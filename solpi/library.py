@@ -24,8 +24,8 @@ from solpi.hosts.loop.opening import RunOptions, opened, read_image
 from solpi.hosts.loop.start import Observer
 from solpi.hosts.problems import logger
 from solpi.hosts.toolbox import Toolbox
-from solpi.providers import WIRE_APIS
 from solpi.providers.api import Json
+from solpi.providers.apis import WIRE_APIS
 from solpi.providers.content import call_of
 from solpi.system.files import Files
 from solpi.system.permissions import Ask

@@ -15,13 +15,14 @@ from solpi.core.pricing import Tariff, Terms
 from solpi.core.tokens import tokens_of
 from solpi.core.tool import Tool
 from solpi.core.transcript import Call, Content, Image, Item, Part, Reply, Result
-from solpi.history.history import History
 from solpi.history.view import View
-from solpi.session.recall import TOOL_NAME, head_and_tail
+from solpi.session.excerpts import head_and_tail
+from solpi.session.recall import TOOL_NAME
 from solpi.session.records import Note, Record, Remembered, Spent
-from solpi.session.store import Session
 
 if TYPE_CHECKING:
+    from solpi.history.history import History
+    from solpi.session.store import Session
     from solpi.system.files import Files
     from solpi.system.shell import Shell
 
@@ -59,8 +60,8 @@ class Services:
 class Running(Protocol):
     """What a context needs of its pipeline."""
 
-    session: Session
-    history: History
+    session: "Session"
+    history: "History"
     services: Services
     tariff: Tariff
     tools: dict[str, Tool]

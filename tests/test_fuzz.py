@@ -15,7 +15,7 @@ from solpi.core.shell_syntax import simple_commands
 from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.replay.drive import replay
-from solpi.providers import WIRE_APIS
+from solpi.providers.apis import WIRE_APIS
 from solpi.system import images
 
 WORDS = """

@@ -10,8 +10,8 @@ from solpi.core.content import valid_text
 from solpi.core.roles import Vocabulary
 from solpi.core.transcript import Item, Reply, User
 from solpi.core.usage import UsageNames
-from solpi.providers import WIRE_APIS
 from solpi.providers.anthropic import is_claude, with_blocks
+from solpi.providers.apis import WIRE_APIS
 
 _USAGE = UsageNames("input", "cacheRead", "cacheWrite", "output", prompt_includes_cache=False)
 

@@ -55,7 +55,10 @@ def solpi() -> None:
 
 def main(args: list[str] | None = None) -> Any:
     args = sys.argv[1:] if args is None else args
-    atexit.register(gc.freeze)  # Or the last collection takes a sixth of a quick command's time.
+    # Imports make many objects and no garbage, so collecting at the usual rate, and once more at
+    # the end, takes about a fifth of a command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     as_json = "--json" in takewhile("--".__ne__, args) and args[0] != "mcp"
     try:
         with stdout_kept_for_json() if as_json else nullcontext():

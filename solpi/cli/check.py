@@ -1,6 +1,7 @@
 """`solpi check` and `solpi schema`."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,16 @@ def check(
             say(f"{problem}\n")
         if "pipeline" in report:
             say(checks.as_yaml(report["pipeline"]))
-        hosts = {} if errors else report["hosts"]
-        gaps = (f"  {host}: {'; '.join(each)}" for host, each in hosts.items() if each)
+        gaps = () if errors else _gap_lines(report["hosts"])
         for line in (f"{name_of(path)}: {_verdict(errors, report)}", *gaps):
             say(f"# {line}" if explain else line)
     sys.exit(1 if errors else 0)
+
+
+def _gap_lines(hosts: dict[str, list[str]]) -> Iterator[str]:
+    for host, gaps in hosts.items():
+        for index, gap in enumerate(gaps):
+            yield f"  {'' if index else f'in {host}:':17}{gap}"
 
 
 def _verdict(errors: int, report: dict[str, Any]) -> str:

@@ -9,8 +9,7 @@ from rich.text import Text
 
 from solpi.cli.output import inert
 from solpi.core.content import call_text
-from solpi.core.pricing import dollars
-from solpi.core.transcript import Call, Notice, Part, Reply, Result
+from solpi.core.transcript import Call, Notice, Part, Reply, Result, dollars
 from solpi.hosts.loop.agent import Outcome
 from solpi.hosts.loop.start import Observer
 from solpi.session.records import Added, Attached, Edited, Intent, Note, Record

@@ -13,8 +13,7 @@ from solpi.cli.signals import passed_on
 from solpi.config.locate import discover, presets, project_root
 from solpi.core.content import to_bytes, to_text
 from solpi.core.errors import InputError, describe
-from solpi.core.pricing import dollars
-from solpi.core.transcript import Part
+from solpi.core.transcript import Part, dollars
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
 from solpi.providers.questions import answer

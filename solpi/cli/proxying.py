@@ -22,7 +22,7 @@ from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.problems import logger
 from solpi.hosts.proxy import rules
 from solpi.hosts.proxy.server import Proxy, serving
-from solpi.providers import WIRE_APIS
+from solpi.providers.apis import WIRE_APIS
 from solpi.system.shell import search_path
 
 

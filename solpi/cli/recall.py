@@ -21,7 +21,7 @@ def recall(
 ) -> None:
     """Print the exact original behind an obs_ handle."""
     from solpi.session.blobs import find
-    from solpi.session.recall import Page, as_image, paginate, select
+    from solpi.session.excerpts import Page, as_image, paginate, select
 
     data = find(handle)
     if image := as_image(data):

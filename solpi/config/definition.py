@@ -3,18 +3,21 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from solpi.config.language import Entry, PipelineFile
 from solpi.config.nodes import Node
 from solpi.config.problems import Problem
+from solpi.core.pricing import Tariff, Terms
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
-from solpi.providers import tariff_of
 from solpi.session.store import Session
 from solpi.stage import Stage
+
+if TYPE_CHECKING:
+    from solpi.providers.api import Api
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,20 @@ class Definition:
         """A pipeline over `session`. `host` holds further arguments of `Pipeline`."""
         settings = self.settings
         own: dict[str, Any] = {
-            "tariff": tariff_of(settings.model, settings.prices),
+            "tariff": host.get("tariff") or self._tariff(),
             "limits": settings.limits,
             "keep": settings.keep,
             "policy": settings.planner,
         }
         return Pipeline([slot.bound() for slot in self.slots], session, **own | host)
+
+    def _tariff(self) -> Tariff:
+        model = self.settings.model
+        return Tariff(model, self.settings.prices, api_named(model).terms if model else Terms())
+
+
+def api_named(model: str) -> "Api":
+    """The providers are imported only for a file that names a model, which keeps `check` quick."""
+    from solpi.providers.apis import api_of
+
+    return api_of(model)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from solpi.config import layers, registry, trust
-from solpi.config.definition import Definition, Slot
+from solpi.config.definition import Definition, Slot, api_named
 from solpi.config.language import Entry, PipelineFile
 from solpi.config.local_code import LocalStage
 from solpi.config.locate import FILE_NAME, discover, locate, presets
@@ -18,7 +18,6 @@ from solpi.config.problems import InvalidPipeline, Problem
 from solpi.config.trust import Power
 from solpi.core.errors import InputError, describe
 from solpi.core.schema import formatted, schema_of, violations
-from solpi.providers import api_of
 from solpi.stage import Stage
 from solpi.system import disk
 
@@ -157,7 +156,7 @@ class _Loader:
         # A variable that is not filled in may still be any scalar, but never a list or a mapping.
         wrong = [
             violation
-            for violation in violations(filled.data, schema_of(kind), model=api_of)
+            for violation in violations(filled.data, schema_of(kind), model=api_named)
             if violation.wants_collection or filled.at(violation.path) not in unfilled
         ]
         for violation in wrong:

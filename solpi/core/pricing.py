@@ -106,7 +106,3 @@ class Tariff:
             return genai_prices.calc_price(counts, name, provider_id=provider)
         except LookupError:
             return None
-
-
-def dollars(cost: float | None) -> str:
-    return "unpriced" if cost is None else f"${cost:.4f}"

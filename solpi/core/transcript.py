@@ -184,3 +184,7 @@ class Request:
     items: tuple[Item, ...] = field(repr=False)
     breakpoints: tuple[int, ...] = ()
     """Counts of leading items that should be cached on their own, for a rewrite to build on."""
+
+
+def dollars(cost: float | None) -> str:
+    return "unpriced" if cost is None else f"${cost:.4f}"

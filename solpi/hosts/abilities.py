@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from solpi.config.definition import Definition, Slot
 from solpi.stage import Hook, Service, Stage
@@ -20,8 +19,7 @@ _EFFECTS: dict[Hook, str] = {
 _RUN_LIMITS = ("requests", "cost", "seconds")
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
     name: str
     hooks: tuple[Hook, ...]
     services: tuple[Service, ...]

@@ -18,7 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from solpi.core.errors import InputError, Overflow, SolpiError
 from solpi.core.transcript import Reply, Request, Usage
-from solpi.providers import api_of
+from solpi.providers.apis import api_of
 from solpi.providers.messages import from_response, to_messages
 from solpi.system.keys import mask_keys
 

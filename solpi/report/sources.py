@@ -6,7 +6,7 @@ from solpi.agents import transcripts
 from solpi.config.definition import Definition
 from solpi.config.loader import load
 from solpi.core.meter import Meter
-from solpi.core.pricing import dollars
+from solpi.core.transcript import dollars
 from solpi.hosts.replay.drive import host_prefix, replay
 from solpi.hosts.replay.figures import CAVEAT
 from solpi.report.page import render

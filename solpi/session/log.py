@@ -8,7 +8,6 @@ import msgspec
 
 from solpi.core.errors import SolpiError
 from solpi.core.transcript import Image
-from solpi.session import format_1
 from solpi.session.blobs import Blobs, StoredBlobs
 from solpi.session.records import FORMAT, Record
 
@@ -51,7 +50,11 @@ class LogReader:
         *lines, torn = data.split(b"\n")
         version = self._version(lines[0] if lines else b"")
         records = [self._decode(line, number) for number, line in enumerate(lines[1:], 2)]
-        return list(format_1.upgraded(records)) if version == 1 else records, torn
+        if version == 1:
+            from solpi.session.format_1 import upgraded
+
+            records = list(upgraded(records))
+        return records, torn
 
     def _version(self, line: bytes) -> int:
         try:

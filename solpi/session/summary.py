@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from solpi.core.pricing import dollars
-from solpi.core.transcript import Reply, Result, User
+from solpi.core.transcript import Reply, Result, User, dollars
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Changed, Ended, Spent, Started
 from solpi.session.store import is_in_use

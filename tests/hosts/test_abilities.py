@@ -115,4 +115,4 @@ def test_check_says_what_a_file_will_not_do_on_each_host(solpi, write):
     assert hosts["solpi run"] == []
     assert "pack, compact will not rewrite old history" in hosts["solpi mcp"]
     assert {"visual will be off (no files)", "limits.cost will not apply"} < {*hosts["solpi proxy"]}
-    assert "\n  Saver: fuse will be off (no shell); " in solpi("check").out
+    assert "\n  in Saver:        fuse will be off (no shell)\n" in solpi("check").out

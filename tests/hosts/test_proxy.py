@@ -16,7 +16,7 @@ from solpi.config.loader import load
 from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.server import Proxy, serving
-from solpi.providers import WIRE_APIS
+from solpi.providers.apis import WIRE_APIS
 from solpi.session.log import LogReader
 from solpi.session.records import Measured
 

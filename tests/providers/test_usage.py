@@ -5,7 +5,7 @@ import json
 import pytest
 
 from solpi import Usage
-from solpi.providers import WIRE_APIS
+from solpi.providers.apis import WIRE_APIS
 
 CASES = {
     "anthropic": {

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from helpers import flat
-from solpi.session.recall import paginate
+from solpi.session.excerpts import paginate
 from solpi.session.store import StoredSession
 
 

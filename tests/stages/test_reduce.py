@@ -230,9 +230,6 @@ def test_no_secret_reaches_the_model():
     assert "FAILED test_secrets.py::test_a" in message
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
 def test_the_models_cost_is_counted_and_it_may_time_out(solpi, write):
     fails = Turn(calls=[("bash", {"command": "seq 9000; echo error: x; false"})])
     with (

@@ -24,7 +24,7 @@ from solpi.core.schema import schema_of, violations, without_nulls
 from solpi.core.transcript import Image
 from solpi.hosts.loop.agent import Agent, Model
 from solpi.hosts.loop.start import Observer, start_agent
-from solpi.providers import api_of
+from solpi.providers.apis import api_of
 from solpi.session.records import Added, Record, Started
 from solpi.session.store import StoredSession
 from solpi.system import disk

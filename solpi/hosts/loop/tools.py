@@ -9,8 +9,7 @@ from solpi.core.options import doc
 from solpi.core.tool import Tool
 from solpi.core.transcript import Part
 from solpi.hosts.loop.edits import Replacement, apply
-from solpi.session import recall
-from solpi.system import images
+from solpi.session.excerpts import as_image, select
 from solpi.system.files import Files
 from solpi.system.shell import DEFAULT_TIMEOUT, Shell
 
@@ -59,10 +58,12 @@ def agent_tools(files: Files, shell: Shell) -> list[Tool]:
 
 
 def _show(data: bytes, path: str, offset: int, limit: int | None) -> Part:
-    if image := recall.as_image(data):
+    if image := as_image(data):
         return Part(f"{path}, {image.width}x{image.height}", image)
     if b"\0" in data[:8192]:
-        kinds = ", ".join(images.FORMATS)
+        from solpi.system.images import FORMATS
+
+        kinds = ", ".join(FORMATS)
         raise InputError(f"{path} is neither UTF-8 text nor an image that can be shown ({kinds})")
     if not data:
         return Part(heading="[empty file]")
@@ -71,7 +72,7 @@ def _show(data: bytes, path: str, offset: int, limit: int | None) -> Part:
     count = data.count(b"\n") + (not data.endswith(b"\n"))
     last = min(count, offset + (limit or count) - 1)
     lines = f"{offset}:{max(offset, last)}"
-    return Part(to_text(recall.select(data, lines=lines)), heading=f"[lines {lines} of {count}]")
+    return Part(to_text(select(data, lines=lines)), heading=f"[lines {lines} of {count}]")
 
 
 def _refuse_stand_ins(new: str, old: str) -> None:

@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from solpi.core.errors import InputError
 from solpi.core.options import check_endpoint
-from solpi.providers import WIRE_APIS
+from solpi.providers.apis import WIRE_APIS
 from solpi.providers.openai import Responses
 from solpi.providers.wire import WireApi
 

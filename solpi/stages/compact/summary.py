@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from solpi import Context, Digest, Item, Notice, SolpiError, User, View
+from solpi import Context, Digest, Item, Notice, SolpiError, Unavailable, User, View
 from solpi.stages.compact import digest
 
 MODEL_TOKENS = 1_500
@@ -23,7 +24,8 @@ def summed_up(spans: list[range], view: View, ctx: Context, *, by_model: bool) -
     facts = _merged([facts for _, facts in accounts])
     if by_model:
         record = [*_users_messages(view.items[: spans[-1].stop]), *(text for text, _ in accounts)]
-        facts = facts.replace(summary=_written_by_model("\n".join(record), ctx))
+        with suppress(Unavailable):  # Behind another agent, the session has no model of ours.
+            facts = facts.replace(summary=_written_by_model("\n".join(record), ctx))
     facts = facts.replace(handle=ctx.archive_items([view.items[index] for index in gone]))
     text = "\n".join([ctx.pointer("the work up to here, summed up", facts.handle), *_lines(facts)])
     staying = sorted(set(range(spans[0].start, spans[-1].stop)) - set(gone))

@@ -15,11 +15,11 @@ from solpi import (
     doc,
     size_in_bytes,
 )
-from solpi.stages.reduce import model_quotes
 from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with, output_kind
 from solpi.stages.reduce.log import Log
 from solpi.stages.reduce.receipt import Receipt, build_receipt
-from solpi.toolkit.text import describe, to_bytes, to_text
+from solpi.toolkit.errors import describe
+from solpi.toolkit.text import to_bytes, to_text
 
 _MAX_RECEIPT_SHARE = 0.75
 """A receipt larger than this share of its log saves too little to be worth the lost lines."""
@@ -96,6 +96,8 @@ class Reduce(Stage):
         return text
 
     def _consult(self, receipt: Receipt, ctx: Context) -> None:
+        from solpi.stages.reduce import model_quotes
+
         def ask(system: str, message: str) -> str:
             return ctx.ask(system, message, self.model, self.base_url, self.timeout)
 

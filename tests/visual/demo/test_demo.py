@@ -21,9 +21,6 @@ def test_the_stand_in_inspects_a_crop_and_fits_the_scene(solpi, project):
     assert pictures[0].tobytes() == pictures[1].tobytes()
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
 def test_a_model_that_only_claims_success_fails(solpi):
     with Chat("It matches now.") as api:
         ran = solpi("demo", "--model", "openai-chat:m", "--base-url", api.url)

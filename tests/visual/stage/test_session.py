@@ -43,9 +43,6 @@ def test_the_task_comes_with_the_scene_the_reference_a_render_and_the_findings(s
     assert len(request.system + json.dumps([tool.schema for tool in request.tools])) < 4500
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
 @pytest.mark.parametrize("Api", [Anthropic, Responses, Chat, Gemini])
 def test_every_provider_takes_that_opening(Api, drawing, solpi, monkeypatch):
     drawing(MOVED)

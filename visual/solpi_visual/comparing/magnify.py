@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from solpi import InputError
 from solpi.toolkit import disk
-from solpi.toolkit.text import suggest
+from solpi.toolkit.errors import suggest
 from solpi_visual.imaging import geometry
 from solpi_visual.imaging.sources import Name, Source, load_srgb
 from solpi_visual.magnifying import crops, receipts

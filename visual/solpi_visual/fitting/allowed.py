@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import get_args
 
 from solpi import InputError
-from solpi.toolkit.text import suggest
+from solpi.toolkit.errors import suggest
 from solpi_visual.fitting.effects import Aspect, Effects
 from solpi_visual.fitting.trials import Trials
 from solpi_visual.mapping.scene_map import SceneMap

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from solpi import InputError
-from solpi.toolkit.text import suggest
+from solpi.toolkit.errors import suggest
 from solpi_visual.imaging import geometry
 from solpi_visual.imaging.geometry import MAX_SCALE, Box, Size
 from solpi_visual.imaging.sources import Name, Source

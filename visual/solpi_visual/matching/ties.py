@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from solpi import InputError
-from solpi.toolkit.text import suggest
+from solpi.toolkit.errors import suggest
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.matching.pair import Pair
 from solpi_visual.matching.views import View

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from solpi import InputError
 from solpi.toolkit import disk, images
-from solpi.toolkit.text import suggest
+from solpi.toolkit.errors import suggest
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.imaging.sources import Name
 from solpi_visual.mapping import store

@@ -1,0 +1,21 @@
+"""The APIs by name."""
+
+from solpi.core.errors import suggest
+from solpi.providers.anthropic import Messages
+from solpi.providers.api import Api
+from solpi.providers.google import Gemini
+from solpi.providers.openai import Chat, Responses
+from solpi.providers.wire import WireApi
+
+WIRE_APIS: dict[str, WireApi] = {api.name: api for api in (Messages(), Responses(), Chat())}
+APIS: dict[str, Api] = {**WIRE_APIS, Gemini.name: Gemini()}
+
+
+def api_of(model: str) -> Api:
+    """The API that a `PROVIDER:NAME` names. Raises ValueError if it names none."""
+    provider, _, name = model.partition(":")
+    if provider not in APIS:
+        raise ValueError(f"it must be PROVIDER:NAME; for the provider, {suggest(provider, APIS)}")
+    if not name:
+        raise ValueError(f"add the model's name, as in {provider}:NAME")
+    return APIS[provider]
