@@ -76,3 +76,13 @@ def solpi(capsysbinary):
         return Ran(exit.value.code or 0, out, err.decode())
 
     return solpi
+
+
+@pytest.fixture
+def save(write):
+    def save(rows, name="t.jsonl", ending="\n"):
+        return write(
+            name, "".join(json.dumps(row, ensure_ascii=False) + ending for row in rows).encode()
+        )
+
+    return save

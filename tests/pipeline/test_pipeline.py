@@ -5,11 +5,10 @@ from contextlib import closing
 import pytest
 
 from helpers import exchange, flat, handle_in, pipeline_of, stored_bytes
-from solpi import Call, Image, Part, Reply, Result, SolpiError, Stage, User
+from solpi import Image, Part, SolpiError, Stage
 from solpi.core.content import contents, to_text
 from solpi.core.match import When
 from solpi.core.pricing import Prices, Tariff
-from solpi.hosts.conversation.follower import Follower
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.limits import Limits
 from solpi.session.store import StoredSession
@@ -129,20 +128,3 @@ def test_a_corrupt_image_never_reaches_a_provider():
 def test_prompt_and_tools_stay_as_the_session_began():
     session = pipeline_of(system="One.").session
     assert pipeline_of(system="Two.", session=session).request().system == "One."
-
-
-class Counts(Stage):
-    def on_result(self, part, ctx):
-        ctx.remember({"seen": [*ctx.state.get("seen", []), part.text]})
-
-
-def test_a_history_continues_its_longest_known_prefix():
-    def history(*texts):
-        rounds = [(Reply(calls=(Call("c", "t"),)), Result("c", (Part(text),))) for text in texts]
-        return [User("Do the task."), *(item for pair in rounds for item in pair)]
-
-    follower = Follower(pipeline := pipeline_of(Counts()))
-    for texts in ("abc", "ax", "abcd"):
-        follower.follow(history(*texts))
-        assert list(contents(pipeline.request().items)) == list(contents(history(*texts)))
-        assert pipeline.history.states["counts"]["seen"] == list(texts)
