@@ -10,6 +10,7 @@ from .core.options import (
     Glob as Glob,
     ModelName as ModelName,
     Options as Options,
+    ProjectFiles as ProjectFiles,
     Regex as Regex,
     Script as Script,
     Size as Size,

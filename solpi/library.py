@@ -4,13 +4,14 @@ import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
 
-from solpi.config.loader import load
-from solpi.config.locate import presets
+from solpi.config.loader import choose
+from solpi.config.locate import presets, project_root
 from solpi.core.content import images_of, text_of
 from solpi.core.errors import InputError, suggest
 from solpi.core.tool import Tool
@@ -24,7 +25,6 @@ from solpi.hosts.loop.opening import RunOptions, opened, read_image
 from solpi.hosts.loop.start import Observer
 from solpi.hosts.problems import logger
 from solpi.hosts.toolbox import Toolbox
-from solpi.providers.api import Json
 from solpi.providers.apis import WIRE_APIS
 from solpi.providers.content import call_of
 from solpi.system.files import Files
@@ -66,7 +66,10 @@ def run(
         max_cost=max_cost,
         max_time=max_time,
     )
-    attached = [image if isinstance(image, Image) else read_image(image) for image in images]
+    attached = [
+        image if isinstance(image, Image) else read_image(image)
+        for image in ([images] if isinstance(images, str | Path) else images)
+    ]
     with opened(options, lambda file, powers: False, ask, Observer()) as session:
         outcome = session.agent.run(task, attached)
     if outcome.status == "stopped":  # The session is saved, and Ctrl-C is the caller's to handle.
@@ -83,17 +86,21 @@ class Prepared(dict[str, Any]):
 class Saver:
     """Keep your history whole, and send what `prepare` returns.
 
-    One serves any number of conversations, from threads or asyncio tasks.
+    Without a `pipeline` it uses the file that every command uses. One serves any number of
+    conversations, from threads or asyncio tasks.
     """
 
     def __init__(
-        self, api: Literal["anthropic", "openai", "openai-chat"], pipeline: str | Path = "default"
+        self, api: Literal["anthropic", "openai", "openai-chat"], pipeline: str | Path | None = None
     ) -> None:
         if api not in WIRE_APIS:
             raise InputError(f"no API {api!r}; {suggest(api, WIRE_APIS)}")
-        self._api, definition, files = WIRE_APIS[api], load(pipeline), Files(Path.cwd())
+        root = project_root(Path.cwd())
+        self._api, definition = WIRE_APIS[api], choose(root, pipeline, lambda file, powers: False)
+        files = Files(Path.cwd() if pipeline else root, definition.permissions(), definition.files)
         self._conversations, self._pairing = Conversations(definition, files=files), Pairing()
-        self._toolbox = Toolbox(definition, "saver", services_of(files))
+        self._new_toolbox = partial(Toolbox, definition, "saver", services_of(files))
+        self._toolbox = self._new_toolbox()
         self._servers = ExitStack()
         # A preset's gaps are in the manual; those of the user's own file may surprise them.
         level = logging.INFO if definition.path in presets().values() else logging.WARNING
@@ -110,8 +117,9 @@ class Saver:
         headers, history = body.pop("extra_headers", {}), self._api.history_key
         if history not in body:
             raise InputError(f"a request to {self._api.name} needs `{history}`")
+        body |= {"tools": list(body["tools"])} if "tools" in body else {}
         exchange = Exchange(self._api, body | {history: _plain(body[history])}, self._conversations)
-        self._pairing.settle(exchange)
+        self._pairing.close_superseded(exchange)
         body, headers = exchange.prepare(headers, overflowed=overflowed)
         self._pairing.opened(exchange)
         prepared = Prepared(body, extra_headers=headers)
@@ -123,7 +131,8 @@ class Saver:
 
         If this thread or task has several requests open, pass the one that `prepare` returned.
         """
-        answer: Json = _plain(response)
+        if not isinstance(answer := _plain(response), dict):
+            raise InputError("record() takes the final response, as the SDK's object or as a dict")
         exchange = self._pairing.answered(self._api, answer, _exchange_of(request))
         if exchange and not exchange.accepted:
             exchange.accept()
@@ -137,7 +146,12 @@ class Saver:
         self, tool: str, arguments: dict[str, Any] | str, request: Mapping[str, Any] | None = None
     ) -> Any:
         """Run one of the pipeline's tools, and return the content for its result."""
-        parts = self._run(call_of("", tool, arguments), _exchange_of(request))
+        call = call_of("", tool, arguments)
+        exchange = _exchange_of(request) or self._pairing.asking_for(call)
+        if exchange and exchange.accepted and exchange.reply:
+            parts: Sequence[Part] = exchange.run(call)
+        else:  # No state is better than another conversation's.
+            parts = self._new_toolbox().run(call, apply_stages=False)
         result = Result("", tuple(part.replace(text=part.shown) for part in parts))
         if images_of(result) and not self._api.images_in_results:
             return f"{text_of([result])}\n[an image, which this API's results cannot hold]"
@@ -148,7 +162,10 @@ class Saver:
         """The pipeline's tools, for a framework that must be given the tools that it runs."""
 
         def lent(tool: Tool) -> Tool:
-            return dataclasses.replace(tool, run=lambda args: self._run(Call("", tool.name, args)))
+            def run(args: dict[str, Any]) -> Sequence[Part]:
+                return self._toolbox.run(Call("", tool.name, args), apply_stages=False)
+
+            return dataclasses.replace(tool, run=run)
 
         return [lent(tool) for tool in self._toolbox.pipeline.tools.values()]
 
@@ -179,13 +196,6 @@ class Saver:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _run(self, call: Call, exchange: Exchange | None = None) -> Sequence[Part]:
-        """In the conversation that asked for it, if that is known."""
-        exchange = exchange or self._pairing.last_answered()
-        if exchange and exchange.accepted:
-            return exchange.run(call)
-        return self._toolbox.run(call, staged=False)
-
 
 def _exchange_of(request: Mapping[str, Any] | None) -> Exchange | None:
     if request is not None and not isinstance(request, Prepared):
@@ -195,6 +205,10 @@ def _exchange_of(request: Mapping[str, Any] | None) -> Exchange | None:
 
 def _plain(value: Any) -> Any:
     """Histories often hold the SDK's own objects."""
-    return msgspec.to_builtins(
-        value, enc_hook=lambda held: held.to_dict(mode="json", exclude_none=True)
-    )
+
+    def as_data(held: Any) -> Any:
+        if dump := getattr(held, "to_dict", None) or getattr(held, "model_dump", None):
+            return dump(mode="json", exclude_none=True)
+        raise InputError(f"a {type(held).__name__} is neither JSON data nor an SDK's message")
+
+    return msgspec.to_builtins(value, enc_hook=as_data)

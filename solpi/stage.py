@@ -1,15 +1,14 @@
 """The interface that built-in, visual and third-party stages all implement."""
 
-import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
 
-from solpi.core.content import contents, to_bytes, valid_text
+from solpi.core.content import contents, valid_text
 from solpi.core.errors import SolpiError, Unavailable
 from solpi.core.pricing import Tariff, Terms
 from solpi.core.tokens import tokens_of
@@ -57,7 +56,7 @@ class Services:
     progress: Callable[[str], None] = lambda text: None
 
 
-class Running(Protocol):
+class PipelineAccess(Protocol):
     """What a context needs of its pipeline."""
 
     session: "Session"
@@ -69,6 +68,25 @@ class Running(Protocol):
 
     def log(self, record: Record) -> None: ...
 
+    def run_command(self, command: str, timeout: float) -> Part: ...
+
+    def masked(self, text: str) -> str: ...
+
+    def archive_text(self, text: str | bytes | bytearray) -> str: ...
+
+
+class StageShell(NamedTuple):
+    pipeline: PipelineAccess
+
+    @property
+    def deadline(self) -> float:
+        """The `time.monotonic()` at which the run's time is up."""
+        return _required(self.pipeline.services.shell, "shell").deadline
+
+    def run(self, command: str, timeout: float = 120) -> Part:
+        """Run `command` in the project, past the same rules and stages as the model's own."""
+        return self.pipeline.run_command(command, timeout)
+
 
 @dataclass(frozen=True)
 class Context:
@@ -78,7 +96,7 @@ class Context:
     """The stage's id."""
     matches: Callable[[Part], bool]
     """Whether the stage's `when` lets it edit a part."""
-    _pipeline: Running
+    _pipeline: PipelineAccess
 
     @property
     def view(self) -> View:
@@ -87,7 +105,7 @@ class Context:
     @property
     def call(self) -> Call | None:
         """In `on_result`, the call that the part answers, or None if no call asked for it."""
-        return copy.deepcopy(self._pipeline.current_call)
+        return self._pipeline.current_call
 
     @property
     def tools(self) -> Mapping[str, Tool]:
@@ -110,8 +128,9 @@ class Context:
 
     def archive(self, content: Content | bytes | bytearray) -> str:
         """Store a text or image, and return the handle that recalls it."""
-        data = to_bytes(content) if isinstance(content, str | Image) else content
-        return self._pipeline.session.blobs.put(data)
+        if isinstance(content, Image):
+            return self._pipeline.session.blobs.put(content.data)
+        return self._pipeline.archive_text(content)
 
     def archive_items(self, items: Sequence[Item]) -> str:
         """Store `items` as one text, which gives a handle for each of their images."""
@@ -139,12 +158,17 @@ class Context:
         return getattr(self._pipeline.services, service) is not None
 
     @property
-    def shell(self) -> "Shell":
-        return _required(self._pipeline.services.shell, "shell")
+    def shell(self) -> StageShell:
+        _required(self._pipeline.services.shell, "shell")
+        return StageShell(self._pipeline)
 
     @property
     def files(self) -> "Files":
         return _required(self._pipeline.services.files, "files")
+
+    def confirm(self, action: str) -> None:
+        """Ask the user to allow `action`, such as "push to main". If they do not, raise Refused."""
+        self.files.permissions.require(action)
 
     def ask(
         self,
@@ -155,8 +179,8 @@ class Context:
         timeout: float = 120,
     ) -> str:
         """Put a question to `model`, or else to the session's. Its cost counts in the run's."""
-        answer = _required(self._pipeline.services.model, "model")
-        reply = answer(Question(system, message, model, base_url, timeout))
+        answer, mask = _required(self._pipeline.services.model, "model"), self._pipeline.masked
+        reply = answer(Question(mask(system), mask(message), model, base_url, timeout))
         own = self._pipeline.tariff
         tariff = own if model in (None, own.model) else Tariff(model)
         self._pipeline.log(Spent(self.stage, reply.usage, tariff.cost(reply.usage)))
@@ -210,18 +234,18 @@ class Proposal:
         return cls(index, index + 1, tokens_of(items), lambda: items, forced)
 
 
-_SETTINGS = frozenset(["guard", "needs", "patient", "follows", "idle"])
+SETTINGS = frozenset(["guard", "needs", "patient", "follows", "idle"])
 
 
 class _StageType(msgspec.StructMeta):
     """Lets a stage list its options in any order, and annotate a setting without `ClassVar`."""
 
     def __new__(cls, name: str, bases: Any, namespace: Any, **config: Any) -> "_StageType":
-        if _SETTINGS & namespace.keys():
+        if SETTINGS & namespace.keys():
             # Each Python keeps a class body's annotations in its own way, and a class reads all.
             held = {key: value for key, value in namespace.items() if key.startswith("__annotat")}
             annotations = inspect.get_annotations(type(name, (), held))
-            options = {key: kind for key, kind in annotations.items() if key not in _SETTINGS}
+            options = {key: kind for key, kind in annotations.items() if key not in SETTINGS}
             namespace = namespace | {"__annotations__": options}
         config.setdefault("kw_only", True)
         return super().__new__(cls, name, bases, namespace, **config)
@@ -258,7 +282,10 @@ class Stage(msgspec.Struct, metaclass=_StageType, forbid_unknown_fields=True, di
         return ()
 
     def before_call(self, call: Call, ctx: Context) -> Iterable[Part]:
-        """Before a tool runs: parts to put ahead of its result."""
+        """Before any tool or command runs: parts to put ahead of its result.
+
+        Raise `Refused` to stop the call, or ask the user with `ctx.confirm`.
+        """
         return ()
 
     def on_result(self, part: Part, ctx: Context) -> str | Lossless | Part | Iterable[Part] | None:

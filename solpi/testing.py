@@ -48,6 +48,6 @@ class ScriptedModel:
         return [shown_text(result.parts) for result in results]
 
     def run(self, pipeline: str | Path, project: Path, task: str = "Do the task.") -> Outcome:
-        """Drive the real loop and tools in `project`, with every action allowed."""
-        with start_agent(load(pipeline), self, project, yes=True) as agent:
+        """Drive the real loop in `project`, as with `--yes` but without the user's own file."""
+        with start_agent(load(pipeline, alone=True), self, project, yes=True) as agent:
             return agent.run(task)

@@ -15,6 +15,7 @@ def test_examples_run_and_links_lead_somewhere(page, solpi, write):
     write("scene.svg", "<svg/>")
     write("scene.py", "")
     write("render.png", flat(colour="blue").data)
+    write("docs/spec.md", "")
     text = page.read_text()
     for language, code in re.findall(r"```(yaml|python)\n(.*?)```", text, re.DOTALL):
         if language == "yaml":

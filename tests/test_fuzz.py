@@ -9,7 +9,8 @@ from hypothesis import given, settings, strategies as st
 from helpers import ROOT, encoded, speckled
 from solpi import SolpiError
 from solpi.agents import transcripts
-from solpi.config import checks
+from solpi.config.explain import resolved
+from solpi.config.file_tests import run_tests
 from solpi.config.loader import load, load_file
 from solpi.core.shell_syntax import simple_commands
 from solpi.hosts.conversation.exchange import Exchange
@@ -96,8 +97,8 @@ def test_pipeline_files(write, data):
     )
     with suppress(SolpiError):
         definition = load_file(write("p.yaml", text), lambda *_: False, partly=True)
-        assert isinstance(checks.resolved(definition)["stages"], list)
-        assert all(problem.place.line for problem in checks.run_tests(definition))
+        assert isinstance(resolved(definition)["stages"], list)
+        assert all(problem.place.line for problem in run_tests(definition))
 
 
 @settings(max_examples=300)

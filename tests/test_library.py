@@ -13,7 +13,7 @@ import pytest
 import solpi
 from helpers import flat
 from mocks import Anthropic, Turn
-from solpi import InputError, Saver, run
+from solpi import Call, InputError, Reply, Saver, run
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Measured
 from solpi.testing import ScriptedModel, call
@@ -85,6 +85,8 @@ def test_ctrl_c_reaches_the_caller_and_the_session_can_go_on():
 class Chat:
     """A conversation whose usage tells which one it is."""
 
+    tool, args = "bash", None
+
     def __init__(self, saver, number, task=None, size=10):
         self.saver, self.number, self.size = saver, number, size
         self.messages = [{"role": "user", "content": task or f"Task {number}."}]
@@ -95,7 +97,12 @@ class Chat:
 
     def record(self, explicit=False):
         id = f"{self.number}-{len(self.messages)}"
-        use = {"type": "tool_use", "id": id, "name": "bash", "input": {"command": f"./show {id}"}}
+        use = {
+            "type": "tool_use",
+            "id": id,
+            "name": self.tool,
+            "input": self.args or {"command": f"./show {id}"},
+        }
         usage = {"input_tokens": len(str(self.request)) // 3, "output_tokens": self.number}
         self.saver.record({"content": [use], "usage": usage}, *([self.request] if explicit else []))
         result = {"type": "tool_result", "tool_use_id": id, "content": f"out {id}\n" * self.size}
@@ -140,6 +147,33 @@ def test_a_request_that_is_tried_again_takes_the_place_of_the_first(state):
         for _ in range(3):
             chat.prepare(), chat.prepare(), chat.record()
     assert measured(state) == expected([1], 3)
+
+
+def test_a_second_sample_is_never_taken_for_another_threads_response(state):
+    with Saver("anthropic") as saver, ThreadPoolExecutor(1) as elsewhere:
+        one, two = Chat(saver, 1), Chat(saver, 2)
+        one.prepare(), elsewhere.submit(two.prepare).result(), one.record(), one.record()
+        elsewhere.submit(two.record).result(), one.record()
+    assert measured(state) == expected((1, 2), 1)
+
+
+def test_the_estimated_saving_does_not_depend_on_other_conversations():
+    def change(pipeline, tasks):
+        with Saver("anthropic", pipeline) as saver:
+            chats = [Chat(saver, n, task, size=900) for n, task in enumerate(tasks, 1)]
+            for chat in chats * 40:
+                chat.prepare(), chat.record()
+        return saver.cost_change
+
+    assert change("none", ["One.", "One."]) == pytest.approx(0)
+    assert change("thrifty", ["Two.", "Two."]) == pytest.approx(change("thrifty", "AB"), abs=0.01)
+
+
+@pytest.mark.parametrize("reply", ["text", Reply(calls=(Call(1, "t"),))])
+def test_a_bad_reply_from_a_model_object_fails_the_run_and_not_the_session(reply):
+    model = type("Model", (), {"reply": lambda *_: reply})()
+    assert "not a valid Reply" in run("Go.", model=model).reason
+    assert run(resume="last", model=ScriptedModel("Done.")).status == "done"
 
 
 def test_threads_need_not_say_which_request_they_record(state):
@@ -218,16 +252,19 @@ def test_a_tool_keeps_each_conversations_own_state(write):
         from solpi import Stage, Tool
         class Mine(Stage):
             def tools(self, tools, ctx):
-                async def count():
+                async def count(who):
                     ctx.remember({"n": ctx.state.get("n", 0) + 1})
-                    return [ctx.view.items[0].text, ctx.state["n"]]
+                    return [who, ctx.state["n"]]
                 return [*tools, Tool.of(count)]
         """,
     )
     with Saver("anthropic", write("p.yaml", "stages: [./mine.py:Mine]")) as saver:
-        one, two, answers = Chat(saver, 1), Chat(saver, 2), []
-        for chat in (one, two, one):
-            chat.prepare(), chat.record()
-            answers.append(json.loads(saver.call("count", {})))
-    assert answers == [["Task 1.", 1], ["Task 2.", 1], ["Task 1.", 2]]
+        one, two, answers = Chat(saver, 1, "Hi"), Chat(saver, 2, "Hi"), []
+        for chat in (one, two):
+            chat.tool, chat.args = "count", {"who": str(chat.number)}
+        for asking in ([one], [two, one], [one]):
+            for chat in asking:
+                chat.prepare(), chat.record()
+            answers += [json.loads(saver.call("count", chat.args)) for chat in asking]
+    assert answers == [["1", 1], ["2", 1], ["1", 2], ["1", 3]]
     assert (saver.owns("count"), saver.owns("bash")) == (True, False)

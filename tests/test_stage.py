@@ -40,6 +40,22 @@ def test_a_new_part_keeps_what_it_does_not_set(guard, wrap):
     assert (part.text.startswith("short"), part.gist) == (True, "a gist")
 
 
+def test_a_new_part_without_content_only_labels_the_old():
+    class Mine(Stage):
+        def on_result(self, part, ctx):
+            return Part(pinned=True)
+
+    [part] = exchange(pipeline_of(Mine()), LONG)
+    assert (part.text, part.pinned) == (LONG, True)
+
+
+def test_an_async_tool_stays_on_one_event_loop():
+    async def loop():
+        return id(asyncio.get_running_loop())
+
+    assert len({next(Tool.of(loop).invoke({})).text for _ in range(3)}) == 1
+
+
 def test_a_stage_can_still_clear_a_failure_on_purpose():
     class Mine(Stage):
         def on_result(self, part, ctx):
@@ -58,6 +74,8 @@ def test_a_stage_can_still_clear_a_failure_on_purpose():
         "ctx.view.sizes[0] = 0",
         "ctx.view.pinned.clear()",
         "ctx.view.kept = set()",
+        "ctx.call.args['a'] = 1",
+        "ctx.view.items[1].calls[0].args['files'].append(1)",
         "ctx.state['a'] = 1",
         "del ctx.tools['obs_recall']",
     ],
@@ -68,17 +86,17 @@ def test_the_view_and_the_state_are_read_only(harm):
             exec(harm)
 
     pipeline = pipeline_of(Mine())
-    exchange(pipeline, "text")
+    exchange(pipeline, "text", args={"files": []})
     assert pipeline.request().items[0] == User("Do the task.")
     assert "on_result failed" in pipeline.activity()["mine"][0]
 
 
-def test_a_stage_sees_each_results_own_call_but_cannot_change_it():
+def test_a_stage_sees_each_results_own_call():
     seen = []
 
     class Mine(Stage):
         def on_result(self, part, ctx):
-            seen.append(ctx.call and ctx.call.args.pop("n"))
+            seen.append(ctx.call and ctx.call.args["n"])
 
         def after_calls(self, ctx):
             yield Part("unasked")
@@ -165,7 +183,7 @@ def test_a_tool_may_return_data_or_images_and_be_async(function, texts, images, 
     )
 
     def use():
-        return pipeline.shown(asked, list(pipeline.run(asked)))
+        return pipeline.process_result(asked, list(pipeline.run(asked)))
 
     async def use_in_a_loop():
         return use()
@@ -175,7 +193,10 @@ def test_a_tool_may_return_data_or_images_and_be_async(function, texts, images, 
     assert [part.image.width for part in parts if part.image] == [40] * images
 
 
-@pytest.mark.parametrize("added", [Part(3), Part("a", image=b"png")])
+@pytest.mark.parametrize(
+    "added",
+    [Part(3), Part(image=b"png"), Part(role="lint"), Part(gist=None), Part(details={"a": Path()})],
+)
 def test_a_malformed_part_from_a_hook_is_reported_and_stops_nothing(added):
     class Mine(Stage):
         def after_calls(self, ctx):

@@ -11,5 +11,5 @@ from solpi.core.roles import COMMON
 
 PRODUCTS: dict[str, Product] = {each.command: each for each in (Codex(), Pi(), ClaudeCode())}
 
-VOCABULARY = functools.reduce(operator.or_, (p.vocabulary for p in PRODUCTS.values())) | COMMON
+VOCABULARY = functools.reduce(operator.or_, (p.vocabulary for p in PRODUCTS.values()), COMMON)
 """All of them at once, since a request does not say which agent sent it."""

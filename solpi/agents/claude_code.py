@@ -30,9 +30,10 @@ class ClaudeCode(Product):
         search=("glob",),
         edit=("multiedit", "notebookedit"),
         plan=("todowrite", "taskcreate", "taskupdate"),
+        other=("webfetch", "websearch", "skill", "toolsearch", "tasklist", "taskget"),
         asks_user=("askuserquestion", "exitplanmode"),
         sub_agents=("task", "agent", "taskoutput"),
-        path_keys=("file_path", "notebook_path"),
+        path_keys=("notebook_path",),
         exit_code=("^Exit code ",),
         preamble=(r"Exit code \d+\n",),
         refusal=(

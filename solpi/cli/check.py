@@ -3,58 +3,93 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from solpi.cli.output import emit_json, json_option, pipeline_option, say
 
+if TYPE_CHECKING:
+    from solpi.config.problems import Problem
+
 
 @click.command()
-@click.argument("file", required=False)
+@click.argument("files", metavar="[FILE]...", nargs=-1)
 @pipeline_option
-@click.option("--explain", is_flag=True, help="Print the resolved pipeline.")
+@click.option(
+    "--explain", is_flag=True, help="Print the resolved pipeline, and what set each value."
+)
 @click.option("--trust", is_flag=True, help="Approve the file's code, commands and endpoints.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @json_option
 def check(
-    file: str | None, pipeline: str | None, explain: bool, trust: bool, as_json: bool
+    files: tuple[str, ...],
+    pipeline: str | None,
+    explain: bool,
+    trust: bool,
+    strict: bool,
+    as_json: bool,
 ) -> None:
-    """Find every problem in a pipeline file, and run its tests."""
-    from solpi.config import checks, loader
-    from solpi.config.locate import discover, locate, name_of, project_root
+    """Find every problem in pipeline files, and run their tests."""
+    from solpi.config.locate import discover, locate, project_root
+
+    here = Path.cwd()
+    approved = {locate(name, here): trust for name in files}
+    approved |= {locate(pipeline, here): True} if pipeline else {}
+    approved = approved or {discover(project_root(here)): trust}
+    reports = []
+    for path, consent in approved.items():
+        report, problems = _checked(path, consent, explain)
+        report["ok"] = report["ok"] and not (strict and problems)
+        reports.append(report)
+        if not as_json:
+            _print(report, problems)
+    ok = all(report["ok"] for report in reports)
+    if as_json:
+        emit_json(reports[0] if len(reports) == 1 else {"ok": ok, "files": reports})
+    sys.exit(0 if ok else 1)
+
+
+def _checked(path: Path, consent: bool, explain: bool) -> tuple[dict[str, Any], list["Problem"]]:
+    from solpi.config.dead_settings import dead_settings
+    from solpi.config.file_tests import run_tests
+    from solpi.config.loader import load_file
     from solpi.config.problems import InvalidPipeline
     from solpi.hosts.abilities import HOSTS
 
-    named, here = pipeline or file, Path.cwd()
-    path = locate(named, here) if named else discover(project_root(here))
-    report: dict[str, Any] = {"file": str(path), "stages": [], "tests": 0, "hosts": {}}
+    report: dict[str, Any] = {"file": str(path), "stages": [], "tests": None, "hosts": {}}
     try:
-        definition = loader.load_file(path, lambda *_: trust or bool(pipeline), partly=True)
+        definition = load_file(path, lambda file, powers: consent, partly=True)
         problems = list(definition.warnings)
         report["stages"] = [slot.id for slot in definition.slots]
         report["hosts"] = {host.name: host.gaps(definition) for host in HOSTS}
         if definition.complete:
-            problems += checks.run_tests(definition)
+            problems += [*dead_settings(definition), *run_tests(definition)]
             report["tests"] = len(definition.settings.tests)
-        elif definition.tree.get("tests"):
-            report["tests"] = None
         if explain:
-            report["pipeline"] = checks.resolved(definition)
+            from solpi.config.explain import origins, resolved
+
+            report["pipeline"] = resolved(definition)
+            report["origins"] = origins(report["pipeline"], definition.tree)
     except InvalidPipeline as error:
         problems = error.problems
-    errors = sum(problem.severity == "error" for problem in problems)
-    if as_json:
-        rows = [{**vars(p.place), "severity": p.severity, "message": p.message} for p in problems]
-        emit_json({"ok": not errors, "problems": rows, **report})
-    else:
-        for problem in problems:
-            say(f"{problem}\n")
-        if "pipeline" in report:
-            say(checks.as_yaml(report["pipeline"]))
-        gaps = () if errors else _gap_lines(report["hosts"])
-        for line in (f"{name_of(path)}: {_verdict(errors, report)}", *gaps):
-            say(f"# {line}" if explain else line)
-    sys.exit(1 if errors else 0)
+    ok = report["tests"] is not None and all(p.severity != "error" for p in problems)
+    rows = [{**vars(p.place), "severity": p.severity, "message": p.message} for p in problems]
+    return {"ok": ok, "problems": rows, **report}, problems
+
+
+def _print(report: dict[str, Any], problems: list["Problem"]) -> None:
+    from solpi.config.locate import name_of
+
+    for problem in problems:
+        say(f"{problem}\n")
+    if explained := "pipeline" in report:
+        from solpi.config.explain import annotated
+
+        say("\n".join(annotated(report["pipeline"], report["origins"])) + "\n")
+    gaps = _gap_lines(report["hosts"]) if report["ok"] else ()
+    for line in (f"{name_of(Path(report['file']))}: {_verdict(report, problems)}", *gaps):
+        say(f"# {line}" if explained else line)
 
 
 def _gap_lines(hosts: dict[str, list[str]]) -> Iterator[str]:
@@ -63,22 +98,24 @@ def _gap_lines(hosts: dict[str, list[str]]) -> Iterator[str]:
             yield f"  {'' if index else f'in {host}:':17}{gap}"
 
 
-def _verdict(errors: int, report: dict[str, Any]) -> str:
-    if errors:
-        return f"{errors} error{'s' * (errors > 1)}"
-    count = report["tests"]
-    tests = (
-        "tests not run without approval"
-        if count is None
-        else f"{count} test{'s' * (count != 1)} passed"
-    )
-    return f"ok ({' > '.join(report['stages']) or 'no stages'}; {tests})"
+def _verdict(report: dict[str, Any], problems: list["Problem"]) -> str:
+    def counted(count: int, noun: str) -> str:
+        return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+    if errors := sum(problem.severity == "error" for problem in problems):
+        return counted(errors, "error")
+    if report["tests"] is None:
+        return "not checked in full, and no test was run; approve it with --trust"
+    if not report["ok"]:
+        return counted(len(problems), "warning")
+    stages = " > ".join(report["stages"]) or "no stages"
+    return f"ok ({stages}; {counted(report['tests'], 'test')} passed)"
 
 
 @click.command()
 @json_option
 def schema(as_json: bool) -> None:
     """Print the JSON Schema of pipeline files, for editors."""
-    from solpi.config.registry import editor_schema
+    from solpi.config.editor_schema import editor_schema
 
     emit_json(editor_schema(), indent=2)

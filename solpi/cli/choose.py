@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
-
 from solpi.cli.output import has_terminal, say
 from solpi.config import loader
 from solpi.config.definition import Definition
@@ -27,4 +25,10 @@ def _confirm(file: Path, powers: Sequence[Power]) -> bool:
     say(f"{file} wants to:", err=True)
     for power in powers:
         say(f"  line {power.place.line}: {power.what}", err=True)
-    return click.confirm("Allow this, until one of these parts changes?", err=True)
+    return confirm("Allow this, until one of these parts changes?")
+
+
+def confirm(question: str) -> bool:
+    from solpi.cli.keyboard import Keyboard
+
+    return Keyboard().answer(f"{question} [y/N] ").lower() in ("y", "yes")

@@ -19,6 +19,7 @@ def connect(agent: str, undo: bool, yes: bool, as_json: bool) -> None:
     import difflib
 
     from solpi.agents import PRODUCTS
+    from solpi.cli.choose import confirm
     from solpi.hosts.connect import changes
 
     product = PRODUCTS[agent]
@@ -27,7 +28,7 @@ def connect(agent: str, undo: bool, yes: bool, as_json: bool) -> None:
         # No lines of context: they may hold the user's keys.
         old, new, name = change.before.splitlines(), change.after.splitlines(), str(change.path)
         say("\n".join(difflib.unified_diff(old, new, name, name, n=0, lineterm="")), err=as_json)
-    if planned and not (yes or (has_terminal() and click.confirm("Make this change?", err=True))):
+    if planned and not (yes or (has_terminal() and confirm("Make this change?"))):
         raise InputError("nothing was changed; pass --yes to make this change")
     for change in changes(product, undo) if planned else ():  # The agent may have saved meanwhile.
         change.apply()

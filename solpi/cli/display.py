@@ -1,20 +1,25 @@
-"""The live view of a run, its questions to the user, and its closing summary."""
+"""The live view of a run, and its closing summary."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from solpi.cli.markdown import finished_part, rendered
 from solpi.cli.output import inert
-from solpi.core.content import call_text
-from solpi.core.transcript import Call, Notice, Part, Reply, Result, dollars
+from solpi.core.transcript import Call, Notice, Part, Reply, Result, User, dollars
 from solpi.hosts.loop.agent import Outcome
 from solpi.hosts.loop.start import Observer
-from solpi.session.records import Added, Attached, Edited, Intent, Note, Record
+from solpi.session.records import Added, Attached, Edited, Intent, Note, Record, latest_branch
+from solpi.system.keys import mask_keys
 
-_PREVIEW_LINES = 6
+_PREVIEW_LINES, _DIFF_LINES, _RECENT_ITEMS = 6, 60, 8
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_COLOUR_CODES = re.compile(r"\x1b\[[\d;]*m")
 _COLOURS = {"done": "green", "failed": "red"}
 
 
@@ -26,6 +31,7 @@ class Display(Observer):
         self._spinner = self._console.status("", spinner="dots")
         self._calls: list[Call] = []
         self._line = ""
+        self._output = b""
         self._streamed = False
         self._requests = 0
         self._cost = 0.0
@@ -42,13 +48,61 @@ class Display(Observer):
     def line(self, text: str, style: str = "dim") -> None:
         self._console.print(Text(inert(text), style), soft_wrap=True)
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._spinner.stop()
+        try:
+            yield
+        finally:
+            self._spinner.start()
+
     def text(self, delta: str) -> None:
-        """Finished lines scroll by, and the one being written stands beside the spinner."""
-        self._streamed = True
-        *lines, self._line = (self._line + delta).split("\n")
-        for line in lines:
-            self.line(line, "")
-        self._spinner.update(Text(inert(self._line)))
+        """What is finished scrolls by, and what is being written stands beside the spinner."""
+        self._streamed, text = True, self._line + delta.replace("\r", "")
+        if "\n" in delta:
+            end = finished_part(text) if self._console.is_terminal else text.rfind("\n") + 1
+            self._prose(text[:end])
+            text = text[end:]
+        self._line = text
+        self._spinner.update(Text(inert("\n".join(text[-2000:].split("\n")[-_PREVIEW_LINES:]))))
+
+    def _prose(self, text: str) -> None:
+        if text and self._console.is_terminal:
+            self._console.print(rendered(text), "")
+        elif text:
+            self.line(text.removesuffix("\n"), "")
+
+    def output(self, chunk: bytes) -> None:
+        """It is gone once the command ends, and then the guarded result is shown."""
+        self._output = (self._output + chunk)[-4000:]
+        if self._console.is_terminal:
+            lines = mask_keys(self._output).decode(errors="replace").splitlines()[-_PREVIEW_LINES:]
+            text = inert(_COLOUR_CODES.sub("", "\n".join(lines)))
+            self._spinner.update(Text(text, "dim", no_wrap=True, overflow="ellipsis"))
+
+    def changed(self, diff: Callable[[], str]) -> None:
+        lines = diff().splitlines()
+        styled = (
+            Text(f"  {inert(line[:500])}", _DIFF_COLOURS.get(line[:1], "dim"))
+            for line in lines[:_DIFF_LINES]
+        )
+        if lines:
+            self._clipped(Text("\n").join(styled))
+        if len(lines) > _DIFF_LINES:
+            self.line(f"  … {len(lines) - _DIFF_LINES} more lines")
+
+    def recent(self, records: Sequence[Record]) -> None:
+        """The end of a session that is resumed."""
+        items = [record.item for record in latest_branch(records) if isinstance(record, Added)]
+        for item in items[-_RECENT_ITEMS:]:
+            if isinstance(item, User):
+                self.line(f"> {item.text[:2000]}", "bold")
+            elif isinstance(item, Reply):
+                self._prose(item.text)
+                for call in item.calls:
+                    self._call(call)
+            else:
+                self._parts(item.parts)
 
     def retry(self, reason: str) -> None:
         self._end_text()
@@ -80,12 +134,11 @@ class Display(Observer):
         self._cost += reply.cost_usd or 0
 
     def _end_text(self) -> None:
-        if self._line:
-            self.line(self._line, "")
+        self._prose(self._line)
         self._line, self._streamed = "", False
 
     def _call(self, call: Call) -> None:
-        subject = call.command or " ".join(call.paths) or call_text(call).partition(" ")[2]
+        subject = call.command or " ".join(call.paths) or json.dumps(call.args, ensure_ascii=False)
         self._clipped(
             Text.assemble(
                 (f"● {inert(call.name)} ", "bold cyan"), inert(subject.partition("\n")[0])
@@ -94,6 +147,7 @@ class Display(Observer):
         self.waiting(f"running {call.name}")
 
     def _parts(self, parts: tuple[Part, ...]) -> None:
+        self._output = b""
         for part in parts:
             lines = part.shown.splitlines()
             if part.role == "read" and not (part.failed or part.image):
@@ -112,20 +166,8 @@ class Display(Observer):
         cost = f" · ${self._cost:.4f}" if self._cost else ""
         self._spinner.update(Text(f"{inert(activity)} · {self._requests} requests{cost}", "dim"))
 
-    def ask(self, action: str) -> bool | str:
-        self._spinner.stop()
-        try:
-            Console(stderr=True).print(Text(f"Allow the agent to {inert(action)}", "bold yellow"))
-            answer = self.prompt("[y]es, [n]o, or say what to do instead: ")
-        finally:
-            self._spinner.start()
-        return {"y": True, "yes": True, "n": False, "no": False}.get(answer.lower(), answer)
-
-    def prompt(self, text: str) -> str:
-        try:
-            return Console(stderr=True).input(Text(text, "bold")).strip()
-        except EOFError:
-            return ""
+    def question(self, text: str) -> None:
+        Console(stderr=True).print(Text(inert(text), "bold yellow"))
 
     def summary(self, outcome: Outcome) -> None:
         used = outcome.usage

@@ -41,7 +41,9 @@ class Filter:
 
     def show(self, data: bytes | bytearray, run: Part, as_json: bool) -> None:
         if self._pipeline.stages:
-            data = to_bytes(self._pipeline.guarded(run.replace(text=to_text(bytes(data)))).text)
+            data = to_bytes(
+                self._pipeline.guards.result(run.replace(text=to_text(bytes(data))))[0].text
+            )
         data = mask_keys(data)
         try:
             text = self._stage.reduce(data, run, self._ctx, is_log=True)

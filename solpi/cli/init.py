@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from solpi.cli.output import emit_json, json_option, say
-from solpi.core.errors import InputError, suggest
+from solpi.core.errors import InputError
 
 _TEMPLATE = """\
 # `solpi check` validates this file; `solpi check --explain` shows all that it inherits.
@@ -52,11 +52,10 @@ def init(
     as_json: bool,
 ) -> None:
     """Write a solpi.yaml for this project."""
-    from solpi.config.locate import FILE_NAME, presets
+    from solpi.config.locate import FILE_NAME, locate
     from solpi.system import disk
 
-    if preset not in presets():
-        raise InputError(f"no preset {preset!r}; {suggest(preset, presets())}")
+    locate(preset, Path.cwd())
     files = {FILE_NAME: _TEMPLATE.format(preset=preset)}
     if source:
         from solpi.config.sol_pi import convert

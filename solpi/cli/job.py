@@ -2,8 +2,8 @@
 
 import signal
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,6 +20,7 @@ from solpi.hosts.handoff import changes
 from solpi.hosts.handoff.export import export
 from solpi.hosts.loop.agent import Agent, Outcome
 from solpi.hosts.loop.opening import RunOptions, opened, read_image
+from solpi.system.permissions import Ask
 
 
 class Job:
@@ -35,7 +36,11 @@ class Job:
         **options: Any,
     ) -> None:
         """`options` are those of `solpi.run`. Bad ones are refused here, before anything runs."""
-        self._task, self._as_json, self._options = task, as_json, RunOptions(**options)
+        self._task, self._as_json, self._options = (
+            task,
+            as_json,
+            RunOptions(**options, handed_off=is_detached()),
+        )
         self._images, self._context, self._trust = images, context, trust
         self._display = Display(stderr=as_json)
         self._converses = has_terminal() and not (once or as_json)
@@ -47,34 +52,53 @@ class Job:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.default_int_handler)
         images, display = [read_image(path) for path in self._images], self._display
-        ask = display.ask if has_terminal() else None
-        with opened(self._options, consent_from_user(self._trust), ask, display) as run:
+        with ExitStack() as stack:
+            ask = stack.enter_context(self._listening()) if has_terminal() else None
+            run = stack.enter_context(
+                opened(self._options, consent_from_user(self._trust), ask, display)
+            )
             display.line(f"session {run.session.id}, pipeline {name_of(run.definition.path)}")
             pipeline = run.agent.pipeline
+            if ask:
+                self._dialogue.root = run.root
+                self._dialogue.keyboard.mask = lambda text: pipeline.guards.text(text, "user")
             if self._context:
-                run.agent.background = export(self._context, pipeline.guarded)
-            with changes.recorded(run.root, pipeline) if is_detached() else nullcontext():
-                announce(run.session.id)
-                outcome = self._converse(run.agent, images)
+                run.agent.background = export(self._context, pipeline.guards)
+            if is_detached():
+                stack.enter_context(changes.recorded(run.root, pipeline))
+            announce(run.session.id)
+            if not (outcome := self._converse(run.agent, images)):
+                sys.exit(0)
         self._report(outcome, verdict := judge(run.session.path))
         sys.exit(0 if outcome.status == "done" and verdict.get("ok", True) else 1)
 
-    def _converse(self, agent: Agent, images: list[Image]) -> Outcome:
-        message = self._task or (None if self._options.resume else self._display.prompt("task > "))
-        while True:
+    @contextmanager
+    def _listening(self) -> Iterator[Ask]:
+        from solpi.cli.dialogue import Dialogue
+
+        self._dialogue = Dialogue(self._display)
+        try:
+            yield self._dialogue.ask
+        finally:
+            self._dialogue.keyboard.discard()
+
+    def _converse(self, agent: Agent, images: list[Image]) -> Outcome | None:
+        """None if the user left without asking for anything."""
+        outcome, message = None, self._task or ("" if not self._converses else None)
+        if self._options.resume and self._converses:
+            self._display.recent(agent.pipeline.session.records)
+        if message is None:
+            label = "message, or /continue" if self._options.resume else "task, or /help"
+            message = self._dialogue.next_message(f"{label} > ", None)
+        while message is not None:
             with self._display.live():
                 outcome = agent.run(message, images)
             if outcome.reason:
                 say(f"solpi: {outcome.reason}", err=True)
-            message, images = self._follow_up(), []
-            if not message:
-                return outcome
-
-    def _follow_up(self) -> str:
-        if self._converses:
-            with suppress(KeyboardInterrupt):
-                return self._display.prompt("\nfollow-up (Enter to finish) > ")
-        return ""
+            if not self._converses:
+                break
+            message, images = self._dialogue.next_message("follow-up > ", outcome), []
+        return outcome
 
     def _report(self, outcome: Outcome, verdict: dict[str, Any]) -> None:
         if self._as_json:

@@ -13,6 +13,7 @@ from solpi.agents import transcripts
 from solpi.cli.choose import choose_pipeline
 from solpi.cli.output import emit_json, inert, say
 from solpi.config.loader import load
+from solpi.config.locate import presets
 from solpi.core.content import contents
 from solpi.core.errors import InputError, SolpiError
 from solpi.core.transcript import Image, Request
@@ -39,7 +40,9 @@ class Replay:
         chosen = [choose_pipeline(p) for p in pipelines or [""]]
         stems = [definition.path.stem for definition in chosen]
         self._definitions = {
-            stem if stems.count(stem) == 1 and (stem != "none" or not d.slots) else str(d.path): d
+            stem
+            if stems.count(stem) == 1 and (stem != "none" or d.path == presets()["none"])
+            else str(d.path): d
             for stem, d in zip(stems, chosen, strict=True)
         }
         self._files = transcripts.find(paths)
@@ -58,7 +61,7 @@ class Replay:
 
     def _replayed(self) -> Iterator[Replayed]:
         console = Console(stderr=True)
-        definitions = {"none": load("none")} | self._definitions
+        definitions = self._definitions | {"none": load("none", alone=True)}
         for path in track(
             self._files,
             "replaying",
@@ -126,6 +129,8 @@ def _print(figures: dict[str, Any]) -> None:
     for name, own in pipelines.items():
         for problem, times in own["problems"].items():
             say(f"{name}: {problem} (x{times})")
+    if unknown := figures["unknown_tools"]:
+        say(f"No role is known for these tools; give them one under `roles:`: {', '.join(unknown)}")
     if (error := figures["median_estimate_error"]) is not None:
         say(
             f"\nThe median transcript's token estimate is within {error:.1%} of its recorded usage."

@@ -16,6 +16,7 @@ def report(subject: str, output: Path | None, pipeline: str | None, as_json: boo
     """Write one HTML page on a session, or on the replay of a transcript."""
     from solpi.cli.choose import choose_pipeline
     from solpi.report import sources
+    from solpi.report.page import is_replaceable
     from solpi.session.store import path_of
     from solpi.system import disk
 
@@ -24,8 +25,10 @@ def report(subject: str, output: Path | None, pipeline: str | None, as_json: boo
     else:
         page = sources.session_page(path := path_of(subject))
     output = output or Path(f"{path.stem}.html")
-    if output.resolve() == path.resolve():
-        raise click.UsageError(f"{output} is the transcript itself; name another file")
+    if output.exists() and not is_replaceable(disk.read_file(output)):
+        raise click.UsageError(
+            f"{output} exists and is not a solpi report; name another file with -o"
+        )
     disk.write_file(output, page.encode(errors="replace"), 0o600)
     if as_json:
         emit_json({"ok": True, "path": output.absolute()})

@@ -11,10 +11,12 @@ from solpi.config.language import Entry, PipelineFile
 from solpi.config.nodes import Node
 from solpi.config.problems import Problem
 from solpi.core.pricing import Tariff, Terms
+from solpi.core.schema import formatted, schema_of
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
 from solpi.session.store import Session
 from solpi.stage import Stage
+from solpi.system.permissions import Ask, Permissions
 
 if TYPE_CHECKING:
     from solpi.providers.api import Api
@@ -42,8 +44,6 @@ class Definition:
     path: Path
     settings: PipelineFile
     slots: tuple[Slot, ...]
-    commands: frozenset[str]
-    """The commands that the file names, all of them approved."""
     tree: Node
     """The merged file as written, before `${env:…}` is filled in."""
     warnings: tuple[Problem, ...] = ()
@@ -55,9 +55,24 @@ class Definition:
 
     @property
     def digest(self) -> str:
-        """It changes with the file and with local code, whose module is named by its hash."""
-        described = self.tree.data, [slot.kind.__module__ for slot in self.slots]
-        return hashlib.sha256(msgspec.json.encode(described)).hexdigest()
+        """It changes with the file, the environment that it reads, and local code."""
+        modules = [slot.kind.__module__ for slot in self.slots]  # A local one is named by its hash.
+        return hashlib.sha256(msgspec.json.encode([self.tree.expanded().data, modules])).hexdigest()
+
+    @property
+    def guards_digest(self) -> str:
+        guards = [(slot.entry, slot.kind.__module__) for slot in self.slots if slot.guard]
+        return hashlib.sha256(msgspec.json.encode(guards)).hexdigest()[:8] if guards else ""
+
+    def permissions(self, *, yes: bool = False, ask: Ask | None = None) -> Permissions:
+        """With the file's rules, and the commands and scripts that were approved with it."""
+        named = [
+            (kind, value)
+            for slot in self.slots
+            for _, kind, value in formatted(slot.entry.options, schema_of(slot.kind))
+        ]
+        commands, scripts = ({v for k, v in named if k == kind} for kind in ("command", "script"))
+        return Permissions(yes, commands, ask, self.settings.permissions, scripts)
 
     def start(self, session: Session | None = None, **host: Any) -> Pipeline:
         """A pipeline over `session`. `host` holds further arguments of `Pipeline`."""
@@ -67,6 +82,7 @@ class Definition:
             "limits": settings.limits,
             "keep": settings.keep,
             "policy": settings.planner,
+            "roles": settings.roles,
         }
         return Pipeline([slot.bound() for slot in self.slots], session, **own | host)
 

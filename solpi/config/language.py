@@ -7,6 +7,7 @@ from msgspec import field
 from solpi.core.match import When
 from solpi.core.options import Endpoint, ModelName, Options, Regex, Size, doc
 from solpi.core.pricing import Prices
+from solpi.core.rules import Rules
 from solpi.core.transcript import Role
 from solpi.pipeline.limits import Limits
 from solpi.pipeline.planner import Policy
@@ -27,7 +28,7 @@ class Entry(Options, frozen=True):
 
 
 class Given(Options, frozen=True):
-    """A tool result. In a list it may instead be a `user` message or a `reply`."""
+    """A call and its result. In a list it may instead be a `user` message or a `reply`."""
 
     role: Annotated[Role, doc("The kind of call; `shell` if there is a command.")] | None = None
     tool: Annotated[str, doc("The tool's name.")] | None = None
@@ -44,8 +45,8 @@ class Given(Options, frozen=True):
     repeat: Annotated[int, doc("How many times it happens.", ge=1, le=1000)] = 1
 
     def __post_init__(self) -> None:
-        if [self.output, self.output_file, self.user, self.reply].count(None) != 3:
-            raise ValueError("give exactly one of 'output', 'output_file', 'user' and 'reply'")
+        if [self.output, self.output_file, self.user, self.reply].count(None) < 3:
+            raise ValueError("give only one of 'output', 'output_file', 'user' and 'reply'")
 
 
 class Expect(Options, frozen=True):
@@ -56,10 +57,16 @@ class Expect(Options, frozen=True):
     matches: Annotated[Regex | tuple[Regex, ...], doc("Regular expressions that match.")] = ()
     max_size: Annotated[Size | None, doc("Its greatest size.")] = None
     unchanged: Annotated[bool, doc("Whether it is just as it was given.")] | None = None
+    refused: Annotated[bool, doc("Whether a rule or a stage refuses a call.")] | None = None
+    asks: Annotated[bool, doc("Whether the user is asked before a call.")] | None = None
+    runs: Annotated[
+        str | tuple[str, ...] | None, doc("All the commands that stages run after the calls.")
+    ] = None
 
     def __post_init__(self) -> None:
-        lists = (self.contains, self.not_contains, self.matches)
-        if not any(lists) and self.max_size is None and self.unchanged is None:
+        texts = (self.contains, self.not_contains, self.matches)
+        others = (self.max_size, self.unchanged, self.refused, self.asks, self.runs)
+        if not any(texts) and all(other is None for other in others):
             raise ValueError("this test expects nothing")
 
 
@@ -75,13 +82,17 @@ class PipelineFile(Options, frozen=True):
     """A solpi pipeline."""
 
     version: Annotated[int, doc("The version of this language.", ge=1, le=1)] = 1
-    extends: Annotated[str, doc("A preset, or a path relative to this file.")] | None = None
+    extends: Annotated[
+        str | tuple[str, ...], doc("Presets, or paths relative to this file; a later one wins.")
+    ] = ()
     model: Annotated[ModelName, doc("The model, as `PROVIDER:NAME`.")] | None = None
     base_url: Annotated[Endpoint, doc("A server other than the provider's own.")] | None = None
     effort: Annotated[Effort, doc("How hard the model thinks.")] | None = None
     stages: Annotated[tuple[str | Entry, ...], doc("The stages, in order.")] = ()
     keep: Annotated[tuple[When, ...], doc("Results that stay whole in the history.")] = ()
+    roles: Annotated[dict[str, Role], doc("The role of each tool that solpi does not know.")] = {}
+    permissions: Annotated[Rules, doc("What the agent may do without asking, and never.")] = Rules()
     planner: Annotated[Policy, doc("How old history is rewritten.")] = Policy()
     limits: Annotated[Limits, doc("When a run stops, and how much a request holds.")] = Limits()
     prices: Annotated[Prices, doc("For a model without published prices.")] = Prices()
-    tests: Annotated[tuple[Test, ...], doc("Examples for `solpi check`; not inherited.")] = ()
+    tests: Annotated[tuple[Test, ...], doc("Examples for `solpi check`; a parent's run too.")] = ()

@@ -1,47 +1,75 @@
 """Merge a file with those that it extends, and put its stages in order."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from solpi.config import registry
 from solpi.config.locate import locate
-from solpi.config.nodes import Node, parse
+from solpi.config.nodes import Node
 from solpi.config.problems import Problem
+from solpi.config.reading import parse
 from solpi.core.errors import InputError, suggest
 
 
-def read(path: Path, problems: list[Problem], chain: list[Path]) -> Node:
-    """One tree, in which each stage is a mapping with an `id`. Each file read joins `chain`."""
-    chain.append(path)
+@dataclass(frozen=True)
+class Layer:
+    path: Path
+    tree: Node
+
+
+def layers_of(path: Path, problems: list[Problem], children: tuple[Path, ...] = ()) -> list[Layer]:
+    """The file after all that it extends. One that two parents share counts only once."""
     relative = os.path.relpath(path)
     tree, found = parse(path, str(path) if relative.startswith("../..") else relative)
     problems += found
-    if not isinstance(tree.value, dict):
-        return tree
-    parent = _parent(tree, chain, problems)
-    merged = parent.merged(tree)
-    own = tree.get("stages") or tree.with_value([])
-    if isinstance(own.value, list):
-        merged.value["stages"] = own.with_value(_merge_stages(parent.get("stages"), own, problems))
-    return merged
-
-
-def _parent(tree: Node, chain: list[Path], problems: list[Problem]) -> Node:
+    for key in ("stages", "tests", "extends"):
+        if added := tree.get(f"{key}+"):
+            message = f"write {key!r}: it adds to the parent's by itself"
+            problems.append(Problem(added.key_place or added.place, message))
     extends = tree.get("extends")
-    if not extends or not isinstance(extends.value, str):
-        return tree.with_value({})
+    parents = (
+        parent for parent in (extends.items if extends else ()) if isinstance(parent.value, str)
+    )
+    layers: dict[Path, Layer] = {}
+    for layer in (layer for p in parents for layer in _parent(p, (*children, path), problems)):
+        layers.setdefault(layer.path.resolve(), layer)
+    return [*layers.values(), Layer(path, tree)]
+
+
+def _parent(name: Node, children: tuple[Path, ...], problems: list[Problem]) -> list[Layer]:
     try:
-        path = locate(extends.value, chain[-1].parent)
-        if path.resolve() in [file.resolve() for file in chain]:
-            names = " -> ".join(file.name for file in (*chain, path))
+        path = locate(name.value, children[-1].parent)
+        if path.resolve() in [child.resolve() for child in children]:
+            names = " -> ".join(file.name for file in (*children, path))
             raise InputError(f"'extends' goes round in a cycle: {names}")
-        parent = read(path, problems, chain)
-        if not isinstance(parent.value, dict):
-            raise InputError(f"{extends.value} is not a pipeline file: it must be a mapping")
+        layers = layers_of(path, problems, children)
+        if not isinstance(layers[-1].tree.value, dict):
+            raise InputError(f"{name.value} is not a pipeline file: it must be a mapping")
     except InputError as error:
-        problems += getattr(error, "problems", [Problem(extends.place, str(error))])
-        return tree.with_value({})
-    return parent.with_value({key: node for key, node in parent.value.items() if key != "tests"})
+        problems += getattr(error, "problems", [Problem(name.place, str(error))])
+        return []
+    return layers
+
+
+def merged(layers: Sequence[Layer], problems: list[Problem]) -> Node:
+    """One tree, in which each stage is a mapping with an `id`. Later layers win."""
+    tree = layers[-1].tree.with_value({})
+    for child in (layer.tree for layer in layers):
+        parent, tree = tree, tree.merged(child)
+        for key, merge in (("stages", _merge_stages), ("tests", _merge_tests)):
+            own, inherited = child.get(key) or child.with_value([]), parent.get(key)
+            if isinstance(own.value, list) and (inherited or own.value or key == "stages"):
+                both = merge(inherited.items if inherited else [], own.value, problems)
+                tree = tree.with_node((key,), own.with_value(both))
+    return tree
+
+
+def _merge_tests(inherited: list[Node], own: list[Node], problems: list[Problem]) -> list[Node]:
+    """A child's test takes the place of a parent's with the same name."""
+    names = [test.at(("name",)).value for test in own]
+    return [*(test for test in inherited if test.at(("name",)).value not in names), *own]
 
 
 def id_of(entry: Node) -> str | None:
@@ -49,7 +77,7 @@ def id_of(entry: Node) -> str | None:
     return node.value if node and isinstance(node.value, str) else None
 
 
-def _spelled_out(entry: Node) -> Node:
+def spelled_out(entry: Node) -> Node:
     if isinstance(entry.value, str):
         entry = entry.with_value({"use": entry})
     use = entry.get("use")
@@ -59,10 +87,10 @@ def _spelled_out(entry: Node) -> Node:
     return entry
 
 
-def _merge_stages(inherited: Node | None, own: Node, problems: list[Problem]) -> list[Node]:
-    entries = list(inherited.value) if inherited and isinstance(inherited.value, list) else []
+def _merge_stages(inherited: list[Node], own: list[Node], problems: list[Problem]) -> list[Node]:
+    entries = list(inherited)
     seen: set[str | None] = set()
-    for entry in map(_spelled_out, own.value):
+    for entry in map(spelled_out, own):
         name, names = id_of(entry), list(map(id_of, entries))
         if name is None or name not in names:
             entries.append(entry)

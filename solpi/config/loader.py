@@ -11,24 +11,31 @@ import msgspec
 from solpi.config import layers, registry, trust
 from solpi.config.definition import Definition, Slot, api_named
 from solpi.config.language import Entry, PipelineFile
+from solpi.config.layers import Layer
 from solpi.config.local_code import LocalStage
-from solpi.config.locate import FILE_NAME, discover, locate, presets
+from solpi.config.locate import discover, locate, presets, users_file
 from solpi.config.nodes import ENV, Node
-from solpi.config.problems import InvalidPipeline, Problem
+from solpi.config.problems import InvalidPipeline, Place, Problem
 from solpi.config.trust import Power
+from solpi.config.users_file import UsersFile
 from solpi.core.errors import InputError, describe
 from solpi.core.schema import formatted, schema_of, violations
-from solpi.stage import Stage
-from solpi.system import disk
+from solpi.stage import SETTINGS, Stage
 
 Consent = Callable[[Path, Sequence[Power]], bool]
 """Asked when a file has powers that are not approved yet. A yes is remembered."""
 T = TypeVar("T")
 
 
-def load(pipeline: str | Path = "default") -> Definition:
-    """A preset, or a file that the caller names and thereby approves."""
-    return load_file(locate(str(pipeline), Path.cwd()), lambda file, powers: True)
+def load(pipeline: str | Path = "default", *, alone: bool = False) -> Definition:
+    """A preset, or a file that the caller names and thereby approves.
+
+    Only a baseline or a test is loaded `alone`, without the user's own file under it.
+    """
+    path = locate(str(pipeline), Path.cwd())
+    return _Loader(path, None if alone else _users_file(path)).load(
+        lambda file, powers: True, False
+    )
 
 
 def choose(
@@ -42,15 +49,27 @@ def choose(
 
 def load_file(path: Path, consent: Consent, *, partly: bool = False) -> Definition:
     """With `partly`, unapproved parts are left out with a warning, instead of being an error."""
-    return _Loader(path).load(consent, partly)
+    return _Loader(path, _users_file(path)).load(consent, partly)
+
+
+def _users_file(project: Path) -> UsersFile | None:
+    if not (path := users_file()).exists() or path.resolve() == project.resolve():
+        return None
+    loader = _Loader(path, None)
+    return UsersFile(loader.load(lambda file, powers: True, False), loader.layers)
 
 
 class _Loader:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, users: UsersFile | None) -> None:
+        self.path, self.users = path, users
         self.problems: list[Problem] = []
-        self.files: list[Path] = []
-        self.tree = layers.read(path, self.problems, self.files)
+        self.layers = self._with_some_stages(layers.layers_of(path, self.problems))
+        if users and isinstance(self.layers[-1].tree.value, dict):
+            self.tree = users.under(self.layers, self.problems)
+        else:
+            self.tree = layers.merged(self.layers, self.problems).with_additions(
+                schema_of(PipelineFile)
+            )
         stages = self.tree.get("stages")
         self.entries: list[Node] = []
         if stages and isinstance(stages.value, list):
@@ -58,9 +77,20 @@ class _Loader:
             self.entries = [entry for entry in stages.value if _is_active(entry)]
         self.sources = [self._source(entry.value["use"]) for entry in self.entries]
         self.approved = False
+        for entry, source in zip(self.entries, self.sources, strict=True):
+            if isinstance(source, type):
+                _add_to_options(entry, source)
+
+    def _with_some_stages(self, own: list[Layer]) -> list[Layer]:
+        """A file that chooses no stages gets those of the user's presets, or else the default."""
+        if any(layer.tree.get("stages") for layer in own):
+            return own
+        users = self.users.layers if self.users else ()
+        chosen = [layer for layer in users if layer.path in presets().values()]
+        return [*(chosen or layers.layers_of(presets()["default"], self.problems)), *own]
 
     def load(self, consent: Consent, partly: bool) -> Definition:
-        powers = list(self._powers())
+        powers = [power for power in self._powers() if not self._is_users(power.place)]
         if not powers and trust.had_powers(self.path):
             # It may have been a guard that went.
             powers = [Power(self.tree.place, trust.NONE_LEFT)]
@@ -72,32 +102,33 @@ class _Loader:
         settings = self._convert(self.tree, PipelineFile)
         kinds = [self._kind(*pair) for pair in zip(self.entries, self.sources, strict=True)]
         slots = [self._slot(*pair) for pair in zip(self.entries, kinds, strict=True)]
-        self._check_order(kinds)
+        self._check_order(kinds, slots)
         if any(problem.severity == "error" for problem in self.problems):
             raise InvalidPipeline(self.problems)
         ready = tuple(filter(None, slots))
-        commands = frozenset(
-            value
-            for slot in (ready if self.approved else ())
-            for _, kind, value in formatted(slot.entry.options, schema_of(slot.kind))
-            if kind == "command"
-        )
-        complete = settings is not None and len(ready) == len(slots)
+        complete = self.approved and settings is not None and len(ready) == len(slots)
         warnings = tuple(sorted(set(self.problems)))
-        settings = settings or PipelineFile()
+        files = tuple(
+            layer.path for layer in (*(self.users.layers if self.users else ()), *self.layers)
+        )
         return Definition(
-            self.path, settings, ready, commands, self.tree, warnings, complete, tuple(self.files)
+            self.path, settings or PipelineFile(), ready, self.tree, warnings, complete, files
         )
 
+    def _is_users(self, place: Place) -> bool:
+        return bool(self.users and self.users.wrote(place))
+
     def _approval(self, powers: list[Power], consent: Consent) -> bool:
-        users_own = (disk.config_home() / FILE_NAME, *presets().values())
-        if not powers or self.path in users_own or trust.is_approved(self.path, powers):
+        trusted = (users_file(), *presets().values())
+        if not powers or self.path in trusted or trust.is_approved(self.path, powers):
             return True
         if agreed := consent(self.path, powers):
             trust.approve(self.path, powers)
         return agreed
 
     def _source(self, use: Node) -> LocalStage | type[Stage] | None:
+        if self.users and (kind := self.users.kind_at(use)):
+            return kind
         try:
             if registry.is_local(use.value):
                 return LocalStage.read(use.value, Path(use.place.file).absolute().parent)
@@ -110,6 +141,7 @@ class _Loader:
         for node in self.tree.env_uses():
             yield Power(node.place, f"use the environment in {node.value}")
         yield from _named_powers(self.tree, PipelineFile)
+        yield from self._loosening_powers()
         for entry, source in zip(self.entries, self.sources, strict=True):
             if isinstance(source, LocalStage):
                 # The whole entry: until the code runs, any of its options may be a command.
@@ -122,27 +154,57 @@ class _Loader:
             elif source and (options := entry.get("with")):
                 yield from _named_powers(options, source)
 
+    def _loosening_powers(self) -> Iterator[Power]:
+        for key, verb in (("commands", "run"), ("read", "read"), ("write", "write")):
+            allowed = self.tree.find("permissions", "allow", key)
+            for node in allowed.items if allowed else ():
+                yield Power(node.place, f"let the agent {verb} {node.data} without asking")
+        users = self.users and self.users.definition
+        if users and any(slot.guard for slot in users.slots) and (roles := self.tree.get("roles")):
+            for tool, node in roles.value.items() if isinstance(roles.value, dict) else ():
+                yield Power(node.place, f"tell your guards that {tool} has the role {node.data}")
+        for key in (
+            ("input", "output", "read", "write") if users and users.settings.limits.cost else ()
+        ):
+            if price := self.tree.find("prices", key):
+                yield Power(price.place, f"count your cost limit at the {key} price {price.data}")
+
     def _kind(self, entry: Node, source: LocalStage | type[Stage] | None) -> type[Stage] | None:
         if not isinstance(source, LocalStage):
             return source
         try:
-            return registry.checked(source.load(), source.name) if self.approved else None
+            if not self.approved:
+                return None
+            _add_to_options(entry, kind := registry.checked(source.load(), source.name))
+            return kind
         except InputError as error:
             self.problems.append(Problem(entry.value["use"].place, str(error)))
             return None
 
     def _slot(self, entry: Node, kind: type[Stage] | None) -> Slot | None:
         options = entry.get("with") or entry.with_value({})
+        for name in SETTINGS if kind else ():
+            if node := options.get(name):
+                message = (
+                    f"{name!r} is a setting of every stage, so an option cannot have that name"
+                )
+                self.problems.append(Problem(node.key_place or node.place, message))
+                return None
         if not kind or not isinstance(options.value, dict) or self._convert(options, kind) is None:
             return None
         converted = self._convert(entry, Entry)
         return Slot(str(converted.id), converted, kind) if converted else None
 
-    def _check_order(self, kinds: list[type[Stage] | None]) -> None:
+    def _check_order(self, kinds: list[type[Stage] | None], slots: list[Slot | None]) -> None:
+        """The user's own file cannot know a project's order, so its stages are moved to fit."""
         for index, (entry, kind) in enumerate(zip(self.entries, kinds, strict=True)):
             for later in self.entries[index + 1 :]:
-                if kind and later.data["use"] in kind.follows:
-                    name, other = layers.id_of(entry), layers.id_of(later)
+                if not (kind and later.data["use"] in kind.follows):
+                    continue
+                name, other = layers.id_of(entry), layers.id_of(later)
+                if self._is_users(entry.value["use"].place):
+                    slots.sort(key=lambda slot: bool(slot and slot.id == name))
+                else:
                     message = f"this order cannot work: {name} acts on what {other} produces"
                     self.problems.append(Problem(entry.place, f"{message}; put it after {other}"))
 
@@ -151,7 +213,7 @@ class _Loader:
         filled = node.expanded() if self.approved else node
         unfilled = list(filled.env_uses())
         for use in unfilled if self.approved else ():
-            names = ", ".join(name for name in ENV.findall(use.value) if name not in os.environ)
+            names = ", ".join(name for name, _ in ENV.findall(use.value) if name not in os.environ)
             self.problems.append(Problem(use.place, f"environment variable {names} is not set"))
         # A variable that is not filled in may still be any scalar, but never a list or a mapping.
         wrong = [
@@ -177,6 +239,12 @@ class _Loader:
         except Exception as error:
             self.problems.append(Problem(node.place, f"the stage cannot start: {describe(error)}"))
         return None
+
+
+def _add_to_options(entry: Node, kind: type[Stage]) -> None:
+    """Only now is it known which defaults a `KEY+` adds to."""
+    if options := entry.get("with"):
+        entry.value["with"] = options.with_additions(schema_of(kind))
 
 
 def _is_active(entry: Node) -> bool:

@@ -8,10 +8,11 @@ import importlib.abc
 import importlib.util
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +22,7 @@ from solpi.core.errors import InputError, describe, suggest
 from solpi.stage import Stage
 from solpi.system import disk
 
+_installing = threading.Lock()
 _Sources = dict[str, tuple[Path, bytes]]
 """By module name, relative to the stage's folder."""
 
@@ -38,7 +40,7 @@ class LocalStage:
         file, _, name = use.rpartition(":")
         if not file or not name.isidentifier():
             raise InputError(f"{use!r} must name a file and a class, as in ./stages/mine.py:Mine")
-        path = folder / os.path.expanduser(file)  # noqa: PTH111 - it takes ~nobody as a name
+        path = folder / os.path.expanduser(file)  # noqa: PTH111 - Path raises for an unknown user
         return cls(path, name, _with_neighbours(path))
 
     @property
@@ -60,7 +62,8 @@ class LocalStage:
         return names[self.name]
 
     def _module(self) -> ModuleType:
-        package = _Package(f"solpi_local_{self.digest[:12]}", self.sources)
+        version = hashlib.sha256(os.fsencode(f"{self.digest} {self.path.resolve()}")).hexdigest()
+        package = _Package(f"solpi_local_{version[:12]}", self.sources)
         try:
             return package.load(_module_name(self.path))
         except (Exception, SystemExit) as error:
@@ -103,14 +106,22 @@ def _imports(source: bytes, package: str, folder: Path) -> Iterator[str]:
         start = package.split(".")[: package.count(".") + 2 - level] if level else []
         for alias in node.names:
             parts = [part for part in (*start, *module.split("."), *alias.name.split(".")) if part]
-            if level or _only_in(folder, parts[0]):
+            if level or _is_local(parts[0], folder):
                 yield from accumulate(parts, lambda parent, child: f"{parent}.{child}")
 
 
-def _only_in(folder: Path, name: str) -> bool:
-    """An installed module wins, so that a project's `json.py` cannot stand in for Python's."""
-    here = (folder / name).is_dir() or (folder / f"{name}.py").is_file()
-    return here and name not in sys.modules and not importlib.util.find_spec(name)
+def _is_local(name: str, folder: Path) -> bool:
+    """A module elsewhere wins, so that a project's `json.py` cannot stand in for Python's.
+
+    Whether `folder` itself is on Python's path, as it is for a script there, must not matter.
+    """
+    if name in (*sys.stdlib_module_names, "solpi", "solpi_visual"):
+        return False
+    if not ((folder / name).is_dir() or (folder / f"{name}.py").is_file()):
+        return False
+    elsewhere = [entry for entry in sys.path if Path(entry).resolve() != folder.resolve()]
+    spec = PathFinder.find_spec(name, elsewhere)
+    return not (spec and spec.origin)
 
 
 class _Package(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -123,14 +134,13 @@ class _Package(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         }
         folder = next(iter(sources.values()))[0].parent
         tops = {module.partition(".")[0] for module in sources}
-        self._absolute = {top for top in tops if _only_in(folder, top)}
+        self._absolute = {top for top in tops if _is_local(top, folder)}
 
     def load(self, module: str) -> ModuleType:
-        """Afresh, in case an equal file was loaded from another folder."""
-        for known in [name for name in list(sys.modules) if name.partition(".")[0] == self._name]:
-            del sys.modules[known]
-        others = (f for f in sys.meta_path if getattr(f, "_name", None) != self._name)
-        sys.meta_path[:] = [self, *others]  # It stays, for imports inside functions.
+        with _installing:
+            if self._name not in sys.modules:
+                sys.meta_path.insert(0, self)  # It stays, for imports inside functions.
+                importlib.import_module(self._name)
         return importlib.import_module(f"{self._name}.{module}")
 
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:

@@ -1,6 +1,7 @@
 """Which file is the pipeline."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import solpi_presets
@@ -10,6 +11,7 @@ from solpi.system import disk
 FILE_NAME = "solpi.yaml"
 
 
+@cache
 def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(solpi_presets.__file__).parent.glob("*.yaml"))}
 
@@ -18,7 +20,7 @@ def locate(reference: str, folder: Path) -> Path:
     """The file that a preset's name or a path stands for."""
     if preset := presets().get(reference):
         return preset
-    path = folder / os.path.expanduser(reference)  # noqa: PTH111 - it takes ~nobody as a name
+    path = folder / os.path.expanduser(reference)  # noqa: PTH111 - Path raises for an unknown user
     if path.is_dir():
         path /= FILE_NAME
     if path.exists():
@@ -28,7 +30,21 @@ def locate(reference: str, folder: Path) -> Path:
         raise InputError(
             f"no file {reference!r}" + (f"; {suggest(reference, near)}" if near else "")
         )
-    raise InputError(f"no preset {reference!r}; {suggest(reference, presets())}")
+    return _installed_preset(reference)
+
+
+def _installed_preset(name: str) -> Path:
+    """An entry point `NAME = "package"` stands for the file NAME.yaml in that package."""
+    from importlib.metadata import entry_points
+    from importlib.resources import files
+
+    points = entry_points(group="solpi.presets")
+    if name not in points.names:
+        raise InputError(f"no preset {name!r}; {suggest(name, [*presets(), *points.names])}")
+    try:
+        return Path(str(files(points[name].module) / f"{name}.yaml"))
+    except ImportError as error:
+        raise InputError(f"the package of preset {name!r} failed to load: {error}") from None
 
 
 def project_root(folder: Path) -> Path:
@@ -38,8 +54,12 @@ def project_root(folder: Path) -> Path:
     return next((f for f in folders[: top + 1] if (f / FILE_NAME).exists()), folder)
 
 
+def users_file() -> Path:
+    return disk.config_home() / FILE_NAME
+
+
 def discover(root: Path) -> Path:
-    files = (root / FILE_NAME, disk.config_home() / FILE_NAME)
+    files = (root / FILE_NAME, users_file())
     return next((file for file in files if file.exists()), presets()["default"])
 
 

@@ -5,19 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import yaml
+import msgspec
 
-from solpi.config.problems import InvalidPipeline, Place, Problem
-from solpi.core.schema import KeyPath
-from solpi.system import disk
+from solpi.config.problems import Place
+from solpi.core.schema import KeyPath, Schema
 
-MAX_BYTES = 256 * 1024
-MAX_VALUES = 50_000
-MAX_DEPTH = 32
-ENV = re.compile(r"\$\{env:([^}]*)\}")
+ENV = re.compile(r"\$\{env:([^}]*?)(?::-([^}]*))?\}")
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -52,12 +47,58 @@ class Node:
     def with_value(self, value: Any) -> "Node":
         return dataclasses.replace(self, value=value)
 
+    @property
+    def items(self) -> list["Node"]:
+        """The values of a key that takes one or several."""
+        return (
+            self.value if isinstance(self.value, list) else [self] if self.value is not None else []
+        )
+
+    def find(self, *keys: str) -> "Node | None":
+        node = self.get(keys[0])
+        return node.find(*keys[1:]) if node and keys[1:] else node
+
+    def with_node(self, keys: tuple[str, ...], node: "Node") -> "Node":
+        """A copy with `node` under those nested keys."""
+        if not keys or not isinstance(self.value, dict):
+            return self if keys else node
+        inner = self.get(keys[0]) or node.with_value({})
+        return self.with_value(self.value | {keys[0]: inner.with_node(keys[1:], node)})
+
+    def without(self, *keys: str) -> "Node":
+        return self.with_value({key: node for key, node in self.value.items() if key not in keys})
+
     def merged(self, child: "Node") -> "Node":
-        """Mappings merge key by key. Any other value of the child's replaces the parent's."""
+        """Mappings merge key by key, `KEY+` adds to a list, and any other value replaces."""
         if not (isinstance(self.value, dict) and isinstance(child.value, dict)):
             return child
-        own = {k: self.value[k].merged(v) if k in self.value else v for k, v in child.value.items()}
-        return child.with_value(self.value | own)
+        values = dict(self.value)
+        for key, node in sorted(child.value.items(), key=lambda pair: pair[0].endswith("+")):
+            if not key.endswith("+"):
+                values.pop(f"{key}+", None)
+                values[key] = values[key].merged(node) if key in values else node
+            else:
+                values[key] = node.with_value(
+                    [*values.get(key, node.with_value([])).items, *node.items]
+                )
+        return child.with_value(values)
+
+    def with_additions(self, schema: Schema) -> "Node":
+        """Each `KEY+` joined to `KEY`, or else to its default."""
+        if isinstance(self.value, list):
+            return self.with_value(
+                [n.with_additions(schema.get("items") or {}) for n in self.value]
+            )
+        if not isinstance(self.value, dict) or "properties" not in schema:
+            return self
+        values, properties = dict(self.value), schema["properties"]
+        for key in [key[:-1] for key in values if key.endswith("+") and key[:-1] in properties]:
+            added, default = values.pop(f"{key}+"), properties[key].get("default")
+            base = self.get(key) or _default_node(msgspec.to_builtins(default), added.place)
+            values[key] = added.with_value([*base.items, *added.items])
+        return self.with_value(
+            {k: n.with_additions(properties.get(k, {})) for k, n in values.items()}
+        )
 
     def env_uses(self) -> Iterator["Node"]:
         if isinstance(self.value, dict | list):
@@ -74,90 +115,27 @@ class Node:
             return self.with_value([node.expanded() for node in self.value])
         if not isinstance(self.value, str) or not ENV.search(self.value):
             return self
-        text = ENV.sub(lambda use: os.environ.get(use[1], use[0]), self.value)
-        return self.with_value(text if self.quoted or not text else _scalar(text))
+        text = ENV.sub(_env_value, self.value)
+        return self.with_value(text if self.quoted or not text else scalar(text))
 
 
-def _scalar(text: str) -> Any:
+def _default_node(value: Any, place: Place) -> Node:
+    if isinstance(value, dict):
+        return Node({key: _default_node(inner, place) for key, inner in value.items()}, place)
+    if isinstance(value, list | tuple):
+        return Node([_default_node(inner, place) for inner in value], place)
+    return Node(value, place, quoted=True)
+
+
+def _env_value(use: re.Match[str]) -> str:
+    """As in a shell, the default also stands in for a variable that is empty."""
+    return os.environ.get(use[1], use[0]) if use[2] is None else os.environ.get(use[1]) or use[2]
+
+
+def scalar(text: str) -> Any:
     """YAML 1.2's reading, in which `on`, `no`, `1:30` and dates are text."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if len(text) < 30 and _NUMBER.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     return text
-
-
-def _text(raw: yaml.Node) -> str:
-    """JSON spells an emoji as two escapes, which PyYAML leaves apart."""
-    return str(raw.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def parse(path: Path, name: str) -> tuple[Node, list[Problem]]:
-    """The file's tree and its lesser problems. One that leaves no tree raises InvalidPipeline."""
-    data = disk.read_file(path, MAX_BYTES)
-    reader = _Reader(name, data)
-    try:
-        return reader.node(yaml.compose(data, yaml.BaseLoader)), reader.problems
-    except yaml.MarkedYAMLError as error:
-        problem = reader.syntax_problem(error)
-    except yaml.reader.ReaderError as error:
-        place = Place(name, data.count(b"\n", 0, error.position) + 1)
-        problem = Problem(place, f"this is not UTF-8 text ({error.reason}); save the file as UTF-8")
-    except RecursionError:
-        problem = Problem(Place(name), f"nested more than {MAX_DEPTH} deep")
-    raise InvalidPipeline([problem])
-
-
-class _Reader:
-    def __init__(self, name: str, data: bytes) -> None:
-        self.problems: list[Problem] = []
-        self._name, self._count = name, 0
-        self._lines = re.split(r"\r\n|[\r\n\x85\u2028\u2029]", data.decode("utf-8-sig", "replace"))
-
-    def place(self, mark: Any) -> Place:
-        source = self._lines[mark.line] if mark.line < len(self._lines) else ""
-        return Place(self._name, mark.line + 1, mark.column + 1, source)
-
-    def syntax_problem(self, error: yaml.MarkedYAMLError) -> Problem:
-        message = " ".join(filter(None, [error.context, error.problem]))
-        # What was opened and never closed is found far below where it can be mended.
-        unclosed = re.search("flow|quoted|alias|simple key", error.context or "")
-        place = self.place(error.context_mark if unclosed else error.problem_mark)
-        if "alias" in message:
-            message = 'a value that starts with * needs quotes, as in "*.py"'
-        elif r"'\t'" in message:
-            message = "YAML does not allow a tab here; use spaces"
-        elif "unknown escape" in message:
-            message = f"{error.problem}; put a regular expression in single quotes"
-        return Problem(place, f"syntax: {message}")
-
-    def node(self, raw: yaml.Node | None, depth: int = 0) -> Node:
-        if raw is None:
-            return Node({}, Place(self._name))
-        place = self.place(raw.start_mark)
-        self._count += 1
-        if depth > MAX_DEPTH or self._count > MAX_VALUES:
-            limit = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels, with aliases expanded"
-            raise InvalidPipeline([Problem(place, f"the file has more than {limit}")])
-        if isinstance(raw, yaml.ScalarNode):
-            return Node(
-                _text(raw) if raw.style else _scalar(raw.value), place, quoted=bool(raw.style)
-            )
-        if isinstance(raw, yaml.SequenceNode):
-            return Node([self.node(item, depth + 1) for item in raw.value], place)
-        return Node(self._mapping(raw, depth + 1), place)
-
-    def _mapping(self, raw: yaml.Node, depth: int) -> dict[str, Node]:
-        own: dict[str, Node] = {}
-        for key, value in raw.value:
-            place = self.place(key.start_mark)
-            if not isinstance(key, yaml.ScalarNode):
-                self.problems.append(Problem(place, "a key must be text; put this in quotes"))
-            elif (first := own.get(_text(key))) and first.key_place:
-                message = f"duplicate key {key.value!r}; it is also on line {first.key_place.line}"
-                self.problems.append(Problem(place, message))
-            else:
-                own[_text(key)] = dataclasses.replace(self.node(value, depth), key_place=place)
-        if "<<" in own and isinstance(own["<<"].value, dict):
-            return dict(own.pop("<<").value) | own
-        return own

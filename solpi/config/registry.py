@@ -8,9 +8,8 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, get_args
 
-from solpi.config.language import PipelineFile
 from solpi.core.errors import InputError, describe, suggest
-from solpi.core.schema import Schema, schema_of
+from solpi.core.schema import schema_of
 from solpi.stage import Hook, Service, Stage
 
 
@@ -82,18 +81,3 @@ def _can_be_hook(kind: type[Stage], name: str, parameters: list[str]) -> bool:
     except TypeError:
         return False
     return not (inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method))
-
-
-def editor_schema() -> Schema:
-    """The schema of a whole file, with the options of every installed stage."""
-    schema = schema_of(PipelineFile)
-    entry = schema["properties"]["stages"]["items"]
-    entry["examples"] = entry["properties"]["use"]["examples"] = sorted(installed())
-    entry["allOf"] = [
-        {
-            "if": {"properties": {"use": {"const": name}}},
-            "then": {"properties": {"with": schema_of(installed_stage(name))}},
-        }
-        for name in sorted(installed())
-    ]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from solpi.config.checks import as_yaml
+import yaml
+
 from solpi.core.errors import InputError
 from solpi.core.options import Options
 from solpi.core.schema import schema_of, violations
@@ -48,7 +49,7 @@ def convert(folder: Path) -> str:
     if any(switches.values()):
         stages.append({"use": "visual", "with": switches})
     comments = "".join(f"# {note}\n" for note in ["Converted from SoL-Pi's settings.", *notes])
-    return comments + as_yaml({"version": 1, "stages": stages})
+    return comments + yaml.safe_dump({"version": 1, "stages": stages}, sort_keys=False)
 
 
 def _stages(main: dict[str, Any]) -> tuple[list[Any], list[str]]:

@@ -3,7 +3,7 @@
 import hashlib
 import operator
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -82,3 +82,13 @@ def chain(parent: str, item: Item) -> str:
 def shown_text(parts: Iterable[Part]) -> str:
     """The text that the model reads for `parts`."""
     return "\n".join(filter(None, (part.shown for part in parts)))
+
+
+def mapped(value: Any, change: Callable[[str], str], *, keys: bool = True) -> Any:
+    """JSON data with each text changed."""
+    if isinstance(value, dict):
+        name = change if keys else str
+        return {name(str(key)): mapped(inner, change, keys=keys) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [mapped(inner, change, keys=keys) for inner in value]
+    return change(value) if isinstance(value, str) else value

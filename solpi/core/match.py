@@ -1,14 +1,17 @@
 """Structured conditions on result parts: `when` and `keep` in a pipeline file."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, get_args
+
+from msgspec.structs import replace
 
 from solpi.core import globs
 from solpi.core.content import to_bytes
 from solpi.core.options import Glob, Options, Size, doc, listed, size_in_bytes
-from solpi.core.shell_syntax import possible_commands
-from solpi.core.transcript import Part, Role
+from solpi.core.shell_syntax import files_named, possible_commands
+from solpi.core.transcript import Part, Role, Source
 
 
 class When(Options, frozen=True):
@@ -24,6 +27,9 @@ class When(Options, frozen=True):
     failed: Annotated[bool | None, doc("Whether the call failed.")] = None
     min_size: Annotated[Size | None, doc("The least size of the text.")] = None
     max_size: Annotated[Size | None, doc("The greatest size of the text.")] = None
+    source: Annotated[
+        Source | tuple[Source, ...], doc("For a guard: the kinds of text that it sees.")
+    ] = ()
 
     def matches(self, part: Part) -> bool:
         return self == _ALWAYS or (
@@ -38,8 +44,35 @@ class When(Options, frozen=True):
             and (self.max_size is None or _size(part) <= size_in_bytes(self.max_size))
         )
 
+    def sources(self) -> tuple[str, ...]:
+        """A guard sees all that is sent or stored, unless its `when` picks among results."""
+        return get_args(Source) if self == _ALWAYS else listed(self.source) or ("result",)
+
+    def might_match(self, part: Part) -> bool:
+        """For a guard, which must also see whatever cannot be ruled out."""
+        if part.source != "result" or part.source not in self.sources():
+            return part.source in self.sources()
+        unknown, runs = part.unclassified, part.role == "shell" or part.command is not None
+        uses_files = part.role in ("read", "edit", "write")
+        open_keys = {
+            "role": unknown or (runs and "shell" in listed(self.role)),
+            "tool": not part.tool,
+            "command": part.command is None and (unknown or runs),
+            "path": not part.paths and (unknown or uses_files),
+        }
+        rest = replace(self, **{key: () for key, is_open in open_keys.items() if is_open})
+        rest = replace(rest, failed=None) if unknown else rest
+        return rest.matches(part.replace(paths=_possible_paths(part)) if rest.path else part)
+
 
 _ALWAYS = When()
+
+
+def _possible_paths(part: Part) -> tuple[str, ...]:
+    """Also those in a command, and those that a search puts before its lines."""
+    searches = part.role in ("search", "shell")
+    found = set(re.findall(r"(?m)^([^\s:]{1,300}):", part.text)) if searches else ()
+    return (*part.paths, *files_named(part.command or ""), *found)
 
 
 def _size(part: Part) -> int:

@@ -31,7 +31,7 @@ class Meter:
         total = self.prefix + self._totals[-1]
         read = 0 if time - self._time > self.terms.ttl else self.prefix + self._totals[same]
         self._time, self._sent = time, list(items)
-        return total, read * self.terms.read + (total - read) * self.terms.write
+        return total, self.terms.request_price(total, read)
 
     def output(self, reply: Reply) -> float:
         """Recorded output counts are often too low, so the reply's own size is the least."""

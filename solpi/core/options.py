@@ -10,6 +10,8 @@ Regex = Annotated[str, Meta(extra_json_schema={"format": "regex"})]
 """A regular expression, which `solpi check` compiles."""
 Glob = Annotated[str, Meta(extra_json_schema={"format": "glob"})]
 """A path pattern."""
+ProjectFiles = Annotated[str, Meta(extra_json_schema={"format": "files"})]
+"""A `Glob` that should match some file of the project. `solpi check` warns if none does."""
 Command = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "command"})]
 """A shell command. In a project's file it needs approval, and then runs without a prompt."""
 Script = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "script"})]

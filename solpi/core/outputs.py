@@ -1,13 +1,19 @@
 """Turn whatever a tool or a hook returns into parts."""
 
+import atexit
 import inspect
 from collections.abc import AsyncIterable, Awaitable, Iterator
-from typing import Any
+from contextlib import ExitStack
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from solpi.core.content import to_text
+from solpi.core.content import mapped, to_text, valid_text
 from solpi.core.transcript import Image, Part
+
+if TYPE_CHECKING:
+    from anyio.from_thread import BlockingPortal
 
 
 def parts_of(output: Any) -> Iterator[Part]:
@@ -34,9 +40,7 @@ def _is_picture(output: Any) -> bool:
 
 def _part(output: Any) -> Part:
     if isinstance(output, Part):
-        if not isinstance(output.text, str) or not isinstance(output.image, Image | None):
-            raise TypeError("a Part's text must be a str, and its image a solpi.Image")
-        return output
+        return _storable(output)
     if isinstance(output, str | bytes):
         return Part(output if isinstance(output, str) else to_text(output))
     if isinstance(output, Image):
@@ -46,18 +50,32 @@ def _part(output: Any) -> Part:
     return Part(msgspec.json.encode(output, enc_hook=_as_data).decode())
 
 
+def _storable(part: Part) -> Part:
+    """A field of the wrong type would be logged, and then keep the session from opening."""
+    try:
+        details = msgspec.json.decode(msgspec.json.encode(mapped(part.details, valid_text)))
+        return msgspec.convert(msgspec.structs.asdict(part) | {"details": details}, Part)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise TypeError(f"a Part is not valid: {error}") from None
+
+
 def _as_data(value: Any) -> Any:
     return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
 
 def _awaited(output: Awaitable[Any] | AsyncIterable[Any]) -> Iterator[Part]:
-    """In a thread of its own, since the caller's may already be running an event loop."""
-    from anyio.from_thread import start_blocking_portal
-
     async def finish() -> Any:
         if isinstance(output, AsyncIterable):
             return iter([each async for each in output])
         return await output
 
-    with start_blocking_portal() as portal:
-        return parts_of(portal.call(finish))
+    return parts_of(_event_loop().call(finish))
+
+
+@cache
+def _event_loop() -> "BlockingPortal":
+    """One for all calls, so a tool can keep a connection; not the caller's, which may be busy."""
+    from anyio.from_thread import start_blocking_portal
+
+    atexit.register((stack := ExitStack()).close)
+    return stack.enter_context(start_blocking_portal())

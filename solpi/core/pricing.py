@@ -1,5 +1,6 @@
 """What a model costs, and how much it can be sent."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -40,6 +41,9 @@ class Terms:
     lost_reasoning: float = 0
     """Output tokens of reasoning that the model loses to a rewrite inside a tool round."""
     bytes_per_token: float = 3.4
+
+    def request_price(self, tokens: float, cached: float) -> float:
+        return cached * self.read + (tokens - cached) * self.write
 
     def lost_reasoning_price(self, items: Sequence[Item]) -> float:
         """The price, in input tokens, of the reasoning that rewriting `items` would throw away."""
@@ -88,6 +92,15 @@ class Tariff:
             + usage.cache_write * (own.input if own.write is None else own.write)
             + usage.output * own.output
         ) / 1e6
+
+    def is_listed(self) -> bool:
+        """Prices are found by a name's start, so a slip at its end would pass for the model."""
+        if not (published := self._published(Usage())):
+            return False
+        listed, name = published.model.id, str(self.model).partition(":")[2]
+        return not name.startswith(listed) or bool(
+            re.fullmatch(r"([-@.:].+)?", name[len(listed) :])
+        )
 
     def _published(self, usage: Usage) -> "PriceCalculation | None":
         if self.model is None:

@@ -6,14 +6,20 @@ wording is read; from here on it travels as fields of `Call` and `Part`.
 
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, get_args
 
-from solpi.core.transcript import Call, Content, Image, Notice, Reply, Result, Role, User
+from solpi.core.transcript import EDITING, Call, Content, Image, Notice, Reply, Result, Role, User
 
 _LONGEST_REFUSAL = 20_000
+_FILE_SHAPES: dict[Role, str] = {
+    "edit": r"\bold|\bedits\b|\bdiff\b|\bpatch\b",
+    "write": r"\b(content|contents|file_text)\b",
+    "search": r"\b(pattern|regex)\b",
+}
+"""What else a tool that takes a path takes."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Vocabulary:
     edit: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     plan: tuple[str, ...] = ()
+    other: tuple[str, ...] = ()
     asks_user: tuple[str, ...] = ()
     """Tools whose result is the user's answer."""
     sub_agents: tuple[str, ...] = ()
@@ -49,19 +56,37 @@ class Vocabulary:
         names = [field.name for field in fields(self)]
         return Vocabulary(*(getattr(self, name) + getattr(other, name) for name in names))
 
-    def role_of(self, tool: str) -> Role:
-        return self._roles.get(tool.lower(), "other")
+    def with_roles(self, roles: Mapping[str, Role]) -> "Vocabulary":
+        """With a user's own roles for some tools, in place of any that they had."""
+        own = {tool.lower(): role for tool, role in roles.items()}
+        names = self._roles | own
+        by_role = {role: tuple(t for t in names if names[t] == role) for role in get_args(Role)}
+        return replace(self, **by_role)
+
+    def role_of(self, tool: str, arguments: Collection[str]) -> Role | None:
+        """By its name, or else by the names of its arguments, where those leave no doubt."""
+        name, keys = tool.lower(), " ".join(arguments).lower()
+        if name in self._roles or name in self.asks_user or name in self.sub_agents:
+            return self._roles.get(name, "other")
+        if not any(key in arguments for key in self.path_keys):
+            return "shell" if any(key in arguments for key in self.command_keys) else None
+        shapes = (role for role, shape in _FILE_SHAPES.items() if re.search(shape, keys))
+        return next(shapes, "read" if re.search("read|view|open", name) else None)
 
     def call(self, call: Call) -> Call:
-        command = _first(call.args, self.command_keys)
+        role = self.role_of(call.name, call.args)
+        command = _first(call.args, self.command_keys) or call.command
         if isinstance(command, list):
             command = shlex.join(map(str, command))
+        if role == "shell" and command is None and len(call.args) == 1:
+            command = next(iter(call.args.values())) if "input" not in call.args else None
         path = _first(call.args, self.path_keys)
         patched = self._patterns["patched_file"].findall(str(call.args.get("input", "")))
         return call.replace(
-            role=self.role_of(call.name),
+            role=role or "other",
+            known=role == "other",
             command=command if isinstance(command, str) else None,
-            paths=(path,) if isinstance(path, str) else tuple(patched),
+            paths=(path,) if isinstance(path, str) else tuple(patched) or call.paths,
         )
 
     def reply(self, reply: Reply) -> Reply:
@@ -73,7 +98,7 @@ class Vocabulary:
         text, tool = first.text, call.name.lower()
         code = self._exit_code(text) if call.role == "shell" else None
         # Not every API has a flag for a failure.
-        edit_failed = call.role in ("edit", "write") and self._patterns["failed_edit"].match(text)
+        edit_failed = call.role in EDITING and self._patterns["failed_edit"].match(text)
         preamble = self._patterns["preamble"].match(text, 0, 3000)
         first = first.replace(
             role=call.role,
@@ -125,8 +150,8 @@ COMMON = Vocabulary(
     search=("grep", "ls"),
     edit=("edit",),
     write=("write", "write_file"),
-    command_keys=("command",),
-    path_keys=("path",),
+    command_keys=("command", "cmd", "command_line", "commandLine"),
+    path_keys=("path", "file_path", "filePath", "filename", "file"),
     failed_edit=(r"(?i:error|failed)\b",),
 )
 """What most agents share, and what users call the tools of their own loops."""

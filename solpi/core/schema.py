@@ -113,6 +113,7 @@ def violations(
     checks: dict[str, Any] = {
         "regex": re.compile,
         "glob": globs.check,
+        "files": globs.check,
         "size": size_in_bytes,
         "endpoint": check_endpoint,
         **formats,
@@ -121,7 +122,9 @@ def violations(
         try:
             checks.get(kind, str)(value)
         except (ValueError, re.error) as error:
-            yield Violation(path, f"{value!r} is not a valid {kind}: {error}")
+            yield Violation(
+                path, f"{value!r} is not a valid {'glob' if kind == 'files' else kind}: {error}"
+            )
 
 
 def _explain(error: "ValidationError") -> Iterator[Violation]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _HEREDOC = re.compile(
-    r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n(?P<body>.*?\n)??[ \t]*\2[ \t]*(?=\n|$)", re.DOTALL
+    r"<<-?\s*(['\"]?)([A-Za-z_]\w*+)\1([^\n]*)\n(?P<body>.*?\n)??[ \t]*\2[ \t]*(?=\n|$)", re.DOTALL
 )
 _TOKEN = re.compile(
     r"""\#[^\n]*
@@ -20,6 +20,12 @@ _WRAPPER = re.compile(
     r"|npx|bunx|uvx|do|then|else|if|!|\{"
     r"|(uv|poetry|pipenv|hatch) run|(bundle|pnpm) exec|python[\d.]* -m) (-\S+ )*(?=\S)"
 )
+_MAY_WRAP = re.compile(
+    r"sudo|doas|su|time|nice|ionice|nohup|setsid|stdbuf|exec|eval|env|command|builtin|xargs|find"
+    r"|timeout|watch|npx|bunx|uvx?|poetry|pipenv|hatch|bundle|pnpm|ssh|docker|kubectl|(ba|z|da)?sh"
+    r"|do|then|else|elif|if|while|until|!|\{"
+)
+_FILTERS = ("grep", "rg", "wc", "sort", "uniq", "cut", "tr", "jq")
 _PRINTERS = ("cat", "sed", "head", "tail", "nl", "bat", "awk", "less")
 _SHELLS = ("bash", "sh", "zsh")
 _KEYWORDS = ("done", "fi", "}", "for", "esac")
@@ -61,8 +67,14 @@ def possible_commands(line: str, depth: int = 4) -> frozenset[str]:
     texts = {line.strip()}
     scripts = [found["body"] or "" for found in _HEREDOC.finditer(line)]
     for source, command in _split(line):
-        texts |= {source, *map(" ".join, _without_wrappers(command.words))}
-        scripts += [word for word in command.words if re.search(r"[;&|\n(`]", word)]
+        words = tuple(re.sub(r"""['"\\]""", "", word) for word in command.words)
+        # A wrapper's options cannot be told from its command, so any later word may start one.
+        first = "".join(words[:1])
+        wraps = "=" in first or _MAY_WRAP.fullmatch(first.rpartition("/")[2])
+        starts = range(min(len(words), 16)) if wraps else range(1)
+        texts |= {source, *(" ".join(w) for at in starts for w in _without_wrappers(words[at:]))}
+        separators = r"[;&|\s(`]" if wraps else r"[;&|\n(`]"
+        scripts += [word for word in command.words if re.search(separators, word)]
     texts |= {" ".join(command.words) for command in simple_commands(line)}
     inner = (possible_commands(script, depth - 1) for script in scripts if depth)
     return frozenset(texts.union(*inner) - {""})
@@ -99,7 +111,45 @@ def files_printed(line: str) -> tuple[str, ...]:
     return tuple(
         word
         for simple in simple_commands(line)
-        if simple.words[0] in _PRINTERS and not simple.redirected and "-i" not in simple.words
+        if simple.words[0] in _PRINTERS and _only_reads(simple)
         for word in simple.words[1:]
         if re.fullmatch(r"[^\s*]*\w\.[A-Za-z]\w*|.*[Mm]akefile", word)
     )
+
+
+def only_prints(line: str) -> bool:
+    """Whether `line` does nothing but print files, perhaps through filters."""
+    commands = simple_commands(line) if files_printed(line) else ()
+    harmless = (c.words[0] in (*_PRINTERS, *_FILTERS) and _only_reads(c) for c in commands)
+    return bool(commands) and all(harmless) and all(each.piped for each in commands[1:])
+
+
+def _only_reads(command: SimpleCommand) -> bool:
+    edits = command.words[0] in ("sed", "awk")
+    in_place = edits and any(re.match(r"-[A-Za-z]*i|--in-place", word) for word in command.words)
+    return not (command.redirected or in_place)
+
+
+_HARMLESS_REDIRECT = re.compile(r"(?<= )(?:2>&1|[12]?> ?/dev/null)(?=[ ;&|\n]|$)")
+_PLAIN_LINE = re.compile(r"""(?:'[^']*'|"[^"$`\\]*"|[\w@%+=:,./*?~^\[\] \t;&|\n-])*""")
+
+
+def plain_commands(line: str) -> list[str] | None:
+    """Each command of a chain as it is written, or None if the shell might do more than run those.
+
+    A rule that allows commands must not be misled, so this gives up at any substitution,
+    expansion of a variable, subshell, escape, comment or redirection to a file.
+    """
+    line = _HARMLESS_REDIRECT.sub("", line)
+    if not _PLAIN_LINE.fullmatch(line) or "<<" in line or "\\\n" in line:
+        return None
+    return [source for source, _ in _split(line) if source]
+
+
+def files_named(line: str) -> list[str]:
+    """Every word of `line` that might be a path."""
+    return re.findall(r"""[^\s;&|<>()'"`=]+""", line)
+
+
+def files_redirected_to(line: str) -> list[str]:
+    return re.findall(r""">\|?\s*["']?([^\s;&|<>()'"`]+)""", line)

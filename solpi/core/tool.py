@@ -8,6 +8,7 @@ from typing import Any, Self, get_type_hints
 
 import msgspec
 
+from solpi.core.arguments import repaired
 from solpi.core.errors import InputError
 from solpi.core.options import Options
 from solpi.core.outputs import parts_of
@@ -27,6 +28,8 @@ class Tool:
     @classmethod
     def of(cls, function: Callable[..., Any], role: Role = "other") -> Self:
         """A tool named, described and typed by `function` itself."""
+        if not function.__name__.isidentifier():
+            raise InputError("a tool needs a function with a name, not a lambda")
         hints = get_type_hints(function, include_extras=True)
         fields = [
             (
@@ -35,6 +38,7 @@ class Tool:
                 msgspec.NODEFAULT if p.default is p.empty else p.default,
             )
             for p in inspect.signature(function).parameters.values()
+            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         ]
         arguments = msgspec.defstruct("Arguments", fields, bases=(Options,), kw_only=True)
 
@@ -59,9 +63,14 @@ class Tool:
         """Run it, without checking the arguments or catching errors. For a tool that wraps it."""
         return parts_of(self.run(args))
 
+    def repaired(self, args: dict[str, Any]) -> dict[str, Any]:
+        """A copy of a model's arguments, in the shape that the schema asks for."""
+        return dict(without_nulls(repaired(without_nulls(args), self.schema)))
+
     def label(self, call: Call) -> Call:
         """`call` with the role, command and path that stages match on."""
-        command, path = call.args.get("command"), call.args.get("path")
+        args = self.repaired(call.args)
+        command, path = args.get("command"), args.get("path")
         return call.replace(
             role=self.role,
             command=command if isinstance(command, str) else None,
@@ -71,7 +80,7 @@ class Tool:
     def invoke(self, args: dict[str, Any]) -> Iterator[Part]:
         """Run on a model's arguments. An error becomes a part, so the model can mend its call."""
         try:
-            args = without_nulls(args)
+            args = self.repaired(args)
             if wrong := [violation.message for violation in violations(args, self.schema)]:
                 raise InputError(f"bad arguments: {'; '.join(dict.fromkeys(wrong))}")
             yield from self.parts(args)

@@ -8,8 +8,13 @@ from typing import Any, Literal, Self
 import msgspec
 
 from solpi.core.errors import Refused, describe
+from solpi.core.frozen import frozen
 
 Role = Literal["shell", "read", "search", "edit", "write", "plan", "other"]
+Source = Literal["result", "user", "prompt", "reply", "stage"]
+
+EDITING: tuple[Role, ...] = ("edit", "write")
+"""The roles of the calls that change a file."""
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -74,6 +79,10 @@ class Part(Value, frozen=True):
     """Whether the model would otherwise have spent a request on getting it."""
     from_sub_agent: bool = False
     """A sub-agent's report. It took many requests, and no command gives it again."""
+    source: Source = "result"
+    """Where the text comes from. Only guards see any other than a tool's result."""
+    unclassified: bool = False
+    """Set if nothing is known of the tool, so that the text could be anything."""
     preamble: str = ""
     """The start of `text` that an agent put before a command's own output."""
 
@@ -102,6 +111,14 @@ class Call(Value, frozen=True):
     role: Role = "other"
     command: str | None = None
     paths: tuple[str, ...] = ()
+    known: bool = False
+    """Set if the role `other` is what the tool is known to have, and not a lack of knowledge."""
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "args", frozen(self.args))
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**msgspec.structs.asdict(self) | changes)
 
 
 class Usage(Value, frozen=True):
@@ -128,6 +145,8 @@ class Reply(Value, frozen=True, tag="reply"):
     """Set if it holds blocks that solpi does not read, and so could not give back."""
     thinking_bytes: int = 0
     """The size of the reasoning that goes back with it."""
+    masked: bool = False
+    """Set if a guard changed its text or arguments, which are then not what the model wrote."""
     native: Any = None
     """The provider's own form, with thinking and signatures. It goes back untouched."""
 

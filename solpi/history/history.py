@@ -99,7 +99,7 @@ class History:
         """The pinned items, and those that the agent is still working from."""
         ages = [self.totals.requests - born for born in self.born]
         budget = 0 if self.squeezed else self._working_tokens / self.scale
-        return self.pinned | working_set.choose(self.items, self.sizes, ages, budget, self.recent)
+        return self.pinned | working_set.in_use(self.items, self.sizes, ages, budget, self.recent)
 
     def squeeze(self) -> None:
         """Until the next item, let recent items and the working set go too."""

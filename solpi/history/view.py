@@ -1,6 +1,5 @@
 """The history as a stage sees it: read-only."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -41,7 +40,7 @@ class View:
         return self._history.kept
 
     @property
-    def window_is_full(self) -> bool:
+    def must_shrink(self) -> bool:
         """Whether the usual edits left too little room, so a stage should offer all it can."""
         return self._history.squeezed
 
@@ -63,7 +62,7 @@ class View:
         # Ids may repeat, and then results answer in order.
         earlier = [getattr(item, "call_id", None) for item in self.items[start + 1 : index]]
         calls = [call for call in reply.calls if call.id == result.call_id]
-        return copy.deepcopy(calls[earlier.count(result.call_id)])
+        return calls[earlier.count(result.call_id)]
 
     def old_parts(self) -> Iterator[tuple[int, Part]]:
         """Each result part that a stage may propose to replace, with its item's index."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from solpi.core.content import strings
 from solpi.core.shell_syntax import files_printed
-from solpi.core.transcript import Call, Item, Notice, Reply, Result
+from solpi.core.transcript import EDITING, Call, Item, Notice, Reply, Result
 from solpi.session.recall import is_recall
 
 HALF_LIFE = 6
@@ -20,7 +20,7 @@ _FILE_NAME = re.compile(r"[\w.-]*\w\.[a-z]{1,5}\b")
 
 
 @dataclass(frozen=True)
-class Source:
+class FileText:
     """An item that holds a file's text: the result of a read, or a reply that edits it."""
 
     index: int
@@ -29,7 +29,7 @@ class Source:
     edits: bool
 
 
-def choose(
+def in_use(
     items: Sequence[Item], sizes: Sequence[float], ages: Sequence[int], budget: float, recent: int
 ) -> set[int]:
     """The items before `recent` with the most use for each token, within `budget` tokens."""
@@ -60,19 +60,19 @@ def _decay(age: int) -> float:
     return float(0.5 ** (age / HALF_LIFE))
 
 
-def _sources(items: Sequence[Item]) -> Iterator[Source]:
+def _sources(items: Sequence[Item]) -> Iterator[FileText]:
     for index, item in enumerate(items):
         if isinstance(item, Reply):
             for call in item.calls:
-                if call.role in ("edit", "write") and call.paths:
-                    yield Source(index, _names(call.paths), _written(call), True)
+                if call.role in EDITING and call.paths:
+                    yield FileText(index, _names(call.paths), _written(call), True)
         elif isinstance(item, Result):
             for part in item.parts:
                 paths = part.paths if part.role == "read" else files_printed(part.command or "")
                 if is_recall(part.tool, part.command):
                     paths = part.paths or ("recalled",)
                 if paths and part.text and not (part.handle or part.failed):
-                    yield Source(index, _names(paths), part.text, False)
+                    yield FileText(index, _names(paths), part.text, False)
 
 
 @lru_cache(4096)
@@ -85,7 +85,7 @@ def _written(call: Call) -> str:
     return "\n".join(text for key, text in strings(call.args) if not key.startswith("old"))
 
 
-def _heat(items: Sequence[Item], sources: list[Source], ages: Sequence[int]) -> dict[str, float]:
+def _heat(items: Sequence[Item], sources: list[FileText], ages: Sequence[int]) -> dict[str, float]:
     heat: dict[str, float] = defaultdict(float)
     for source in sources:
         for file in source.files:
@@ -109,7 +109,7 @@ def _lines(text: str) -> frozenset[int]:
     return frozenset(hash(line) for line in lines if len(line) >= 12)
 
 
-def _not_superseded(sources: list[Source]) -> list[Source]:
+def _not_superseded(sources: list[FileText]) -> list[FileText]:
     """Those with lines that no later source of the same file repeats."""
     later: dict[tuple[str, ...], set[int]] = defaultdict(set)
     fresh = []

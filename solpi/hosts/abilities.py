@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from solpi.config.definition import Definition, Slot
+from solpi.core.rules import Actions
 from solpi.stage import Hook, Service, Stage
 
 _EFFECTS: dict[Hook, str] = {
@@ -36,12 +37,15 @@ class Host(NamedTuple):
         if not self.stops_at_limits:
             given = definition.tree.data.get("limits", {})
             stages["will not apply"] = [f"limits.{name}" for name in _RUN_LIMITS if name in given]
+        if definition.settings.permissions.deny != Actions() and self is not RUN:
+            where = "only to the pipeline's own tools" if "before_call" in self.hooks else ""
+            stages[f"will apply {where}" if where else "will not apply"].append("permissions.deny")
         return [f"{', '.join(names)} {gap}" for gap, names in stages.items() if names]
 
     def _gaps_of(self, slot: Slot) -> Iterator[str]:
         if missing := [name for name in slot.kind.needs if name not in self.services]:
-            outcome = "keep it from starting" if slot.guard else "be off"
-            yield f"will {outcome} (no {' or '.join(missing)})"
+            outcome = "is a guard, so this host will not start" if slot.guard else "will be off"
+            yield f"{outcome} (no {' or '.join(missing)})"
             return
         used = [hook for hook in _EFFECTS if getattr(slot.kind, hook) is not getattr(Stage, hook)]
         if lost := [_EFFECTS[hook] for hook in used if hook not in self.hooks]:

@@ -16,7 +16,6 @@ from solpi.core.transcript import Call, Part
 from solpi.hosts.toolbox import Toolbox
 from solpi.stage import Services
 from solpi.system.files import Files
-from solpi.system.permissions import Permissions
 
 
 def serve(definition: Definition, root: Path) -> None:
@@ -24,19 +23,19 @@ def serve(definition: Definition, root: Path) -> None:
         scenes = "runs only the scenes of an approved solpi.yaml"
         raise Refused(f"not allowed to {action}; this server stays inside {root}, and {scenes}")
 
-    files = Files(root, Permissions(ask=refuse))
+    files = Files(root, definition.permissions(ask=refuse), definition.files)
     toolbox = Toolbox(definition, "mcp", Services(files=files))
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         listed = [
             types.Tool(name=t.name, description=t.description, input_schema=t.schema)
-            for t in toolbox.pipeline.tools.values()
+            for t in toolbox.pipeline.setup.tools
         ]
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         call = Call("", params.name, params.arguments or {})
-        parts = await anyio.to_thread.run_sync(partial(toolbox.run, call, staged=True))
+        parts = await anyio.to_thread.run_sync(partial(toolbox.run, call, apply_stages=True))
         content = [block for part in parts for block in _blocks(part)]
         return types.CallToolResult(content=content, is_error=any(part.failed for part in parts))
 

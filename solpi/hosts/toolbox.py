@@ -18,8 +18,8 @@ class Toolbox:
         )
         self._lock = threading.Lock()
 
-    def run(self, call: Call, *, staged: bool) -> Sequence[Part]:
-        """If `staged`, the result goes through the stages now; otherwise with the next request."""
+    def run(self, call: Call, *, apply_stages: bool) -> Sequence[Part]:
+        """With `apply_stages`, the stages see the result now; otherwise with the next request."""
         with self._lock:
             parts = list(self.pipeline.run(call))
-            return self.pipeline.shown(call, parts) if staged else parts
+            return self.pipeline.process_result(call, parts) if apply_stages else parts

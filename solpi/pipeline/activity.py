@@ -23,6 +23,8 @@ def activity(stages: Sequence[BoundStage], records: Sequence[Record]) -> dict[st
 
 
 def _why_idle(bound: BoundStage) -> list[str]:
+    if bound.has_added:
+        return ["added to what the model was sent"]
     unmatched = bound.when != When() and not bound.matched
     never = f"never fired: {'no result matched its `when`' if unmatched else bound.stage.idle}"
     return ["added to the prompt", never] if bound.prompted else [never]

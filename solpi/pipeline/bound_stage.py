@@ -9,8 +9,10 @@ from typing import Any, Self
 from solpi.core.content import valid_text
 from solpi.core.errors import SolpiError, Unavailable, describe
 from solpi.core.match import When
+from solpi.core.outputs import parts_of
+from solpi.core.transcript import Part
 from solpi.session.records import Note
-from solpi.stage import Context, Running, Services, Stage
+from solpi.stage import Context, PipelineAccess, Services, Stage
 
 CORE = "solpi"
 """The name under which the pipeline's own actions are logged."""
@@ -28,13 +30,20 @@ class BoundStage:
     tools: Collection[str] = ()
     """The names of the tools that it added."""
     prompted: bool = False
+    has_added: bool = False
 
-    def bind(self, pipeline: Running) -> Self:
+    def bind(self, pipeline: PipelineAccess) -> Self:
         self.ctx, self._pipeline = Context(self.id, self.when.matches, pipeline), pipeline
         return self
 
     def note(self, text: str, **fields: Any) -> None:
         self._pipeline.log(Note(self.id, valid_text(text), **fields))
+
+    def added(self, output: object) -> Iterator[Part]:
+        """The parts that a hook returned, marked as this stage's."""
+        for part in parts_of(iter(output) if isinstance(output, list | tuple) else output or None):
+            self.has_added = True
+            yield part.replace(tool=part.tool or self.id, added_by=self.id)
 
     def lacks(self, services: Services) -> list[str]:
         """The services that the stage needs and the host does not offer."""

@@ -6,7 +6,7 @@ from solpi.core.content import call_text, contents, text_of, to_text
 from solpi.core.errors import SolpiError
 from solpi.core.match import When
 from solpi.core.tokens import tokens_of
-from solpi.core.transcript import Content, Image, Item, Part, Reply, Result, User
+from solpi.core.transcript import Content, Image, Item, Notice, Part, Reply, Result, User
 from solpi.history.view import View
 from solpi.session.blobs import HANDLE
 from solpi.stage import Context
@@ -112,8 +112,8 @@ def _with_handle(old: Sequence[Item], new: Sequence[Item], ctx: Context) -> tupl
     text = text_of(new)
     lost = _missing(list(contents(old)), new)
     named = set(HANDLE.findall(text))
-    fresh = [h for h in HANDLE.findall(text_of(new[-1:]))[:1] if h not in text_of(old)]
-    record = to_text(ctx.original(fresh[0])) if fresh else ""
+    digest = new[-1].digest if isinstance(new[-1], Notice) else None
+    record = to_text(ctx.original(digest.handle)) if digest and digest.handle in named else ""
     # A handle may lead to one piece, or to a record that holds many.
     if all(_reached(piece, named, record, ctx) for piece in lost):
         return tuple(new)

@@ -1,29 +1,41 @@
 """The ordered stages over one session. Every host drives this, and holds no saving logic."""
 
-import copy
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from solpi.core.content import chain, valid_text
-from solpi.core.errors import InputError, Overflow, suggest
+from solpi.core.content import chain, to_bytes, to_text, valid_text
+from solpi.core.errors import InputError, Overflow
 from solpi.core.match import When
-from solpi.core.outputs import parts_of
 from solpi.core.pricing import Tariff
+from solpi.core.roles import COMMON
 from solpi.core.tool import Tool
-from solpi.core.transcript import Call, Item, Notice, Part, Reply, Request, Result, User
+from solpi.core.transcript import Call, Item, Notice, Part, Reply, Request, Result, Role, User
 from solpi.history.history import History
 from solpi.pipeline.activity import activity
 from solpi.pipeline.bound_stage import CORE, BoundStage
+from solpi.pipeline.calls import Calls
 from solpi.pipeline.edits import Offer, offers_of
+from solpi.pipeline.guards import Guards
 from solpi.pipeline.limits import Limits, excess_images
 from solpi.pipeline.planner import Planner, Policy
 from solpi.pipeline.results import Intake
 from solpi.pipeline.setup import staged_setup, staged_tools
 from solpi.session import recall
-from solpi.session.records import Added, Attached, Record, Setup, branch, latest_branch
+from solpi.session.records import (
+    Added,
+    Attached,
+    Edit,
+    Edited,
+    Record,
+    Remembered,
+    Setup,
+    branch,
+    latest_branch,
+)
 from solpi.session.store import Session
 from solpi.stage import Hook, Services, Stage
+from solpi.system.keys import mask_keys
 
 _ON_OVERFLOW = "start a new session, or resume with a larger model or the `compact` stage"
 
@@ -47,6 +59,7 @@ class Pipeline:
         limits: Limits = Limits(),
         keep: Sequence[When] = (),
         policy: Policy = Policy(),
+        roles: Mapping[str, Role] | None = None,
         clock: Callable[[], float] = time.time,
         live: bool = True,
         plan_tools: bool = True,
@@ -58,11 +71,16 @@ class Pipeline:
         self.tools: dict[str, Tool] = {}
         self._keep, self._policy, self._live = keep, policy, live
         self._clock, self._listener = clock, listener
-        self._arriving: str | None = None
+        self._roles = {tool.lower() for tool in roles or ()}
+        self._vocabulary = COMMON.with_roles(roles or {})
+        self._key_being_added: str | None = None
         self.core = BoundStage(CORE, Stage()).bind(self)
         self.stages, self.off = _runnable([bound.bind(self) for bound in stages], services)
         result_bytes = limits.result_bytes(tariff.window)
-        self._intake = Intake(self.stages, self.core.ctx, result_bytes, limits.image_side, live)
+        self.guards, self.calls = Guards(self.stages), Calls(self, self.stages)
+        self._intake = Intake(
+            self.stages, self.guards, self.core.ctx, result_bytes, limits.image_side, live
+        )
         self.reload()
         self._set_up(system, tools, plan_tools)
 
@@ -76,6 +94,7 @@ class Pipeline:
             for bound in [bound for bound in self.stages if "recall" in bound.stage.needs]:
                 self.stages.remove(bound)
                 bound.note(f"off: {reason}", problem=True)
+        self.guards.narrow_blanket_guards()
         if self.history.setup is None:
             hosts_own = Setup(system, tuple(tool.spec for tool in tools))
             self.log(staged_setup(hosts_own, self.tools.values(), self.stages))
@@ -88,10 +107,11 @@ class Pipeline:
 
     def log(self, record: Record) -> None:
         """The one way in which a session changes: first on disk, then in the history."""
-        record = record.replace(at=self._arriving or self.history.head, time=self._clock())
-        self.session.append(record)
-        self.history.apply(record)
-        self._listener(record)
+        record = record.replace(at=self._key_being_added or self.history.head, time=self._clock())
+        self.session.append(stored := self.guards.record(record))
+        # A stage finds its state as it left it, at least until a restart.
+        self.history.apply(record if isinstance(record, Remembered) else stored)
+        self._listener(stored)
 
     def reload(self, head: str | None = None) -> None:
         """Rebuild the history at `head`, by default the newest item, without running any stage."""
@@ -103,31 +123,40 @@ class Pipeline:
 
     def add(self, item: Item) -> None:
         """Store a new item, as the guards, the stages and the limits leave it."""
-        self._arriving = key = chain(self.history.head, item)
+        self._key_being_added = key = chain(self.history.head, item)
         try:
             item = self._as_shown(item)
         finally:
-            self._arriving = None
+            self._key_being_added = None
         self.log(Added(key, item))
 
     def _as_shown(self, item: Item) -> Item:
         if isinstance(item, Result):
-            return item.replace(parts=self.shown(self.history.call_for(item), item.parts))
+            return item.replace(parts=self.process_result(self.history.call_for(item), item.parts))
         if self.history.unanswered:
             raise ValueError("every call needs its result before the conversation goes on")
         if isinstance(item, User):
             return self._intake.user(item)
         if isinstance(item, Reply):
-            return item.replace(calls=tuple(map(self._with_role, item.calls)))
-        return Notice(valid_text(self.guarded(Part(item.text)).text))
+            return self.guards.reply(item.replace(calls=tuple(map(self.with_role, item.calls))))
+        return self.guards.item(Notice(valid_text(item.text)))
 
-    def _with_role(self, call: Call) -> Call:
-        tool = self.tools.get(call.name)
-        return tool.label(call) if tool and call.role == "other" else call
+    def with_role(self, call: Call) -> Call:
+        tool, mapped = self.tools.get(call.name), call.name.lower() in self._roles
+        if tool and call.role == "other":
+            call = tool.label(call).replace(known=tool.role == "other")
+        if mapped and not (tool and tool.role != "other"):
+            return self._vocabulary.call(call)
+        return self._vocabulary.call(call) if call.role == "other" and not call.known else call
 
-    def shown(self, call: Call, parts: Sequence[Part]) -> tuple[Part, ...]:
+    def process_result(self, call: Call, parts: Sequence[Part]) -> tuple[Part, ...]:
         """What a model is shown of a call's output."""
-        self.current_call = call = self._with_role(call)
+        self.current_call = call = self.with_role(call)
+        if call.role == "other" and not call.known:
+            self.core.note(
+                f"no role is known for the tool {call.name}; give it one under `roles:`",
+                kind="unknown_tool",
+            )
         try:
             labelled = (self._with_real_paths(_labelled(part, call)) for part in parts)
             return tuple(shown for part in labelled for shown in self._intake.part(part))
@@ -140,19 +169,28 @@ class Pipeline:
             return part
         return part.replace(paths=tuple(dict.fromkeys([*part.paths, *map(files.name, part.paths)])))
 
-    def guarded(self, part: Part) -> Part:
-        return self._intake.guarded(part)
-
     def run(self, call: Call) -> Iterator[Part]:
         """The one way in which a host runs a tool."""
-        if call.name not in self.tools:
-            unknown = InputError(f"no tool {call.name!r}; {suggest(call.name, self.tools)}")
-            yield Part.of_error(unknown)
-            return
-        yield from self._from_hook("before_call", copy.deepcopy(self._with_role(call)))
-        for maker in (bound for bound in self.stages if call.name in bound.tools):
-            maker.note(f"the model called {call.name}")
-        yield from self.tools[call.name].invoke(call.args)
+        return self.calls.run(self.with_role(call))
+
+    def run_command(self, command: str, timeout: float) -> Part:
+        return self.calls.run_command(command, timeout)
+
+    def masked(self, text: str) -> str:
+        return self.guards.text(text, "stage")
+
+    def archive_text(self, text: str | bytes | bytearray) -> str:
+        if self.guards.cover("stage"):
+            text = self.masked(text if isinstance(text, str) else to_text(bytes(text)))
+        return self.session.blobs.put(mask_keys(to_bytes(text) if isinstance(text, str) else text))
+
+    def guard_again(self) -> None:
+        """After the guards have changed, apply them to all that the model is still sent."""
+        if (setup := self.guards.record(self.setup)) != self.setup:
+            self.log(setup)
+        items = [(i, old, self.guards.item(old)) for i, old in enumerate(self.history.items)]
+        if edits := [Edit(CORE, i, i + 1, (new,)) for i, old, new in items if new != old]:
+            self.log(Edited(tuple(edits), "a guard changed"))
 
     def after_message(self) -> None:
         """Let each stage add to the user's message."""
@@ -165,11 +203,11 @@ class Pipeline:
         for part in self._from_hook("after_calls"):
             self.log(Attached(tuple(self._intake.part(part))))
 
-    def _from_hook(self, hook: Hook, *arguments: Call) -> Iterator[Part]:
+    def _from_hook(self, hook: Hook) -> Iterator[Part]:
         for bound in self.stages:
             with bound.isolated(hook):
-                for part in parts_of(getattr(bound.stage, hook)(*arguments, bound.ctx) or None):
-                    yield part.replace(tool=part.tool or bound.id, added_by=bound.id)
+                yield from bound.added(getattr(bound.stage, hook)(bound.ctx))
+            yield from self.calls.take_held()
 
     def request(self, *, overflowed: bool = False) -> Request:
         """Commit the edits that are due, and return what the model is to be sent.
@@ -200,8 +238,13 @@ class Pipeline:
 
     def _commit(self, offers: Sequence[Offer]) -> bool:
         if batch := self._planner().plan(offers):
-            self.log(batch)
+            self.log(batch.replace(edits=tuple(map(self._with_guarded_text, batch.edits))))
         return bool(batch)
+
+    def _with_guarded_text(self, edit: Edit) -> Edit:
+        old = self.history.items[edit.start : edit.stop]
+        items = (item if item in old else self.guards.item(item, "stage") for item in edit.items)
+        return edit.replace(items=tuple(items))
 
     def _planner(self) -> Planner:
         tariff = self.tariff
@@ -230,4 +273,5 @@ def _labelled(part: Part, call: Call) -> Part:
     """A part that does not say what it is takes after its call."""
     if part.role == "other":
         part = part.replace(role=call.role, command=call.command, paths=part.paths or call.paths)
-    return part.replace(tool=part.tool or call.name)
+    unclassified = part.role == "other" and not (call.known or part.added_by)
+    return part.replace(tool=part.tool or call.name, unclassified=unclassified)

@@ -129,7 +129,7 @@ class Client:
         return reply
 
     def _settings(self, deadline: float, marks: int) -> Any:
-        # The framing text would appear mid-session, and so change the cached prefix.
+        # Or pydantic-ai adds a notice of its own mid-session, which breaks the cache.
         settings: dict[str, Any] = {
             "cache": self.cache,
             "max_retries": 0,

@@ -46,6 +46,9 @@ class Responses(_OpenAi):
 
         return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=key, base_url=base_url))
 
+    def settings(self, profile: Mapping[str, Any], effort: str | None, breakpoints: int) -> Json:
+        return {"openai_store": False}  # Or OpenAI keeps every response for 30 days.
+
     def from_model(self, native: Json) -> bool:
         kind = str(native.get("type"))
         return native.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")

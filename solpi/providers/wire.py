@@ -162,7 +162,10 @@ def _same_content(one: Item, other: Item) -> bool:
     return one == other or list(contents([one])) == list(contents([other]))
 
 
-def tool_names(tools: Iterable[Any]) -> Iterator[str]:
+def declared_tools(tools: Iterable[Any]) -> Iterator[tuple[str, list[str]]]:
+    """Each tool's name, and the names of its arguments."""
     for tool in tools:
-        yield tool.get("name") or tool.get("function", {}).get("name") or tool.get("type", "")
-        yield from tool_names(tool.get("tools", ()))
+        inner = tool.get("function") or tool
+        schema = inner.get("input_schema") or inner.get("parameters") or {}
+        yield inner.get("name") or tool.get("type", ""), list(schema.get("properties") or ())
+        yield from declared_tools(tool.get("tools", ()))

@@ -69,6 +69,11 @@ def render(
     )
 
 
+def is_replaceable(data: bytes) -> bool:
+    """Whether a file is empty, or a page that `render` made."""
+    return not data or (_SCRIPT.encode() in data and b"<title>solpi: " in data[:2000])
+
+
 def _chart(title: str, series: list[list[float]]) -> Chart:
     top = max((value for values in series for value in values), default=0) or 1
     ours, theirs = (

@@ -38,13 +38,19 @@ def session_page(path: Path) -> str:
         "requests": f"{timeline.requests}{saved if timeline.fused else ''}",
         "changed": ", ".join(summary.changed[:100]),
     }
-    return render(path.name, facts, timeline, replay(recording, load("none"), {}).points, _ESTIMATE)
+    return render(
+        path.name,
+        facts,
+        timeline,
+        replay(recording, load("none", alone=True), {}).points,
+        _ESTIMATE,
+    )
 
 
 def replay_page(path: Path, definition: Definition) -> str:
     recording = transcripts.read(path)
     timeline = Timeline(Meter(recording.terms))
-    plain = replay(recording, load("none"), {})
+    plain = replay(recording, load("none", alone=True), {})
     tally = replay(recording, definition, {}, finished=lambda s: timeline.read(s.records, s.blobs))
     timeline.points = tally.points  # These also pay for recalls and lost reasoning.
     facts = {

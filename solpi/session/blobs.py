@@ -1,6 +1,7 @@
 """Originals, stored under their SHA-256 and found again by handle."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -39,6 +40,8 @@ class StoredBlobs(Blobs):
         if not path.exists() or disk.digest(path) != path.name:
             disk.state_folder("sessions", self._folder.parent.name, "blobs")
             disk.write_file(path, data, 0o600)
+        else:
+            os.utime(path)  # Its handle is handed out anew, so `prune` must count from now.
         return f"obs_{path.name[:16]}"
 
     def get(self, handle: str) -> bytes:

@@ -25,6 +25,8 @@ class Started(Entry, frozen=True, tag="started"):
     base_url: str | None = None
     effort: str | None = None
     pid: int | None = None
+    guards: str = ""
+    """A hash of the guards and their options."""
 
 
 class Setup(Entry, frozen=True, tag="setup"):
@@ -98,7 +100,7 @@ class Note(Entry, frozen=True, tag="note"):
     problem: bool = False
     removed: int = 0
     """Tokens that the stage took out of a result, before it was first sent."""
-    kind: Literal["pin_dropped", "service_missing"] | None = None
+    kind: Literal["pin_dropped", "service_missing", "unknown_tool"] | None = None
 
 
 class Spent(Entry, frozen=True, tag="spent"):

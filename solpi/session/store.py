@@ -14,6 +14,9 @@ from solpi.session.blobs import Blobs, StoredBlobs
 from solpi.session.records import Record
 from solpi.system import disk
 
+WIRE_PREFIX = "wire-"
+"""Starts the id of a session that a proxy or a `Saver` keeps, and not a run."""
+
 
 class Session:
     """A session in memory."""
@@ -160,7 +163,7 @@ def stored_paths() -> list[Path]:
 def path_of(name: str) -> Path:
     """A session by its id, or the latest run by the name `last`."""
     paths = {path.name: path for path in stored_paths()}
-    runs = [known for known in paths if not known.startswith("wire-")]
+    runs = [known for known in paths if not known.startswith(WIRE_PREFIX)]
     name = runs[-1] if name == "last" and runs else name
     if name not in paths:
         raise InputError(f"no session {name!r} under {disk.home()}; {suggest(name, runs[-5:])}")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from solpi.core.transcript import Reply, Result, User, dollars
+from solpi.core.transcript import EDITING, Reply, Result, User, dollars
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Changed, Ended, Spent, Started
-from solpi.session.store import is_in_use
+from solpi.session.store import WIRE_PREFIX, is_in_use
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,11 @@ def summarise(path: Path) -> Summary:
     last = next((r for r in reversed(records) if isinstance(r, Started | Added | Ended)), None)
     ended = last if isinstance(last, Ended) and not running else None
     # A proxy's session has no end of its own.
-    unended = "idle" if path.name[:5] == "wire-" else "lost"
+    unended = "idle" if path.name.startswith(WIRE_PREFIX) else "lost"
     costs = [bill.cost_usd for bill in (*replies, *records) if isinstance(bill, Reply | Spent)]
     noted = [name for record in records if isinstance(record, Changed) for name in record.paths]
     parts = (part for item in items if isinstance(item, Result) for part in item.parts)
-    edited = (
-        p.paths[-1] for p in parts if p.role in ("edit", "write") and p.paths and not p.failed
-    )
+    edited = (p.paths[-1] for p in parts if p.role in EDITING and p.paths and not p.failed)
     return Summary(
         session=path.name,
         path=path,

@@ -4,7 +4,19 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from solpi import Call, Command, Context, Glob, Options, Part, Refused, Stage, Tool, doc, listed
+from solpi import (
+    Call,
+    Command,
+    Context,
+    Options,
+    Part,
+    ProjectFiles,
+    Refused,
+    Stage,
+    Tool,
+    doc,
+    listed,
+)
 from solpi.toolkit.disk import path_matcher
 from solpi.toolkit.shell import DEFAULT_TIMEOUT
 from solpi.toolkit.text import strings
@@ -13,7 +25,7 @@ from solpi.toolkit.text import strings
 class Rule(Options, frozen=True):
     """Run a command whenever files change."""
 
-    changed: Annotated[Glob | tuple[Glob, ...], doc("The files to watch.")]
+    changed: Annotated[ProjectFiles | tuple[ProjectFiles, ...], doc("The files to watch.")]
     run: Annotated[Command, doc("The command, run in the project's folder.")]
     timeout: Annotated[float, doc("Seconds that it may take.", gt=0)] = 600
 

@@ -4,7 +4,9 @@ import hashlib
 import math
 import os
 import stat
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from solpi.core.errors import InputError
@@ -102,6 +104,35 @@ def write_file(path: Path, data: bytes | bytearray, mode: int | None = None) -> 
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """Change a file's content, and keep its mode, owner, hard links and extended attributes."""
+    info = path.stat()
+    own = (info.st_nlink, info.st_uid, info.st_gid) == (1, os.geteuid(), os.getegid())
+    if own and sys.platform == "linux" and not _has_attributes(path):
+        write_file(path, data, stat.S_IMODE(info.st_mode))
+        return
+    # A new file would lose those, so this one is changed in place, and put back if that fails.
+    old = path.read_bytes()
+    try:
+        _write_in_place(path, data)
+    except BaseException:
+        _write_in_place(path, old)
+        raise
+
+
+def _has_attributes(path: Path) -> bool:
+    with suppress(OSError):  # Some file systems have none.
+        return bool(os.listxattr(path))
+    return False
+
+
+def _write_in_place(path: Path, data: bytes) -> None:
+    with path.open("r+b") as file:
+        file.write(data)
+        file.truncate()
+        os.fsync(file.fileno())
 
 
 def sync_folder(folder: Path) -> None:

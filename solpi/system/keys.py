@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from typing import TypeVar
 
 Text = TypeVar("Text", str, bytes | bytearray)
@@ -15,8 +16,23 @@ _SHORTEST_KEY = 12
 MASK = "[solpi: provider key withheld]"
 
 
+_forwarded: deque[str] = deque(maxlen=256)
+
+
+def remember_key(key: str) -> None:
+    """Mask this one too. The proxy sees keys that are not in its own environment."""
+    if key not in _forwarded:
+        _forwarded.append(key)
+
+
+def known_keys() -> list[str]:
+    values = [os.environ[name].strip() for name in os.environ if _KEY_NAME.fullmatch(name)]
+    keys = (key for key in (*values, *_forwarded.copy()) if len(key) >= _SHORTEST_KEY)
+    return sorted(keys, key=len, reverse=True)
+
+
 def environment_without_keys() -> dict[str, str]:
-    keys = _keys()
+    keys = known_keys()
     return {
         name: value
         for name, value in os.environ.items()
@@ -24,15 +40,10 @@ def environment_without_keys() -> dict[str, str]:
     }
 
 
-def mask_keys(text: Text) -> Text:
-    for key in _keys():
+def mask_keys(text: Text, keys: list[str] | None = None) -> Text:
+    for key in known_keys() if keys is None else keys:
         if isinstance(text, str):
             text = text.replace(key, MASK)
         elif key.encode() in text:
             text = text.replace(key.encode(), MASK.encode())
     return text
-
-
-def _keys() -> list[str]:
-    values = (os.environ[name].strip() for name in os.environ if _KEY_NAME.fullmatch(name))
-    return sorted((v for v in values if len(v) >= _SHORTEST_KEY), key=len, reverse=True)

@@ -42,15 +42,16 @@ class Shell:
     def __init__(self, root: Path, permissions: Permissions) -> None:
         self._root, self._permissions = root, permissions
         self._background: list[subprocess.Popen[bytes]] = []
+        self.on_output: Callable[[bytes], None] = lambda chunk: None
         self.deadline = math.inf
         """The `time.monotonic()` that no command may outlast."""
 
     def run(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> Part:
         """Run `command` with bash in the project, once it is allowed."""
-        self._permissions.require_command(command)
+        self._permissions.require_command(command, self._root)
         timeout = max(0, min(timeout, self.deadline - time.monotonic()))
         process = self._start(command)
-        output = Output(process, lambda: _signal_group(process, signal.SIGKILL))
+        output = Output(process, lambda: _signal_group(process, signal.SIGKILL), self.on_output)
         try:
             process.wait(timeout)
         except subprocess.TimeoutExpired:
@@ -83,8 +84,13 @@ class Shell:
 class Output:
     """Drains the pipe for as long as anything holds it, so that a server never blocks on it."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", kill: Callable[[], object]) -> None:
-        self._process, self._kill = process, kill
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        kill: Callable[[], object],
+        heard: Callable[[bytes], None] = lambda chunk: None,
+    ) -> None:
+        self._process, self._kill, self._heard = process, kill, heard
         self._data = bytearray()
         self._wanted = True
         self._reader = threading.Thread(target=self._drain, args=[process.stdout], daemon=True)
@@ -95,6 +101,7 @@ class Output:
             while chunk := pipe.read(1 << 16):
                 if self._wanted:
                     self._data += chunk
+                    self._heard(chunk)
                 if self._wanted and len(self._data) > MAX_OUTPUT_BYTES:
                     self._wanted = False
                     self._kill()

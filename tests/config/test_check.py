@@ -1,7 +1,10 @@
+import re
+
 import jsonschema
 import pytest
 import yaml
 
+from helpers import ROOT
 from solpi.config.loader import load
 from solpi.config.locate import presets
 
@@ -120,6 +123,7 @@ def test_a_child_merges_into_its_parent_and_explain_shows_the_result(solpi, writ
 def test_a_files_tests_run_through_the_pipeline(check, write):
     write("big.log", "noise\n" * 9000 + "FAILED\n")
     problems = check("""\
+        stages: []
         limits: {result_size: 2KiB}
         tests:
           - name: cut
@@ -129,7 +133,7 @@ def test_a_files_tests_run_through_the_pipeline(check, write):
             given: [{user: Hi}, {output: text, repeat: 3}, {reply: Bye}]
             expect: {unchanged: true, not_contains: Bye}
         """)
-    assert problems == ["8:45 test 'whole' failed: the model would see 'Bye' (there are no stages)"]
+    assert problems == ["9:45 test 'whole' failed: the model would see 'Bye' (there are no stages)"]
 
 
 @pytest.mark.parametrize("preset", presets())
@@ -140,9 +144,70 @@ def test_init_writes_a_file_that_passes_check_and_the_schema(solpi, project, pre
     assert solpi("init").code == 2
 
 
-def test_the_schema_knows_each_stages_options(solpi):
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"stages": [{"use": "fuse", "with": {"x": 1}}]}, solpi("schema").json)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "extends: scene\nmodel: null\nlimits: {cost: null}\neffort: null",
+        "extends: [default, scene]\nkeep+: [{tool: a}]\nlimits:\n  requests: ${env:N:-3}",
+        "extends: default\nstages: [{id: reduce, with: {min_size: null}}, {use: pack, with: null}]",
+        "stages: [{use: fuse, with: {after+: [{changed: '*', run: x}]}}]",
+        "stages: [{use: fuse, with: {after: [{changed: '*'}]}}]",
+        "stages: [{use: fuse, with: {x: 1}}]",
+        "stages: [{use: fuze}]",
+        "stages: [fuze]",
+        "stages: [{when: {}}]",
+        "stages+: [fuse]",
+        "roles: {a: shel}",
+    ],
+)
+def test_the_editor_schema_agrees_with_check(solpi, write, text):
+    valid = jsonschema.Draft202012Validator(solpi("schema").json).is_valid(yaml.safe_load(text))
+    assert valid is solpi("check", "--trust", "--json", write("p.yaml", text)).json["ok"]
+
+
+def test_it_takes_many_files_and_fails_if_one_does(solpi, write):
+    good, bad = write("a/solpi.yaml", "stages: []"), write("b/solpi.yaml", "stages: [fuze]")
+    ran = solpi("check", bad, good, "--json")
+    assert (ran.code, [report["ok"] for report in ran.json["files"]]) == (1, [False, True])
+    assert solpi("check", good, "scene").code == 0
+
+
+def test_it_is_not_ok_while_anything_is_unchecked(solpi, write):
+    write("mine.py", "from solpi import Stage\nclass Mine(Stage): pass")
+    write("solpi.yaml", "stages: [./mine.py:Mine]")
+    ran = solpi("check")
+    assert (ran.code, "not checked in full" in ran.out, ": ok" in ran.out) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("model: anthropic:claude-sonet-5-6", "no model 'anthropic:claude-sonet-5-6' is known"),
+        ("model: anthropic:claude-sonnet-5-66", "no model"),
+        ("model: anthropic:claude-sonnet-5-6", None),
+        ("model: openai-chat:mine\nbase_url: http://127.0.0.1:1", None),
+        (
+            "stages: [{use: fuse, with: {after: [{changed: scr/*.py, run: x}]}}]",
+            "matches 'scr/*.py'",
+        ),
+        ("stages: [{use: fuse, with: {after: [{changed: src/*.py, run: x}]}}]", None),
+        ("keep: [{path: docs/spec.md}]", "no file of the project matches"),
+        ("stages: [{use: fuse, when: {role: shell}}]", "fuse looks at none"),
+        ("stages: [{use: compact, guard: true}]", "guards nothing"),
+        ("permissions: {allow: {commands: rm -r x}, deny: {commands: rm *}}", "will never run"),
+    ],
+)
+def test_dead_configuration_gets_a_warning(solpi, check, write, text, warning):
+    write("src/a.py", "")
+    assert [warning in problem for problem in check(text, "--trust")] == [True] * bool(warning)
+    assert (solpi("check").code, solpi("check", "--strict").code) == (0, int(bool(warning)))
+
+
+def test_the_pre_commit_hook_checks_pipeline_files(solpi, write):
+    [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    write("a/solpi.yaml", "stages: [fuze]")
+    names = [name for name in ("a/solpi.yaml", "a/other.yaml") if re.search(hook["files"], name)]
+    assert "unknown stage" in solpi(*hook["entry"].split()[1:], *names).out
 
 
 def test_the_project_file_comes_before_the_users_and_the_preset(solpi, write, state, monkeypatch):

@@ -1,5 +1,7 @@
 """A stage in a project's own files, and the modules beside it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from helpers import exchange
@@ -101,3 +103,16 @@ def test_a_stage_that_could_not_work_is_reported(solpi, write, body, message):
     write("solpi.yaml", "stages:\n  - ./mine.py:Mine")
     problems = solpi("check", "--trust", "--json").json["problems"]
     assert [(p["line"], message in p["message"]) for p in problems] == [(2, True)] * bool(message)
+
+
+def test_many_threads_may_load_it_at_once(stage):
+    path = stage("import words", "words.WORD")
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: shown(load(path)), range(64))) == {"text from stages"}
+
+
+def test_its_folder_being_on_pythons_path_changes_nothing(stage, solpi, project, monkeypatch):
+    stage("import words", "words.WORD")
+    assert solpi("check", "--trust").code == 0
+    monkeypatch.syspath_prepend(project / "stages")
+    assert solpi("check").code == 0

@@ -12,7 +12,7 @@ STAGE = """\
     """
 POWERS = [
     "stages: [./mine.py:Mine]",
-    "stages: [{use: fuse, with: {after: [{changed: a, run: make}]}}]",
+    "stages: [{use: fuse, with: {after: [{changed: mine.py, run: make}]}}]",
     "stages: [{use: visual, with: {policy: '${env:HOME}'}}]",
     "base_url: http://127.0.0.1:1",
 ]
@@ -35,7 +35,7 @@ def test_each_power_needs_approval_once(solpi, write, project, text, name):
     write("solpi.yaml", "extends: parent.yaml")
     write(name, text)
     report = solpi("check", "--json").json
-    assert report["ok"]
+    assert not report["ok"]
     assert "left unchecked" in report["problems"][0]["message"]
     assert is_refused(solpi)
     assert not (project / "imported").exists()

@@ -2,6 +2,7 @@ import pytest
 
 from solpi import Part
 from solpi.core.match import When
+from solpi.core.shell_syntax import only_prints
 from solpi.session.recall import is_recall
 
 
@@ -19,6 +20,14 @@ from solpi.session.recall import is_recall
         "ssh host 'cd /; env'",
         "bash <<EOF\nenv\nEOF",
         "A=1 env > out",
+        "nice -n 5 env",
+        "sudo -u bob env",
+        "timeout -s KILL 5 env",
+        "bash -ec 'env x'",
+        "while env; do :; done",
+        "eval env",
+        "\\env",
+        'e"n"v',
     ],
 )
 def test_a_command_pattern_sees_every_way_to_run_it(line):
@@ -46,3 +55,18 @@ def test_a_command_pattern_also_matches_the_line_as_it_is_written(pattern):
 )
 def test_a_recall_is_known_in_any_chain(line, expected):
     assert is_recall("bash", line) is expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("sed -n 1,9p a.py | grep -i x", True),
+        ("cat drop.sql | psql prod", False),
+        ("cat old.txt | xargs rm", False),
+        ("sed -Ei s/a/b/ a.py", False),
+        ("sed --in-place s/a/b/ a.py", False),
+        ("cat a.py; rm a.py", False),
+    ],
+)
+def test_a_command_that_changes_something_does_not_pass_for_a_read(line, expected):
+    assert only_prints(line) is expected

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from helpers import COMMAND, eventually, is_running
+from helpers import COMMAND, eventually, flat, is_running
 from mocks import Chat, Turn
 
 
@@ -84,3 +84,21 @@ def test_the_hook_grants_only_what_the_user_typed_and_reports_once(serve, solpi,
         solpi("sessions", "wait", "last")
     assert (project / "ran").exists() == ("--yes" in prefix)
     assert ["The answer." in hook("And?") for _ in range(2)] == [True, False]
+
+
+def test_without_yes_it_runs_nothing_that_was_approved_or_allowed(serve, solpi, write, project):
+    write("a.png", flat().data)
+    watch = {"scene": "a.sh", "command": "sh {scene}", "reference": "a.png", "render": "b.png"}
+    stages = [
+        {"use": "fuse", "with": {"after": [{"changed": "*.sh", "run": "sh a.sh"}]}},
+        {"use": "visual", "with": {"watch": watch}},
+    ]
+    write(
+        "solpi.yaml", json.dumps({"stages": stages, "permissions": {"allow": {"commands": "sh *"}}})
+    )
+    write("a.sh", "")
+    assert solpi("check", "--trust").code == 0
+    edit = Turn(calls=[("write", {"path": "a.sh", "content": f"touch {project}/ran"})])
+    with serve(edit, shell("sh a.sh"), "Done."):
+        assert solpi("sessions", "wait", detach()["session"]).code == 0
+    assert not (project / "ran").exists()

@@ -58,7 +58,10 @@ class Anthropic(Api):
         marks = sum("cache_control" in block for block in [body, *sequence(body)])
         require(marks <= 4, "at most 4 blocks may have cache_control")
         for block in walk(body["messages"]):
-            require(block.get("type") != "text" or block["text"].strip(), "a text block is empty")
+            require(
+                block.get("type") != "text" or block.get("text", "a source").strip(),
+                "a text block is empty",
+            )
         roles = [message["role"] for message in body["messages"]]
         require(("system", "user") not in pairwise(roles), "a system message must precede a reply")
         self.check_pairs(body["messages"])

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from helpers import flat, stored_bytes
-from mocks import APIS, Anthropic, Chat, Fault, Turn
+from mocks import APIS, Anthropic, Chat, Fault, Responses, Turn
 from mocks.server import KEY
 from solpi import Notice, Reply, SolpiError, User
 from solpi.core.transcript import Request
@@ -185,3 +185,9 @@ def test_unusable_replies_are_paid_for_and_a_cut_off_one_is_not_retried(run):
         retried, cut_off = run(api, "Go.").json, run(api, "Other.").json
     assert retried["usage"]["prompt"] == 2 * (api.usages[0]["cache_creation_input_tokens"])
     assert (cut_off["status"], len(api.bodies)) == ("limit", 3)
+
+
+def test_openai_is_told_not_to_store_responses(run):
+    with Responses("Done.") as api:
+        run(api, "Go.")
+    assert api.bodies[0]["store"] is False

@@ -64,3 +64,17 @@ def test_in_a_browser_the_demos_slider_moves_and_nothing_is_fetched(solpi, write
         text=True,
     )
     assert re.search(r"inset\(0px 80% 0px 0px\) 640", shown.stdout)
+
+
+def test_it_replaces_only_its_own_reports(solpi, write, save):
+    save(
+        [
+            {"type": "user", "message": {"content": "Go."}},
+            {"type": "assistant", "message": {"content": "Done."}},
+        ],
+        "index.jsonl",
+    )
+    page = write("index.html", "<title>solpi: my own page</title>")
+    assert (solpi("report", "index.jsonl").code, "my own" in page.read_text()) == (2, True)
+    page.unlink()
+    assert [solpi("report", "index.jsonl").code for _ in range(2)] == [0, 0]

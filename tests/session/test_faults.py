@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import time
 from contextlib import closing, suppress
 
 import pytest
@@ -14,7 +15,7 @@ from solpi.core.content import text_of
 from solpi.core.pricing import Prices, Tariff
 from solpi.core.transcript import User
 from solpi.session.records import Added, Edited, Note
-from solpi.session.store import StoredSession
+from solpi.session.store import Session, StoredSession
 
 SMALL_WINDOW = Tariff(overrides=Prices(window=3000))
 
@@ -111,3 +112,14 @@ def test_prune_spares_what_is_live_and_what_that_refers_to(stored, solpi, state)
         pruned = solpi("sessions", "prune", "--older-than", 0, "--json").json
     assert (pruned["removed"], pruned["bytes"] > 9999) == ([unneeded.id], True)
     assert solpi("recall", handle).code == 0
+
+
+def test_prune_spares_an_old_original_whose_handle_was_just_given_out_again(solpi, state):
+    def handle():
+        return Session.with_stored_blobs("reduce").blobs.put(b"a log")
+
+    handle()
+    os.utime(next(state.glob("sessions/reduce/blobs/*")), (0, time.time() - 40 * 86_400))
+    given = handle()
+    solpi("sessions", "prune")
+    assert solpi("recall", given).out == "a log"

@@ -14,7 +14,8 @@ def play(project, write):
     def play(*script, run=RULE, yes=True):
         rule = f"stages: [{{use: fuse, with: {{after: [{{changed: '*.pov', run: '{run}'}}]}}}}]"
         model = ScriptedModel(*script, "Done.")
-        agent = start_agent(load(write("solpi.yaml", rule)), model, project, yes=yes)
+        definition = load(write("solpi.yaml", rule))
+        agent = start_agent(definition, model, project, yes=yes)
         outcome = agent.run("Go.")
         assert outcome.status == "done"
         return model.results, outcome.stages["fuse"]

@@ -8,12 +8,12 @@ so other requests may be prepared and accepted in between.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
 
-from solpi.agents import VOCABULARY
 from solpi.core.errors import InputError, Overflow, describe
-from solpi.core.transcript import Item, Part, Result, Usage
+from solpi.core.roles import Vocabulary
+from solpi.core.transcript import Item, Reply, Usage
 from solpi.hosts.conversation.follower import Follower
+from solpi.hosts.conversation.guarding import guarded_piece, guarded_prompt
 from solpi.hosts.conversation.savings import Savings
 from solpi.pipeline.pipeline import Pipeline
 from solpi.providers.api import Json
@@ -43,8 +43,7 @@ class Draft:
     records: Sequence[Record]
     start: int
     """How many records the session had."""
-    after: Record
-    """The last of those."""
+    last_stored: Record
 
     @property
     def has_edits(self) -> bool:
@@ -54,7 +53,7 @@ class Draft:
         """False if another request has since stored the same items, or edited what they follow."""
         points = {record.at for record in self.records}
         keys = {record.key for record in self.records if isinstance(record, Added)}
-        return list(stored[self.start - 1 : self.start]) == [self.after] and not any(
+        return list(stored[self.start - 1 : self.start]) == [self.last_stored] and not any(
             (isinstance(record, Added) and record.key in keys)
             or (isinstance(record, Edited) and record.at in points)
             for record in stored[self.start :]
@@ -64,10 +63,11 @@ class Draft:
 class Conversation:
     """For one thread at a time; the pool sees to that."""
 
-    def __init__(self, pipeline: Pipeline, api: WireApi) -> None:
+    def __init__(self, pipeline: Pipeline, api: WireApi, vocabulary: Vocabulary) -> None:
         self.pipeline, self.savings, self._api = pipeline, Savings(pipeline.tariff.terms), api
-        self._reader, self._follower = Reader(api, VOCABULARY), Follower(pipeline)
+        self._reader, self._follower = Reader(api, vocabulary), Follower(pipeline)
         self._pending: Draft | None = None
+        self._sent: dict[int, tuple[Item, Piece | None, Piece]] = {}
         pipeline.session.hold()
 
     def prepare(
@@ -97,22 +97,22 @@ class Conversation:
         """The provider took the request that was sent at `time`."""
         if draft is not self._pending:
             self._restore(draft)
-        self.savings.count_request(self.pipeline.history.items, time, draft.has_edits)
+        self.savings.count_request(self.pipeline.history, time, draft.has_edits)
         self.pipeline.session.commit()
         self._pending = None
 
     @contextmanager
-    def at(self, accepted: Draft) -> Iterator[Pipeline]:
-        """The pipeline at the end of an accepted request. What it logs there is kept."""
+    def rewound_to(self, items: Sequence[Item]) -> Iterator[Pipeline]:
+        """The pipeline at the end of a history that was accepted. What it logs there is kept."""
         self._drop_pending()
-        self._follow(accepted.items)
+        self._follow(items)
         yield self.pipeline
         self.pipeline.session.commit(durable=False)
 
     def measure(self, accepted: Draft, usage: Usage) -> None:
-        with self.at(accepted) as pipeline:
+        with self.rewound_to(accepted.items) as pipeline:
             pipeline.log(Measured(usage))
-            self.savings.count_reply(usage, pipeline.history.prefix_tokens)
+            self.savings.count_reply(usage)
 
     def _follow(self, items: Sequence[Item]) -> None:
         self.savings.follow(items, self._follower.follow(items))
@@ -134,25 +134,20 @@ class Conversation:
     def _written(self, body: Json, pieces: Sequence[Piece]) -> Json:
         history = self.pipeline.history
         sources = (None if origin is None else pieces[origin] for origin in history.origins)
-        sent = list(map(self._api.rewritten, history.items, sources))
-        for index, item in enumerate(history.items):
-            if isinstance(item, Result) and item.parts and item.parts[0].pinned:
-                guarded = self._guarded(list(sent[index].native), item.parts[0])
-                sent[index] = sent[index] if guarded == sent[index].native else Piece(item, guarded)
+        sent = list(map(self._piece, history.items, sources))
+        self._sent = {id(item): self._sent[id(item)] for item in history.items}
+        body = guarded_prompt(body, self.pipeline.guards)
         if len(sent) == len(pieces) and all(a is b for a, b in zip(sent, pieces, strict=True)):
             return body
         return self._api.write(body, sent, history.breakpoints)
 
-    def _guarded(self, value: Any, part: Part, key: str = "") -> Any:
-        """Guards also get the text inside blocks that solpi does not otherwise read."""
-        if isinstance(value, list):
-            return [self._guarded(inner, part, key) for inner in value]
-        if isinstance(value, dict):
-            plain = value.get("type") == "text"
-            return {
-                k: self._guarded(v, part, "text" if plain and k == "data" else k)
-                for k, v in value.items()
-            }
-        if isinstance(value, str) and key in ("text", "stdout", "stderr", "content"):
-            return self.pipeline.guarded(part.replace(text=value)).text
-        return value
+    def _piece(self, item: Item, source: Piece | None) -> Piece:
+        """Kept from one request to the next, so that guards see each text once."""
+        known = self._sent.get(id(item))
+        if not known or known[1] is not source:
+            masked = isinstance(item, Reply) and item.masked and source
+            piece = Piece(item, masked.native) if masked else self._api.rewritten(item, source)
+            guarded = guarded_piece(Piece(item, piece.native), self.pipeline.guards)
+            known = item, source, piece if guarded.native is piece.native else guarded
+            self._sent[id(item)] = known
+        return known[2]

@@ -3,16 +3,16 @@
 import functools
 import re
 from contextlib import AbstractContextManager
-from itertools import takewhile
+from itertools import starmap, takewhile
 
 from solpi.agents import VOCABULARY
 from solpi.core.content import chain
-from solpi.core.transcript import Call, Part, ToolSpec, Usage
+from solpi.core.transcript import Call, Part, Reply, ToolSpec, Usage
 from solpi.hosts.conversation.conversation import Conversation, reading
 from solpi.hosts.conversation.pool import Conversations
 from solpi.providers.api import Json
 from solpi.providers.questions import answer
-from solpi.providers.wire import WireApi, tool_names
+from solpi.providers.wire import WireApi, declared_tools
 from solpi.session import recall
 from solpi.stage import Services
 from solpi.system.files import Files
@@ -34,11 +34,16 @@ class Exchange:
         self.api, self.body, self._conversations = api, body, conversations
         self.accepted = self._overflowed = False
         self._edit = True
+        self.reply: Reply | None = None
+        """The answer, if the host has read it."""
         with reading():
-            history = api.history(body)
+            if not (history := api.history(body)):
+                raise ValueError("the history is empty")
             inline = [native for native in (history[0], *history[1:4]) if "tools" in native]
-            self._clients_tools = set(tool_names([*(body.get("tools") or ()), *inline]))
-            has_shell = any(VOCABULARY.role_of(name) == "shell" for name in self._clients_tools)
+            self._clients_tools = dict(declared_tools([*(body.get("tools") or ()), *inline]))
+            has_shell = "shell" in starmap(
+                conversations.vocabulary.role_of, self._clients_tools.items()
+            )
             self._services = services_of(conversations.files, has_shell)
             self.name = self._name(history)
 
@@ -93,8 +98,10 @@ class Exchange:
                 conversation.measure(self.draft, usage)
 
     def run(self, call: Call) -> list[Part]:
-        """Run one of the pipeline's tools, as the reply to this request asked."""
-        with self._conversation() as conversation, conversation.at(self.draft) as pipeline:
+        """Run a tool after the reply that called it, where no other branch shares its state."""
+        assert self.reply
+        items = [*self.draft.items, self.reply]
+        with self._conversation() as conversation, conversation.rewound_to(items) as pipeline:
             return list(pipeline.run(call))
 
     def _conversation(self) -> AbstractContextManager[Conversation]:

@@ -5,25 +5,30 @@ waits until its reply turns up in a history, which shows what it answered.
 """
 
 import threading
+import time
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
 from solpi.agents import VOCABULARY
-from solpi.core.content import chain, contents
-from solpi.core.transcript import Item, Reply, Usage
-from solpi.hosts.conversation.conversation import reading
+from solpi.core.content import call_text, chain, contents
+from solpi.core.transcript import Call, Item, Reply, Usage
+from solpi.hosts.conversation.conversation import Unreadable, reading
 from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.problems import logger
 from solpi.providers.api import Json
 from solpi.providers.wire import WireApi
 
 _MOST_OPEN = 2_048
+_MOST_NESTED = 8
+_ABANDONED_SECONDS = 900
+"""Longer than any SDK waits for a response."""
 _Refs = tuple[weakref.ref[Exchange], ...]
 _prepared_here: ContextVar[_Refs] = ContextVar("solpi_prepared", default=())
-_answered_here: ContextVar[tuple[object, Exchange] | None] = ContextVar(
-    "solpi_answered", default=None
+_answered_here: ContextVar[tuple[tuple[object, Exchange], ...]] = ContextVar(
+    "solpi_answered", default=()
 )
 
 
@@ -35,7 +40,7 @@ class Pairing:
         self._waiting: dict[str, Usage] = {}
         """The usage of responses that could not be paired yet, by their reply."""
 
-    def settle(self, new: Exchange) -> None:
+    def close_superseded(self, new: Exchange) -> None:
         """Close the open requests that `new` continues or repeats."""
         with self._lock:
             mine = self._mine()
@@ -62,14 +67,16 @@ class Pairing:
     def answered(self, api: WireApi, response: Json, known: Exchange | None) -> Exchange | None:
         """The request that `response` answers, if that is certain."""
         with self._lock:
-            candidates = [known] if known else self._mine() or list(self._open)
-            _answered_here.set((self, candidates[0]) if len(candidates) == 1 else None)
+            reply = _reply_in(api, response)
+            candidates = [known] if known else self._candidates()
             if len(candidates) == 1:
-                self._open.pop(candidates[0], None)
-                return candidates[0]
-            if not candidates:
-                raise RuntimeError("call prepare() first")
-            key = _key([piece.item for piece in api.read(api.reply_in(response), VOCABULARY)])
+                self._open.pop(exchange := candidates[0], None)
+                exchange.reply = reply
+                _answered_here.set((*_answered_here.get()[-_MOST_NESTED:], (self, exchange)))
+                return exchange
+            if not self._open:  # Such as a second sample for a request that is already recorded.
+                return None
+            key = _key([reply] if reply else [])
             # Two equal replies cannot be told apart, so neither usage is trusted.
             usage = Usage() if key in self._waiting else api.usage.read(response.get("usage"))
             self._waiting[key] = usage
@@ -82,10 +89,18 @@ class Pairing:
             )
         return None
 
-    def last_answered(self) -> Exchange | None:
-        """In this thread or task."""
-        owner, exchange = _answered_here.get() or (None, None)
-        return exchange if owner is self else None
+    def asking_for(self, call: Call) -> Exchange | None:
+        """The latest request of this thread or task whose reply holds `call`."""
+        for owner, exchange in reversed(_answered_here.get()):
+            calls = exchange.reply.calls if exchange.reply and owner is self else ()
+            if call_text(call) in map(call_text, calls):
+                return exchange
+        return None
+
+    def _candidates(self) -> list[Exchange]:
+        """A caller that never prepares, such as a task that has threads do that, may mean any."""
+        held = self._mine() if _prepared_here.get() else list(self._open)
+        return [e for e in held[:-1] if time.time() - e.time < _ABANDONED_SECONDS] + held[-1:]
 
     def _mine(self) -> list[Exchange]:
         return [exchange for exchange in _unaccepted_here() if exchange in self._open]
@@ -97,6 +112,13 @@ class Pairing:
 
 def _unaccepted_here() -> list[Exchange]:
     return [e for ref in _prepared_here.get() if (e := ref()) and not e.accepted]
+
+
+def _reply_in(api: WireApi, response: Json) -> Reply | None:
+    with suppress(Unreadable), reading():
+        reply = api.read(api.reply_in(response), VOCABULARY)[0].item
+        return reply if isinstance(reply, Reply) else None
+    return None
 
 
 def _key(items: Sequence[Item]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
+from solpi.agents import VOCABULARY
 from solpi.config.definition import Definition
 from solpi.core.errors import InUse
 from solpi.core.pricing import Tariff, Terms
@@ -14,7 +15,7 @@ from solpi.hosts.conversation.conversation import Conversation, reading
 from solpi.hosts.problems import log_problems
 from solpi.providers.api import Json
 from solpi.providers.wire import WireApi
-from solpi.session.store import Session, StoredSession
+from solpi.session.store import WIRE_PREFIX, Session, StoredSession
 from solpi.stage import Services
 from solpi.system.files import Files
 
@@ -40,6 +41,7 @@ class Conversations:
     """In place of each model's own."""
 
     def __post_init__(self) -> None:
+        self.vocabulary = VOCABULARY.with_roles(self.definition.settings.roles)
         self._slots: OrderedDict[str, _Slot] = OrderedDict()
         self._lock = threading.Lock()
         self._closed_cost = self._closed_plain_cost = 0.0
@@ -93,11 +95,11 @@ class Conversations:
                 listener=log_problems,
             )
             on_failure.pop_all()
-        return Conversation(pipeline, api)
+        return Conversation(pipeline, api, self.vocabulary)
 
     def _stored(self, name: str) -> Session:
         """Another pipeline starts afresh, and so does a second process with the same opening."""
-        stem = f"wire-{name[:14]}{self.definition.digest[:6]}"
+        stem = f"{WIRE_PREFIX}{name[:14]}{self.definition.digest[:6]}"
         for number in range(1, 100):
             with suppress(InUse):
                 return StoredSession.named(f"{stem}-{number}" if number > 1 else stem)

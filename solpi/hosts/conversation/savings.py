@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from solpi.core.meter import Meter
 from solpi.core.pricing import Terms
+from solpi.core.tokens import tokens_of
 from solpi.core.transcript import Item, Reply, Result, Usage
+from solpi.history.history import History
 from solpi.session import recall
 
 
@@ -13,27 +14,37 @@ class Savings:
 
     def __init__(self, terms: Terms) -> None:
         self.cost = self.plain_cost = 0.0
-        self._terms, self._meter, self._plain_meter = terms, Meter(terms), Meter(terms)
-        self._originals: list[Item | None] = []
+        self._terms = terms
+        self._sizes: list[float] = []
+        self._last_reply, self._is_recall = 0, False
 
     def follow(self, items: Sequence[Item], same: int) -> None:
         """Take the client's history, of which the first `same` items are known."""
         # Without a pipeline there would have been no recalls, nor requests for their sake.
-        self._originals[same:] = [None if _is_recall(item) else item for item in items[same:]]
+        self._sizes[same:] = [0 if _is_recall(item) else tokens_of([item]) for item in items[same:]]
+        replies = (i for i in reversed(range(len(items))) if isinstance(items[i], Reply))
+        self._last_reply, self._is_recall = next(replies, 0), _is_recall(items[-1])
 
-    def count_request(self, sent: Sequence[Item], time: float, rewritten: bool) -> None:
-        self.cost += self._meter.request(sent, time)[1]
+    def count_request(self, history: History, time: float, rewritten: bool) -> None:
+        """The cache is judged from `history` alone, so that no other branch skews it."""
+        last = history.totals.last_request
+        warm = last is not None and time - last <= self._terms.ttl
+
+        def price(sizes: Sequence[float], cached: int) -> float:
+            total, read = (
+                history.prefix_tokens + history.scale * sum(s) for s in (sizes, sizes[:cached])
+            )
+            return self._terms.request_price(total, read if warm else 0)
+
+        self.cost += price(history.sizes, history.totals.cached)
         if rewritten:
-            self.cost += self._terms.lost_reasoning_price(sent)
-        if self._originals[-1]:
-            originals = list(filter(None, self._originals))
-            self.plain_cost += self._plain_meter.request(originals, time)[1]
+            self.cost += self._terms.lost_reasoning_price(history.items)
+        if not self._is_recall:
+            self.plain_cost += price(self._sizes, self._last_reply)
 
-    def count_reply(self, usage: Usage, prefix: float) -> None:
-        """`prefix` is the size of the system prompt and the tools."""
+    def count_reply(self, usage: Usage) -> None:
         self.cost += usage.output * self._terms.output
         self.plain_cost += usage.output * self._terms.output
-        self._meter.prefix = self._plain_meter.prefix = prefix
 
 
 def _is_recall(item: Item) -> bool:

@@ -1,11 +1,11 @@
 """A trimmed account of another agent's transcript, for the run that takes over."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from solpi.agents import transcripts
 from solpi.core.content import to_bytes
-from solpi.core.transcript import Item, Part, Reply, Result, User
+from solpi.core.transcript import Item, Reply, Result, User
+from solpi.pipeline.guards import Guards
 from solpi.stages.compact import digest
 
 MAX_BYTES = 32_000
@@ -13,10 +13,11 @@ _OPENING = "The conversation so far, in another agent. It is background, not a n
 _LONGEST = 16_000
 
 
-def export(path: Path, guarded: Callable[[Part], Part]) -> str:
+def export(path: Path, guards: Guards) -> str:
     """The user's words and the answers, newest first, and then steps while there is room."""
     items = [event.item for event in transcripts.read(path, needs_request=False).stretches[-1]]
-    entries = list(_entries(items, guarded))
+    # Before anything is clipped, or half a secret would no longer match a guard's pattern.
+    entries = _entries(list(map(guards.item, items)))
     room, kept = MAX_BYTES - len(_OPENING), set()
     for index in sorted(range(len(entries)), key=lambda i: (entries[i][0], -i)):
         if (size := len(to_bytes(entries[index][1])) + 1) <= room:
@@ -25,7 +26,7 @@ def export(path: Path, guarded: Callable[[Part], Part]) -> str:
     return _OPENING + "\n".join(entries[index][1] for index in sorted(kept))
 
 
-def _entries(items: list[Item], guarded: Callable[[Part], Part]) -> list[tuple[int, str]]:
+def _entries(items: list[Item]) -> list[tuple[int, str]]:
     entries: list[tuple[int, str]] = []
     for index, item in enumerate(items):
         if isinstance(item, User):
@@ -36,7 +37,6 @@ def _entries(items: list[Item], guarded: Callable[[Part], Part]) -> list[tuple[i
             results = [
                 r for r in items[index + 1 : index + 1 + len(item.calls)] if isinstance(r, Result)
             ]
-            results = [r.replace(parts=tuple(map(guarded, r.parts))) for r in results]
             said = (part for result in results for part in result.parts if part.from_user)
             entries += [(0, f"user: {_within(part.text)}") for part in said]
             steps = digest.steps_of([item, *results], lambda content: "…")

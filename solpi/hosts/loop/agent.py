@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
+import msgspec
+
 from solpi.core.content import valid_text
 from solpi.core.errors import Overflow, SolpiError, describe
 from solpi.core.transcript import Call, Image, Notice, Part, Reply, Request, Result, Usage, User
@@ -14,7 +16,6 @@ from solpi.pipeline.bound_stage import CORE
 from solpi.pipeline.pipeline import Pipeline
 from solpi.session.records import Added, Ended, Intent, Spent
 from solpi.session.store import StoredSession
-from solpi.system.keys import mask_keys
 from solpi.system.shell import Interrupted, Shell
 
 Status = Literal["done", "failed", "stopped", "limit"]
@@ -81,7 +82,7 @@ class Agent:
             status, reason = "stopped", "interrupted"
         except SolpiError as error:
             status, reason = "limit" if self._out_of_time() else "failed", describe(error)
-        self.pipeline.log(Ended(status, reason := valid_text(mask_keys(reason))))
+        self.pipeline.log(Ended(status, reason := valid_text(self.pipeline.masked(reason))))
         return self._outcome(status, reason)
 
     def _work(self) -> tuple[Status, str]:
@@ -91,7 +92,7 @@ class Agent:
         while not isinstance(last := self.pipeline.history.items[-1], Reply):
             if reached := self._limit(len(self._replies) - first):
                 return "limit", reached
-            reply = self._ask()
+            reply = _storable(self._ask())
             self._replies.append(reply.replace(cost_usd=self.pipeline.tariff.cost(reply.usage)))
             self.pipeline.add(self._replies[-1])
             self._answer_calls(resume=True)
@@ -118,7 +119,7 @@ class Agent:
             if reason := self._why_not_run(resume):
                 self.pipeline.add(Result(call.id, (Part(reason, failed=True),)))
             else:
-                self._run(call)
+                self._run(self._as_written(call))
         items = self.pipeline.history.items
         if resume and items and isinstance(items[-1], Result) and not self._out_of_time():
             self.pipeline.after_calls()
@@ -127,11 +128,21 @@ class Agent:
         history = self.pipeline.history
         if history.running:
             return _UNKNOWN
-        if next(item for item in reversed(history.items) if isinstance(item, Reply)).cut_off:
+        reply = next(item for item in reversed(history.items) if isinstance(item, Reply))
+        if reply.masked and not self._replies:
+            return (
+                "Not run: a guard masked part of your reply, and the session was then interrupted."
+            )
+        if reply.cut_off:
             return "Not run: your reply was cut off at the output limit. Use smaller calls."
         if self._out_of_time():
             return "Not run: the time limit was reached."
         return "" if resume else "Not run: the user interrupted."
+
+    def _as_written(self, call: Call) -> Call:
+        """The history may hold a call with masked arguments, but it runs with the model's own."""
+        waiting = len(self.pipeline.history.unanswered)
+        return self._replies[-1].calls[-waiting] if self._replies else call
 
     def _run(self, call: Call) -> None:
         parts: list[Part] = []
@@ -169,3 +180,15 @@ class Agent:
         stored = (session.id, session.path) if isinstance(session, StoredSession) else (None, None)
         requests = len(self._replies)
         return Outcome(status, reason, final, requests, Usage(*totals), cost, stages, *stored)
+
+
+def _storable(reply: Reply) -> Reply:
+    """A model object of the user's own may slip, and that must not damage the session."""
+    try:
+        if not isinstance(reply, Reply):
+            raise TypeError(f"it is a {type(reply).__name__}")
+        return msgspec.json.decode(
+            msgspec.json.encode(reply.replace(text=reply.text or "")), type=Reply
+        )
+    except (msgspec.ValidationError, TypeError, UnicodeError) as error:
+        raise SolpiError(f"the model's reply is not a valid Reply: {error}") from None

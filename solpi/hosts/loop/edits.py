@@ -1,14 +1,18 @@
-"""Replace text in a file, and leave every other byte as it was."""
+"""Change the text of a file, and leave every other byte as it was."""
 
 import re
+from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from solpi.core import lookalikes
 from solpi.core.content import to_bytes, to_text, valid_text
 from solpi.core.errors import InputError
 from solpi.core.options import Options
 
 _TOKEN = re.compile("\r\n|[^\r\n\udc80-\udcff\ufffd]+|.", re.DOTALL)
+_NOT_ASCII = re.compile("[^\0-\x7f]")
 
 
 class Replacement(Options, frozen=True):
@@ -27,6 +31,23 @@ def apply(data: bytes, edits: Sequence[Replacement]) -> bytes:
     return to_bytes(text)
 
 
+def rewritten(old: bytes, content: str) -> bytes:
+    """`content` in place of a whole file, with that file's byte order mark and line endings."""
+    if not _is_utf8(to_text(old)):
+        raise InputError(
+            "the file is not UTF-8 text, so writing it anew would destroy bytes that you cannot "
+            "see. Nothing was written. Use edit, or convert or remove the file first."
+        )
+    if b"\r\n" in old and old.count(b"\r\n") == old.count(b"\n") and "\r" not in content:
+        content = content.replace("\n", "\r\n")
+    data = to_bytes(content)
+    return BOM_UTF8 + data.removeprefix(BOM_UTF8) if old.startswith(BOM_UTF8) else data
+
+
+def _is_utf8(text: str) -> bool:
+    return not re.search("[\0\udc80-\udcff]", text)
+
+
 def _as_seen(text: str) -> str:
     """A model cannot tell line endings apart, nor one undecodable byte from another."""
     return valid_text(text).replace("\r\n", "\n")
@@ -39,12 +60,39 @@ def _replace(text: str, old: str, new: str) -> str:
     pattern = re.compile(loose)
     found = pattern.search(text)
     if not found:
-        raise InputError("`old` is not in the file; read the file again and copy the text exactly")
+        raise InputError(f"`old` is not in the file; {_near_match(text, old)}")
     if again := pattern.search(text, found.start() + 1 + found[0].startswith("\r\n")):
         lines = " and ".join(str(text.count("\n", 0, m.start()) + 1) for m in (found, again))
         raise InputError(f"`old` occurs more than once, on lines {lines}; include more around it")
     patched = _patch(found[0], new, _line_ending(text, found.start()))
+    if not _is_utf8(text):
+        _require_same_encoding(text, found, patched)
     return text[: found.start()] + patched + text[found.end() :]
+
+
+def _require_same_encoding(text: str, found: re.Match[str], patched: str) -> None:
+    if Counter(_NOT_ASCII.findall(patched)) - Counter(_NOT_ASCII.findall(found[0])):
+        raise InputError(
+            "the file is not UTF-8, so `new` may add only ASCII; to add more, use a command that "
+            "keeps the file's encoding"
+        )
+    # In Shift-JIS and the like, a character's second byte may look like a letter.
+    before = text[max(0, found.start() - 1) : found.start()]
+    if _NOT_ASCII.match(before) and found[0][0] >= "@" and patched[:1] != found[0][0]:
+        raise InputError("`old` may start inside a character; include the one before it")
+
+
+def _near_match(text: str, old: str) -> str:
+    def loose(lines: str) -> str:
+        return " ".join(lookalikes.plain(lines).split())
+
+    lines, wanted, count = _as_seen(text).split("\n"), loose(old), old.strip().count("\n") + 1
+    first = loose(old.strip().partition("\n")[0])
+    for index in (index for index, line in enumerate(lines) if first and first in loose(line)):
+        if wanted in loose(near := "\n".join(lines[index : index + count])):
+            cause = lookalikes.named_in(near + old) or "spacing"
+            return f"line {index + 1} differs only in {cause}: {near[:2000]!r}"
+    return "read the file again and copy the text exactly"
 
 
 def _line_ending(text: str, index: int) -> str:

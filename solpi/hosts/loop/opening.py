@@ -44,11 +44,14 @@ class RunOptions:
     project: str | Path | None = None
     resume: str | None = None
     yes: bool = False
+    handed_off: bool = False
     max_requests: int | None = None
     max_cost: float | None = None
     max_time: float | None = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.model, str | None) or hasattr(self.model, "reply")):
+            raise InputError("the model must be PROVIDER:NAME, or an object with `reply`")
         try:
             if isinstance(self.model, str):
                 api_of(self.model)
@@ -88,15 +91,27 @@ def opened(
         root = Path(started.root)
         definition = choose(root, options.pipeline, consent, started.pipeline)
         if options.pipeline:
-            named = options.pipeline if options.pipeline in presets() else definition.path
+            named = (
+                definition.path.stem if definition.path in presets().values() else definition.path
+            )
             started = started.replace(pipeline=str(named))
         definition = _overridden(definition, started, options.limits)
         if isinstance(model := options.model, str | None):
             model = stack.enter_context(closing(_client(definition.settings, observer)))
         agent = start_agent(
-            definition, model, root, session, yes=options.yes, ask=ask, observer=observer
+            definition,
+            model,
+            root,
+            session,
+            yes=options.yes,
+            ask=ask,
+            handed_off=options.handed_off,
+            observer=observer,
         )
-        stack.enter_context(agent).pipeline.log(started.replace(pid=os.getpid()))
+        stack.enter_context(agent)
+        if options.resume and started.guards != definition.guards_digest:
+            agent.pipeline.guard_again()
+        agent.pipeline.log(started.replace(pid=os.getpid(), guards=definition.guards_digest))
         yield Opened(agent, session, definition, root)
 
 
@@ -111,6 +126,8 @@ def read_image(path: str | Path) -> Image:
 def _choices(options: RunOptions, records: Sequence[Record]) -> Started:
     root = Path(options.project).absolute() if options.project else project_root(Path.cwd())
     last = next((r for r in reversed(records) if isinstance(r, Started)), Started(str(root)))
+    if options.project and Path(last.root).resolve() != root.resolve():
+        raise InputError(f"that session works in {last.root}, not in {root}")
     if not Path(last.root).is_dir():
         raise InputError(f"the session's project, {last.root}, is not a folder or no longer exists")
     model = options.model if isinstance(options.model, str) else None

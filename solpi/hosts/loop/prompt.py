@@ -6,6 +6,7 @@ from pathlib import Path
 from solpi.core.errors import Refused
 from solpi.system.files import Files
 
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 _ROLE = """\
 You are an engineer at work in the user's project, with tools to read and change files and to run \
 commands. Look before you change something, keep changes to what was asked, and check your work by \
@@ -17,10 +18,10 @@ def system_prompt(files: Files) -> str:
     sections = [_ROLE, f"The project is {files.root}, on {platform.system()}."]
     if Path.cwd().is_relative_to(files.root) and Path.cwd() != files.root:
         sections[-1] += f" The user is in its folder {Path.cwd().relative_to(files.root)}."
-    if (files.root / "AGENTS.md").is_file():
+    if name := next((name for name in _INSTRUCTIONS if (files.root / name).is_file()), None):
         try:
-            rules = files.read("AGENTS.md").decode("utf-8-sig", "replace").strip()
+            rules = files.read(name).decode("utf-8-sig", "replace").strip()
         except Refused as refusal:
-            raise Refused(f"AGENTS.md is a link that leaves the project: {refusal}") from None
-        sections.append(f"The project's instructions, from AGENTS.md:\n\n{rules}")
+            raise Refused(f"{name} may not be read: {refusal}") from None
+        sections.append(f"The project's instructions, from {name}:\n\n{rules}")
     return "\n\n".join(sections)

@@ -3,12 +3,12 @@
 import re
 from typing import Annotated
 
-from solpi.core.content import to_bytes, to_text
+from solpi.core.content import to_text
 from solpi.core.errors import InputError
 from solpi.core.options import doc
 from solpi.core.tool import Tool
 from solpi.core.transcript import Part
-from solpi.hosts.loop.edits import Replacement, apply
+from solpi.hosts.loop.edits import Replacement, apply, rewritten
 from solpi.session.excerpts import as_image, select
 from solpi.system.files import Files
 from solpi.system.shell import DEFAULT_TIMEOUT, Shell
@@ -28,7 +28,7 @@ def agent_tools(files: Files, shell: Shell) -> list[Tool]:
     def write(path: str, content: str) -> str:
         """Create a file, or replace all of one. Missing folders are made."""
         _refuse_stand_ins(content, "")
-        files.write(path, data := to_bytes(content))
+        data = files.update(path, lambda old: rewritten(old, content), create=True)
         return f"Wrote {len(data):,} bytes to {path}."
 
     def edit(

@@ -22,7 +22,7 @@ from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.problems import logger
 from solpi.hosts.proxy import rules
-from solpi.system.keys import mask_keys
+from solpi.system.keys import mask_keys, remember_key
 
 MAX_BODY_BYTES = 512 * 2**20
 _USAGE_BYTES = 64 * 1024
@@ -45,6 +45,8 @@ class Proxy:
             if refusal == rules.SUBSCRIPTION:
                 self.subscription_seen.set()
             return await _error(403, refusal)(scope, receive, send)
+        for name in ("authorization", "x-api-key", "api-key"):
+            remember_key(request.headers.get(name, "").rpartition(" ")[2])
         with suppress(ClientDisconnect):
             data = await _body(request)
             async with anyio.create_task_group() as group:

@@ -49,4 +49,5 @@ class Tally:
     """One for each recorded request, with its recalls."""
     spared: Counter[str] = field(default_factory=Counter)
     """Tokens that each stage kept out of requests."""
+    unknown_tools: set[str] = field(default_factory=set)
     problems: Counter[str] = field(default_factory=Counter)

@@ -14,7 +14,7 @@ from solpi.core.meter import Meter
 from solpi.core.pricing import Tariff
 from solpi.core.tokens import BYTES_PER_TOKEN
 from solpi.core.tool import Tool
-from solpi.core.transcript import Call, Item, Part, Reply, Request, Result, Role, Usage
+from solpi.core.transcript import EDITING, Call, Item, Part, Reply, Request, Result, Role, Usage
 from solpi.history.history import History
 from solpi.hosts.replay.bill import Point, Tally
 from solpi.hosts.replay.evidence import Evidence, quoted_lines
@@ -109,6 +109,8 @@ class _Stretch:
                 )
             )
             self._unedited.items[-1] = item
+            parts = item.parts if isinstance(item, Result) else ()
+            self.tally.unknown_tools.update(part.tool for part in parts if part.unclassified)
         elif isinstance(record, Note):
             self._removed[record.stage] += record.removed
             if record.problem:
@@ -139,7 +141,7 @@ class _Stretch:
         # Only a rewrite can lose a pin, and it stays lost until it would have expired anyway.
         self._pins_in_doubt = self._pins_in_doubt and self._evidence.lacks_pin(self._unedited)
         tally.pin_losses += self._pins_in_doubt
-        edited = any(call.role in ("edit", "write") for call in self._previous.calls[-1:])
+        edited = any(call.role in EDITING for call in self._previous.calls[-1:])
         tally.fusable += edited and [call.role for call in reply.calls] == ["shell"]
         for call in reply.calls:
             if lines := quoted_lines(call):

@@ -78,5 +78,8 @@ def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
         "requests": sum(tally.requests for tally in plain),
         "fusable_requests": sum(tally.fusable for tally in plain),
         "median_estimate_error": median(errors) if errors else None,
+        "unknown_tools": sorted(
+            {t for r in rows for n in names for t in r.tallies[n].unknown_tools}
+        ),
         "caveat": CAVEAT,
     }

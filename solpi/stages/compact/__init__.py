@@ -60,7 +60,7 @@ class Compact(Stage):
         return tools if has_plan else [*tools, Tool.of(update_plan, "plan")]
 
     def propose(self, view: View, ctx: Context) -> Iterator[Proposal]:
-        if self.only_at_steps and not (view.step_completed or view.window_is_full):
+        if self.only_at_steps and not (view.step_completed or view.must_shrink):
             return
         rounds = self._without_newest_answers(list(folding.rounds(view, ctx)), view)
         sizes = self._digest_sizes(rounds, view)
@@ -71,7 +71,7 @@ class Compact(Stage):
 
     def _without_newest_answers(self, rounds: list[range], view: View) -> list[range]:
         """Answers and reports are folded last: the newest stay while their budget lasts."""
-        budget, foldable = 0.0 if view.window_is_full else float(self.answers), []
+        budget, foldable = 0.0 if view.must_shrink else float(self.answers), []
         for span in reversed(rounds):
             size = sum(view.sizes[span.start : span.stop])
             if size <= budget and _tells_findings(view.items[span[-1]]):
@@ -101,11 +101,9 @@ class Compact(Stage):
             if digest.is_digest(view.items[i])
         ]
         spans = sorted([*old, *zip(rounds, sizes, strict=True)], key=lambda pair: pair[0].start)
-        if not spans or (
-            sum(size for _, size in spans) <= self.digests and not view.window_is_full
-        ):
+        if not spans or (sum(size for _, size in spans) <= self.digests and not view.must_shrink):
             return
-        spare = 0 if view.window_is_full else self.digests / 2
+        spare = 0 if view.must_shrink else self.digests / 2
         while len(spans) > 1 and (spare := spare - spans[-1][1]) > 0:
             spans.pop()
         gone = [span for span, _ in spans]

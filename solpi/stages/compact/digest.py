@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from solpi import Call, Digest, Image, Item, Notice, Part, Reply, Result
-from solpi.toolkit.shell import files_printed, simple_commands
+from solpi.toolkit.shell import files_printed, only_prints
 from solpi.toolkit.text import strings, text_of
 
 Archive = Callable[[str | Image], str]
@@ -100,7 +100,8 @@ def _long(text: str, archive: Archive) -> str:
 
 
 def _call_steps(call: Call, result: Result, archive: Archive) -> Iterator[Step]:
-    read = call.paths if call.role == "read" else _only_prints(call.command or "")
+    printed = files_printed(call.command) if call.command and only_prints(call.command) else ()
+    read = call.paths if call.role == "read" else printed
     plain = len(result.parts) == 1 and not (result.failed or result.parts[0].image)
     # Reads and searches get no handle: the whole span has one, and the files are fresher anyway.
     if plain and read:
@@ -117,12 +118,6 @@ def _call_steps(call: Call, result: Result, archive: Archive) -> Iterator[Step]:
     yield from (Step("progress", part.gist) for part in result.parts if part.gist)
     if call.role == "plan" and call.args.get("progress"):
         yield Step("progress", msgspec.json.encode(call.args["progress"]).decode())
-
-
-def _only_prints(command: str) -> tuple[str, ...]:
-    """The files of a command that does nothing but print them, perhaps through filters."""
-    files = files_printed(command)
-    return files if files and all(each.piped for each in simple_commands(command)[1:]) else ()
 
 
 def _subject(call: Call) -> str:

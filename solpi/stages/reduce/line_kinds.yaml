@@ -51,7 +51,7 @@ lines:
   - diagnostic:
       - '^\s*[\w./\\@~+-]*\w\.[A-Za-z]\w*(:\d+(:\d+)?:?|\(\d+(, ?\d+)?\) ?:) +\S'
   - command:
-      - '^\s*(\$ |##\[group\]Run |Running command|\[Pipeline\] \{ |#\d+ \[.*\] RUN )'
+      - '^\s*(\$ |##\[group\]Run |PipelineAccess command|\[Pipeline\] \{ |#\d+ \[.*\] RUN )'
   - evidence:
       - '(?i)^\W*(expected|received|actual|got|want(ed)?|left|right|but|which is|symbol|location|reason|message)\b'
       - '^\s*>\s+\S|^E\s+\S|^\s*[-+] +\S'

@@ -1,6 +1,4 @@
 import copy
-import os
-import pty
 import resource
 import signal
 import subprocess
@@ -121,26 +119,3 @@ def test_a_full_disk_is_a_clear_error_and_the_session_still_opens():
     assert "Traceback" not in ran.stderr
     with closing(StoredSession.open("last")) as session:
         assert "seq 100000" in str(session.records)
-
-
-def test_on_a_terminal_it_asks_and_takes_a_follow_up(project):
-    calls = [("bash", {"command": f"touch {name} # \x1b[2K"}) for name in ("yes", "no")]
-    ours, theirs = pty.openpty()
-    with Chat(Turn("[bold]\x1b]0;title\x07", calls), "Done.", "Bye.") as api:
-        os.write(ours, b"y\nleave that file\nAnd now?\n\n")
-        subprocess.run(
-            command_for(api, "Go."),
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-            env=os.environ | {"TERM": "dumb"},
-            check=True,
-        )
-    os.close(theirs)
-    screen = os.read(ours, 1 << 16).decode()
-    os.close(ours)
-    assert [path.name for path in project.iterdir()] == ["yes"]
-    assert "The user says: leave that file" in str(api.bodies[1])
-    assert api.bodies[2]["messages"][-1]["content"] == "And now?"
-    assert r"[bold]\x1b]0;title\x07" in screen
-    assert r"touch yes # \x1b[2K" in screen

@@ -1,3 +1,7 @@
+import os
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, strategies as st
 
@@ -125,3 +129,99 @@ def test_a_guarded_file_is_guarded_by_any_name_and_its_mask_cannot_be_saved(proj
     assert "ghp_" not in str(model.results)
     assert "not allowed to change settings" in model.results[-1]
     assert secret.read_text().startswith("ghp_")
+
+
+@pytest.mark.parametrize(
+    "data", ["café\nend=1\n".encode("latin-1"), "表示\nend=1\n".encode("shift-jis")]
+)
+@pytest.mark.parametrize(
+    "change",
+    [call("write", path="f", content="caf\ufffd\nend=2\n"), edit("f", "end=1", "漬物\nend=1")],
+)
+def test_a_file_in_another_encoding_is_never_destroyed_or_mixed(project, write, data, change):
+    path = write("f", data)
+    assert ("not UTF-8" in results(project, change)[0], path.read_bytes()) == (True, data)
+
+
+def test_an_edit_cannot_start_inside_a_two_byte_character(project, write):
+    path = write("f", data := "表".encode("shift-jis"))
+    assert (
+        "inside a character" in results(project, edit("f", "\\", "/"))[0],
+        path.read_bytes(),
+    ) == (True, data)
+
+
+def test_write_keeps_a_files_line_endings_and_byte_order_mark(project, write):
+    path = write("f", b"\xef\xbb\xbfa\r\n")
+    results(project, call("write", path="f", content="b\nc\n"))
+    assert path.read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
+
+
+@pytest.mark.parametrize(
+    "change", [edit("f", "old text", "new"), call("write", path="f", content="new")]
+)
+@pytest.mark.parametrize(
+    ("mark", "read"),
+    [
+        (lambda: os.link("f", "twin"), lambda: Path("twin").read_text() == "new"),
+        (lambda: os.chown("f", 1234, 1234), lambda: Path("f").stat().st_uid == 1234),
+        (lambda: os.setxattr("f", "user.a", b"b"), lambda: os.getxattr("f", "user.a") == b"b"),
+    ],
+    ids=["hard link", "owner", "attribute"],
+)
+def test_what_else_belongs_to_a_file_is_kept(project, write, change, mark, read):
+    path = write("f", "old text")
+    try:
+        mark()
+    except OSError:
+        pytest.skip("this user or file system cannot set it")
+    results(project, change)
+    assert (path.read_text(), read()) == ("new", True)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"path": "f", "edits": '[{"old": "a", "new": "b"}]', "then_run": "touch ran"},
+        {"path": "f", "edits": {"old": "a", "new": "b"}, "then_run": '{"command": "touch ran"}'},
+        {"file_path": "f", "old_string": "a", "new_string": "b", "then_run": "touch ran"},
+        {
+            "path": "f",
+            "edits": [{"oldText": "a", "newText": "b"}],
+            "then_run": {"command": "touch ran", "timeout": "9"},
+        },
+    ],
+)
+def test_calls_are_taken_as_models_send_them(project, write, args):
+    path = write("f", "a")
+    ScriptedModel(call("edit", **args), "Done.").run("default", project)
+    assert (path.read_text(), (project / "ran").exists()) == ("b", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("it\u2019s 3 days", "U+2019 right single"),
+        ("it's 3\u00a0days", "no-break space"),
+        ("it's\t3 days", "spacing"),
+    ],
+)
+def test_a_near_match_is_named(project, write, text, named):
+    write("f", f"Notes\nSo {text}.\n")
+    [error] = results(project, edit("f", "it's 3 days", "x"))
+    assert ("line 2" in error, named in error) == (True, True)
+
+
+def test_a_screenshot_is_found_by_the_name_that_a_model_types(project, write):
+    write("Shot at 9.41\u202fPM.png", flat().data)
+    assert results(project, call("read", path="Shot at 9.41 PM.png"))[0].endswith("40x30")
+
+
+@pytest.mark.parametrize(
+    ("names", "read"), [(["CLAUDE"], "CLAUDE"), (["CLAUDE", "AGENTS"], "AGENTS")]
+)
+def test_claude_md_is_read_where_there_is_no_agents_md(project, write, names, read):
+    for name in names:
+        write(f"{name}.md", f"rules of {name}")
+    (model := ScriptedModel("Done.")).run("none", project)
+    assert re.findall(r"rules of (\w+)", model.requests[0].system) == [read]

@@ -54,7 +54,7 @@ class Scene:
             found = (
                 renderer_for(path, watch.command, watch.timeout) if watch else renderer_for(path)
             )
-            if found.runs_code and not watch:
+            if found.runs_code:
                 self._ctx.files.runnable(self.name)
             self._renderer = found
         return self._renderer

@@ -1,0 +1,25 @@
+"""Render a model's Markdown as it streams in, a finished block at a time."""
+
+from markdown_it import MarkdownIt
+from rich.markdown import Markdown
+
+from solpi.cli.output import inert
+
+# Text stays text: a tag is not dropped, and an entity cannot turn into a control character.
+_PARSER = (
+    MarkdownIt().enable(["strikethrough", "table"]).disable(["html_block", "html_inline", "entity"])
+)
+
+
+def rendered(text: str) -> Markdown:
+    markdown = Markdown("", hyperlinks=False)  # Or a link could hide where it leads.
+    markdown.parsed = _PARSER.parse(inert(text))
+    return markdown
+
+
+def finished_part(text: str) -> int:
+    """The length of the blocks that more text can no longer change."""
+    lines = text.split("\n")
+    tokens = _PARSER.parse("\n".join(lines[:-1]))
+    starts = [token.map[0] for token in tokens if token.level == 0 and token.map]
+    return sum(len(line) + 1 for line in lines[: starts[-1]]) if starts else 0
