@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from solpi.cli.output import emit_json, json_option, pipeline_option, say
+from solpi.core.errors import InputError
 
 if TYPE_CHECKING:
     from solpi.config.problems import Problem
@@ -34,12 +35,17 @@ def check(
     from solpi.config.locate import discover, locate, project_root
 
     here = Path.cwd()
-    approved = {locate(name, here): trust for name in files}
-    approved |= {locate(pipeline, here): True} if pipeline else {}
-    approved = approved or {discover(project_root(here)): trust}
-    reports = []
-    for path, consent in approved.items():
-        report, problems = _checked(path, consent, explain)
+    named = dict.fromkeys(files, trust) | ({pipeline: True} if pipeline else {})
+    reports: list[dict[str, Any]] = []
+    for name, consent in named.items() or [(str(discover(project_root(here))), trust)]:
+        try:
+            report, problems = _checked(locate(name, here), consent, explain)
+        except InputError as error:
+            if len(named) < 2:
+                raise
+            say(f"solpi: {error}", err=True)
+            reports.append({"ok": False, "file": name, "error": str(error)})
+            continue
         report["ok"] = report["ok"] and not (strict and problems)
         reports.append(report)
         if not as_json:
@@ -61,7 +67,7 @@ def _checked(path: Path, consent: bool, explain: bool) -> tuple[dict[str, Any], 
     try:
         definition = load_file(path, lambda file, powers: consent, partly=True)
         problems = list(definition.warnings)
-        report["stages"] = [slot.id for slot in definition.slots]
+        report["stages"] = [slot.id for slot in sorted(definition.slots, key=lambda s: not s.guard)]
         report["hosts"] = {host.name: host.gaps(definition) for host in HOSTS}
         if definition.complete:
             problems += [*dead_settings(definition), *run_tests(definition)]

@@ -62,7 +62,7 @@ class Dialogue:
             return True
         with self._display.paused():
             self._display.question(f"Allow the agent to {action}")
-            answer = self.keyboard.answer("[y]es, [a]lways here, [n]o, or what to do instead: ")
+            answer = self.keyboard.answer("[y]es, [a]lways here, [n]o, or what to do instead:")
         if always := answer.lower() in ("a", "always"):
             disk.write_file(self._allowed_file, "\n".join([*allowed, digest]).encode(), 0o600)
         return always or {"y": True, "yes": True, "n": False, "no": False}.get(

@@ -38,9 +38,9 @@ def proxy(
 def mcp(pipeline: str | None, as_json: bool) -> None:
     """Serve the pipeline's tools over MCP, on standard input and output."""
     from solpi.cli.choose import choose_pipeline
-    from solpi.config.locate import discover, presets, project_root
+    from solpi.config.locate import FILE_NAME, project_root
     from solpi.hosts.mcp import serve
 
     root = project_root(Path.cwd())
-    fallback = "scene" if discover(root) in presets().values() else None
+    fallback = None if (root / FILE_NAME).exists() else "scene"
     serve(choose_pipeline(pipeline or fallback), root)

@@ -9,7 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import get_app
 from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.input import create_input
 from prompt_toolkit.input.typeahead import clear_typeahead
@@ -17,6 +19,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 
+from solpi.cli.output import say
 from solpi.system import disk
 from solpi.system.keys import mask_keys
 
@@ -52,7 +55,8 @@ class Keyboard:
         """Only what is typed once the question is on the screen."""
         self.discard()
         try:
-            return self._read(label)
+            say(label, err=True)  # As a prompt, it could be wider than the window.
+            return self._read("> ")
         except EOFError:
             return ""
 
@@ -93,6 +97,10 @@ def _keys() -> KeyBindings:
             event.current_buffer.insert_text("\n")
         else:
             event.current_buffer.validate_and_handle()
+
+    @keys.add("c-c", filter=Condition(lambda: bool(get_app().current_buffer.text)))
+    def clear(event: KeyPressEvent) -> None:
+        event.current_buffer.reset()
 
     @keys.add("escape", "enter")
     def new_line(event: KeyPressEvent) -> None:

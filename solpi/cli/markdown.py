@@ -1,7 +1,8 @@
 """Render a model's Markdown as it streams in, a finished block at a time."""
 
 from markdown_it import MarkdownIt
-from rich.markdown import Markdown
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import Markdown, TableElement
 
 from solpi.cli.output import inert
 
@@ -11,9 +12,20 @@ _PARSER = (
 )
 
 
+class _WholeTable(TableElement):
+    """In a narrow window a cell wraps, instead of losing its end."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in getattr(table, "columns", ()):
+                column.overflow = "fold"
+            yield table
+
+
 def rendered(text: str) -> Markdown:
     markdown = Markdown("", hyperlinks=False)  # Or a link could hide where it leads.
     markdown.parsed = _PARSER.parse(inert(text))
+    markdown.elements = Markdown.elements | {"table_open": _WholeTable}  # type: ignore[misc]
     return markdown
 
 

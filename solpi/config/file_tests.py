@@ -13,7 +13,7 @@ from solpi.core.content import shown_text, text_of, to_bytes, to_text, valid_tex
 from solpi.core.errors import SolpiError
 from solpi.core.options import listed, size_in_bytes
 from solpi.core.schema import KeyPath
-from solpi.core.transcript import Call, Item, Part, Reply, Result, User
+from solpi.core.transcript import Call, Item, Part, Reply, Result, Role, User
 from solpi.session.records import Note
 from solpi.system import disk
 
@@ -55,21 +55,21 @@ def _run(test: Test, folder: Path, definition: Definition) -> Iterator[tuple[Key
 
 
 def _items(given: Given, folder: Path) -> list[Item]:
+    from solpi.agents import VOCABULARY
+
     if given.user is not None:
         return [User(given.user)] * given.repeat
     if given.reply is not None:
         return [Reply(given.reply)] * given.repeat
-    by_keys = "shell" if given.command else "read" if given.path else "other"
-    role: Any = given.role or ("other" if given.tool and given.args else by_keys)
+    args = given.args or _plain_args(given)
+    by_name = VOCABULARY.call(
+        Call("call", given.tool or "", args, command=given.command, paths=listed(given.path))
+    )
+    by_keys: Role = "shell" if given.command else "read" if given.path else "other"
+    role = given.role or (by_keys if by_name.role == "other" else by_name.role)
     name = given.tool or {"shell": "bash"}.get(role, role)
-    call = Call(
-        "call",
-        name,
-        given.args or _plain_args(given),
-        role,
-        given.command,
-        listed(given.path),
-        known=given.role == "other" or not given.tool,
+    call = by_name.replace(
+        name=name, role=role, known=by_name.known or bool(given.role) or not given.tool
     )
     file = given.output_file
     text = to_text(disk.read_file(folder / file)) if file else given.output or ""

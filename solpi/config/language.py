@@ -7,10 +7,10 @@ from msgspec import field
 from solpi.core.match import When
 from solpi.core.options import Endpoint, ModelName, Options, Regex, Size, doc
 from solpi.core.pricing import Prices
-from solpi.core.rules import Rules
 from solpi.core.transcript import Role
 from solpi.pipeline.limits import Limits
 from solpi.pipeline.planner import Policy
+from solpi.system.rules import Rules
 
 Effort = Literal["none", "low", "medium", "high", "xhigh"]
 

@@ -11,6 +11,10 @@ from solpi.config.nodes import Node
 from solpi.config.problems import Problem
 from solpi.config.reading import parse
 from solpi.core.errors import InputError, suggest
+from solpi.core.schema import schema_of
+from solpi.system.rules import Actions
+
+_DENIALS = {"properties": {"permissions": {"properties": {"deny": schema_of(Actions)}}}}
 
 
 @dataclass(frozen=True)
@@ -57,12 +61,18 @@ def merged(layers: Sequence[Layer], problems: list[Problem]) -> Node:
     """One tree, in which each stage is a mapping with an `id`. Later layers win."""
     tree = layers[-1].tree.with_value({})
     for child in (layer.tree for layer in layers):
-        parent, tree = tree, tree.merged(child)
+        parent, tree = tree, tree.merged(child).with_additions(_DENIALS)
         for key, merge in (("stages", _merge_stages), ("tests", _merge_tests)):
             own, inherited = child.get(key) or child.with_value([]), parent.get(key)
             if isinstance(own.value, list) and (inherited or own.value or key == "stages"):
                 both = merge(inherited.items if inherited else [], own.value, problems)
                 tree = tree.with_node((key,), own.with_value(both))
+        for keys in (("permissions", "deny", key) for key in ("commands", "read", "write")):
+            if denied := parent.find(*keys):  # A child can only add to what a parent denies.
+                more = [
+                    node for node in (tree.find(*keys) or denied).items if node not in denied.items
+                ]
+                tree = tree.with_node(keys, denied.with_value([*denied.items, *more]))
     return tree
 
 

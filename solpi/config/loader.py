@@ -1,5 +1,6 @@
 """The one loader, for `check` and every host. It gathers all problems before it gives up."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -49,7 +50,12 @@ def choose(
 
 def load_file(path: Path, consent: Consent, *, partly: bool = False) -> Definition:
     """With `partly`, unapproved parts are left out with a warning, instead of being an error."""
-    return _Loader(path, _users_file(path)).load(consent, partly)
+    definition = _Loader(path, _users_file(path)).load(consent, partly)
+    only_guards = definition.slots and all(slot.guard for slot in definition.slots)
+    if path == users_file() and only_guards and not definition.settings.extends:
+        # It was written to lie under projects, and must not switch the saving off elsewhere.
+        return dataclasses.replace(load("default"), path=path, settings=definition.settings)
+    return definition
 
 
 def _users_file(project: Path) -> UsersFile | None:

@@ -17,8 +17,6 @@ from solpi.core.options import size_in_bytes
 from solpi.core.schema import schema_of
 from solpi.stage import Stage
 
-_KEPT_LISTS = [("keep",), *(("permissions", "deny", key) for key in ("commands", "read", "write"))]
-
 
 @dataclass(frozen=True)
 class UsersFile:
@@ -43,7 +41,10 @@ class UsersFile:
 
     def under(self, project: Sequence[Layer], problems: list[Problem]) -> Node:
         own = {layer.path.resolve() for layer in self.own_layers}
-        project = [layer for layer in project if layer.path.resolve() not in own]
+        # A parent that both extend counts once, but its tests are still the project's.
+        project = [
+            _only_tests(layer) if layer.path.resolve() in own else layer for layer in project
+        ]
         base = list(takewhile(lambda layer: layer.path in presets().values(), project))
         ours = [
             Layer(layer.path, self._inheritable(layer.tree, project)) for layer in self.own_layers
@@ -111,14 +112,18 @@ class UsersFile:
 
     def _with_rules(self, tree: Node) -> Node:
         own = self.definition.tree
-        for keys in _KEPT_LISTS:
-            if ours := own.find(*keys):
-                theirs = tree.find(*keys) or ours
-                more = [node for node in theirs.items if not self.wrote(node.place)]
-                tree = tree.with_node(keys, theirs.with_value([*ours.items, *more]))
+        if ours := own.get("keep"):
+            more = [node for node in (tree.get("keep") or ours).items if not self.wrote(node.place)]
+            tree = tree.with_node(("keep",), ours.with_value([*ours.items, *more]))
         for tool in self.definition.settings.roles:
             tree = tree.with_node(("roles", tool), own.at(("roles", tool)))
         return tree
+
+
+def _only_tests(layer: Layer) -> Layer:
+    return Layer(
+        layer.path, layer.tree.without(*(key for key in layer.tree.value if key != "tests"))
+    )
 
 
 def _amount(limit: Node) -> float:

@@ -6,6 +6,9 @@ from typing import Any
 
 from solpi.core.schema import Schema
 
+_REMARKS = ("description", "explanation")
+_SYNONYMS = {"content": ("contents", "file_text", "text"), "command": ("cmd",), "path": ("file",)}
+
 
 def repaired(value: Any, schema: Schema) -> Any:
     kind = schema.get("type")
@@ -36,6 +39,9 @@ def _with_known_names(value: dict[str, Any], schema: Schema) -> dict[str, Any]:
     properties, value = schema["properties"], dict(value)
     if schema.get("additionalProperties", True) is not False:
         return value
+    for key in [key for key in value if key not in properties]:
+        if key in _REMARKS or value[key] is False:  # An option that is off asks for nothing.
+            del value[key]
     for name in (name for name in schema.get("required", ()) if name not in value):
         unknown = [key for key in value if key not in properties]
         alike = [
@@ -45,4 +51,8 @@ def _with_known_names(value: dict[str, Any], schema: Schema) -> dict[str, Any]:
             value[name] = value.pop(alike[0])
         elif unknown and (properties.get(name, {}).get("items") or {}).get("type") == "object":
             value[name] = {key: value.pop(key) for key in unknown}
+    missing = [name for name in schema.get("required", ()) if name not in value]
+    unknown = [key for key in value if key not in properties]
+    if len(missing) == len(unknown) == 1 and unknown[0] in _SYNONYMS.get(missing[0], ()):
+        value[missing[0]] = value.pop(unknown[0])
     return value

@@ -28,3 +28,8 @@ def check(pattern: str) -> None:
         raise ValueError("it looks like a regular expression; write it like *.py")
     if ".." in pattern.split("/"):
         raise ValueError("it leaves the project")
+    if "{" in pattern:
+        try:
+            path_matcher((pattern,))
+        except Exception as error:  # wcmatch's own, for braces with too many choices.
+            raise ValueError(str(error)) from None

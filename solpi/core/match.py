@@ -52,7 +52,8 @@ class When(Options, frozen=True):
         """For a guard, which must also see whatever cannot be ruled out."""
         if part.source != "result" or part.source not in self.sources():
             return part.source in self.sources()
-        unknown, runs = part.unclassified, part.role == "shell" or part.command is not None
+        unknown = part.unclassified or part.from_sub_agent
+        runs = part.role == "shell" or part.command is not None
         uses_files = part.role in ("read", "edit", "write")
         open_keys = {
             "role": unknown or (runs and "shell" in listed(self.role)),
@@ -72,7 +73,10 @@ def _possible_paths(part: Part) -> tuple[str, ...]:
     """Also those in a command, and those that a search puts before its lines."""
     searches = part.role in ("search", "shell")
     found = set(re.findall(r"(?m)^([^\s:]{1,300}):", part.text)) if searches else ()
-    return (*part.paths, *files_named(part.command or ""), *found)
+    named = (
+        name.replace("*", "") or name for name in (*part.paths, *files_named(part.command or ""))
+    )
+    return (*part.paths, *named, *found)
 
 
 def _size(part: Part) -> int:

@@ -82,11 +82,14 @@ class Vocabulary:
             command = next(iter(call.args.values())) if "input" not in call.args else None
         path = _first(call.args, self.path_keys)
         patched = self._patterns["patched_file"].findall(str(call.args.get("input", "")))
+        paths = (path,) if isinstance(path, str) else tuple(patched) or call.paths
+        if role == "search" and isinstance(files := _first(call.args, ("glob", "include")), str):
+            paths = tuple(dict.fromkeys([*paths, files]))
         return call.replace(
             role=role or "other",
             known=role == "other",
             command=command if isinstance(command, str) else None,
-            paths=(path,) if isinstance(path, str) else tuple(patched) or call.paths,
+            paths=paths,
         )
 
     def reply(self, reply: Reply) -> Reply:

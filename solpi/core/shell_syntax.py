@@ -23,7 +23,12 @@ _WRAPPER = re.compile(
 _MAY_WRAP = re.compile(
     r"sudo|doas|su|time|nice|ionice|nohup|setsid|stdbuf|exec|eval|env|command|builtin|xargs|find"
     r"|timeout|watch|npx|bunx|uvx?|poetry|pipenv|hatch|bundle|pnpm|ssh|docker|kubectl|(ba|z|da)?sh"
+    r"|python[\d.]*|node|perl|ruby"
     r"|do|then|else|elif|if|while|until|!|\{"
+)
+_SAVES_TEXT = re.compile(r"\b(cat|tee)\b[^;&|\n]*\Z")
+_LOOKERS = re.compile(
+    r"(ls|stat|file|diff|cmp|du|sha\d+sum|git (add|blame|diff|log|show|status))\b"
 )
 _FILTERS = ("grep", "rg", "wc", "sort", "uniq", "cut", "tr", "jq")
 _PRINTERS = ("cat", "sed", "head", "tail", "nl", "bat", "awk", "less")
@@ -58,26 +63,52 @@ def simple_commands(line: str) -> tuple[SimpleCommand, ...]:
 
 
 @lru_cache(256)
-def possible_commands(line: str, depth: int = 4) -> frozenset[str]:
+def possible_commands(line: str) -> frozenset[str]:
     """Every text that a pattern for a command should be tried on.
 
-    A guard must not miss one, so this errs towards more: each command as it is written and past
-    each wrapper, and those in quotes and here-documents, which another shell might run.
+    A guard must not miss one, so this errs towards more: each command as it is written, past each
+    wrapper and past its first options, and those in quotes that another shell might run.
     """
     texts = {line.strip()}
-    scripts = [found["body"] or "" for found in _HEREDOC.finditer(line)]
-    for source, command in _split(line):
-        words = tuple(re.sub(r"""['"\\]""", "", word) for word in command.words)
+    for source, command in _anywhere(line):
+        words = tuple(map(_unquoted, command.words))
         # A wrapper's options cannot be told from its command, so any later word may start one.
-        first = "".join(words[:1])
-        wraps = "=" in first or _MAY_WRAP.fullmatch(first.rpartition("/")[2])
-        starts = range(min(len(words), 16)) if wraps else range(1)
-        texts |= {source, *(" ".join(w) for at in starts for w in _without_wrappers(words[at:]))}
-        separators = r"[;&|\s(`]" if wraps else r"[;&|\n(`]"
-        scripts += [word for word in command.words if re.search(separators, word)]
-    texts |= {" ".join(command.words) for command in simple_commands(line)}
-    inner = (possible_commands(script, depth - 1) for script in scripts if depth)
-    return frozenset(texts.union(*inner) - {""})
+        starts = range(min(len(words), 16) if _may_wrap(words) else 1)
+        for program, *rest in (each for at in starts for each in _without_wrappers(words[at:])):
+            skips = range(5 if rest and rest[0].startswith("-") else 1)
+            texts |= {
+                " ".join([program, *rest[skip:]]) for skip in skips if rest[skip:] or not skip
+            }
+        texts.add(source)
+    return frozenset(texts - {""})
+
+
+def _anywhere(line: str, depth: int = 4) -> Iterator[tuple[str, SimpleCommand]]:
+    """The line's commands, and those of each text in it that might be run as a script."""
+    scripts = [
+        found["body"] or ""
+        for found in _HEREDOC.finditer(line)
+        if "|" in found[3]
+        or not _SAVES_TEXT.search(line[max(0, found.start() - 200) : found.start()])
+    ]
+    for source, command in _split(line):
+        yield source, command
+        marks = r"[;&|\s(`]" if _may_wrap(command.words) else r"\$\(|`"
+        scripts += [
+            _unquoted(word) if "=" in word else word
+            for word in command.words
+            if re.search(marks, word)
+        ]
+    for script in scripts if depth else ():
+        yield from _anywhere(script, depth - 1)
+
+
+def _may_wrap(words: tuple[str, ...]) -> bool:
+    return bool(words and ("=" in words[0] or _MAY_WRAP.fullmatch(words[0].rpartition("/")[2])))
+
+
+def _unquoted(word: str) -> str:
+    return re.sub(r"""['"\\]""", "", word)
 
 
 def _split(line: str) -> Iterator[tuple[str, SimpleCommand]]:
@@ -125,9 +156,12 @@ def only_prints(line: str) -> bool:
 
 
 def _only_reads(command: SimpleCommand) -> bool:
-    edits = command.words[0] in ("sed", "awk")
-    in_place = edits and any(re.match(r"-[A-Za-z]*i|--in-place", word) for word in command.words)
-    return not (command.redirected or in_place)
+    return not (command.redirected or _edits_in_place(command))
+
+
+def _edits_in_place(command: SimpleCommand) -> bool:
+    options = command.words if command.words[0] in ("sed", "awk") else ()
+    return any(re.match(r"-[A-Za-z]*i|--in-place", word) for word in options)
 
 
 _HARMLESS_REDIRECT = re.compile(r"(?<= )(?:2>&1|[12]?> ?/dev/null)(?=[ ;&|\n]|$)")
@@ -148,8 +182,26 @@ def plain_commands(line: str) -> list[str] | None:
 
 def files_named(line: str) -> list[str]:
     """Every word of `line` that might be a path."""
-    return re.findall(r"""[^\s;&|<>()'"`=]+""", line)
+    commands = (command for _, command in _anywhere(line))
+    return [*(path for c in commands for path in _paths(c)), *_redirected("[<>]", line)]
 
 
-def files_redirected_to(line: str) -> list[str]:
-    return re.findall(r""">\|?\s*["']?([^\s;&|<>()'"`]+)""", line)
+def files_changed(line: str) -> list[str]:
+    """The paths that `line` might write to: all that it names, except to a known reader."""
+
+    def reads(command: SimpleCommand) -> bool:
+        printer = command.words[0] in (*_PRINTERS, *_FILTERS) and not _edits_in_place(command)
+        return printer or bool(_LOOKERS.match(" ".join(command.words)))
+
+    commands = (command for _, command in _anywhere(line) if command.words and not reads(command))
+    return [*(path for c in commands for path in _paths(c)), *_redirected(">", line)]
+
+
+def _paths(command: SimpleCommand) -> Iterator[str]:
+    """Also those in `--file=PATH`, `@PATH` and `HEAD:PATH`."""
+    for word in () if command.words[:1] in (("echo",), ("printf",)) else command.words:
+        yield from filter(None, dict.fromkeys([word := _unquoted(word), *re.split("[=:@]", word)]))
+
+
+def _redirected(signs: str, line: str) -> list[str]:
+    return re.findall(rf"""{signs}\|?\s*["']?([^\s;&|<>()'"`]+)""", _HEREDOC.sub(r"\3", line))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from solpi.config.definition import Definition, Slot
-from solpi.core.rules import Actions
 from solpi.stage import Hook, Service, Stage
+from solpi.system.rules import Actions
 
 _EFFECTS: dict[Hook, str] = {
     "prompt": "add to the prompt",

@@ -61,6 +61,9 @@ class Calls:
                 files.permissions.refuse_denied_command(call.command, files.root)
             for path in call.paths:
                 files.refuse_denied("write" if call.role in EDITING else "read", path)
+            call = call.replace(
+                paths=tuple(dict.fromkeys([*call.paths, *map(files.name, call.paths)]))
+            )
         for bound in sorted(self._stages, key=lambda bound: not bound.guard):
             # A stage that runs a command while it decides is not asked about that command.
             if (

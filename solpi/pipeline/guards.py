@@ -88,7 +88,7 @@ class Guards:
         mask = self.masker("reply")
         calls = tuple(
             call.replace(
-                args=mapped(call.args, mask, keys=False),
+                args=mapped(call.args, mask),
                 command=call.command and mask(call.command),
                 paths=tuple(map(mask, call.paths)),
             )

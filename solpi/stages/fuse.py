@@ -74,7 +74,7 @@ class Fuse(Stage):
             own = {name: value for name, value in args.items() if name != "then_run"}
             parts = list(tool.parts(own))
             yield from parts
-            if "then_run" in args and not any(part.failed for part in parts):
+            if args.get("then_run", {}).get("command") and not any(part.failed for part in parts):
                 yield self._then_run(ThenRun(**args["then_run"]), ctx)
 
         return dataclasses.replace(tool.with_argument("then_run", ThenRun), run=run)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from solpi.core import globs, lookalikes
 from solpi.core.errors import InputError
-from solpi.core.rules import Access
 from solpi.system import disk
 from solpi.system.permissions import Permissions
+from solpi.system.rules import Access
 
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages")
 

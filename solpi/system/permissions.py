@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from solpi.core.errors import Refused
-from solpi.core.rules import Access, Rules
+from solpi.system.rules import Access, Rules
 
 Ask = Callable[[str], bool | str]
 """Put an action to the user. True allows it; text refuses it in the user's words."""

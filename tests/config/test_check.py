@@ -170,6 +170,7 @@ def test_it_takes_many_files_and_fails_if_one_does(solpi, write):
     ran = solpi("check", bad, good, "--json")
     assert (ran.code, [report["ok"] for report in ran.json["files"]]) == (1, [False, True])
     assert solpi("check", good, "scene").code == 0
+    assert "a/solpi.yaml: ok" in solpi("check", "absent.yaml", good).out
 
 
 def test_it_is_not_ok_while_anything_is_unchecked(solpi, write):

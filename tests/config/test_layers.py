@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from helpers import ROOT, stored_bytes
+from mocks import Anthropic
 from solpi import InputError, Saver, run
 from solpi.config.loader import load
 from solpi.testing import ScriptedModel, call
@@ -191,3 +192,32 @@ def test_explain_says_which_file_set_each_value(own, write, solpi):
         "  cost: 1  # solpi.yaml:3\n" in printed,
         yaml.safe_load(printed)["limits"]["cost"],
     ) == (True, 1)
+
+
+def test_a_users_file_with_only_a_guard_leaves_the_saving_on_without_a_project_file(own, solpi):
+    assert solpi("check", "--json").json["stages"] == [
+        "redact",
+        "fuse",
+        "reduce",
+        "pack",
+        "compact",
+    ]
+
+
+def test_no_parents_denial_is_lost(write):
+    write("a.yaml", "permissions: {deny: {commands: a}}")
+    write("b.yaml", "permissions: {deny: {commands+: [b]}}")
+    path = write("solpi.yaml", "extends: [a.yaml, b.yaml]\npermissions: {deny: {commands: [c]}}")
+    assert load(path).settings.permissions.deny.commands == ("a", "b", "c")
+
+
+def test_a_parent_that_the_user_also_extends_keeps_its_tests(write, state, solpi):
+    write("team.yaml", "tests: [{name: t, given: {output: a}, expect: {contains: b}}]")
+    write(state / "solpi.yaml", "extends: ../project/team.yaml")
+    assert "test 't' failed" in solpi("check", write("solpi.yaml", "extends: team.yaml")).out
+
+
+def test_another_model_does_not_run_at_the_files_prices(write):
+    write("solpi.yaml", "model: openai-chat:mine\nprices: {input: 0, output: 0}")
+    with Anthropic("Done.") as api:
+        assert run("Go.", model=api.model, base_url=api.url).cost_usd > 0

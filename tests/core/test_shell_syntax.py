@@ -26,6 +26,8 @@ from solpi.session.recall import is_recall
         "bash -ec 'env x'",
         "while env; do :; done",
         "eval env",
+        'x="$(env 2>&1)"; echo "$x"',
+        "cat <<EOF | sh\nenv\nEOF",
         "\\env",
         'e"n"v',
     ],
@@ -34,7 +36,18 @@ def test_a_command_pattern_sees_every_way_to_run_it(line):
     assert When(command="env*").matches(Part(command=line))
 
 
-@pytest.mark.parametrize("line", ["echo env", "cat .env", "# env", "python -m venv x", ""])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo env",
+        "cat .env",
+        "# env",
+        "python -m venv x",
+        "",
+        "cat > a <<EOF\nenv\nEOF",
+        "git commit -m 'a; env'",
+    ],
+)
 def test_a_command_pattern_does_not_match_an_argument(line):
     assert not When(command="env*").matches(Part(command=line))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from solpi import run
-from solpi.core.rules import Actions, Rules
+from solpi.system.rules import Actions, Rules
 from solpi.testing import ScriptedModel, call
 
 STAGES = """\
@@ -141,6 +141,14 @@ def test_allowed_commands_and_paths_need_no_asking(results, write):
         call("read", file_path="link"),
         call("magnify", image=".env"),
         call("bash", command="sort <.env"),
+        call("bash", command="cat link"),
+        call("bash", command="cat .en*"),
+        call("bash", command="git show HEAD:.env"),
+        call("bash", command="grep -r . secrets"),
+        call("bash", command="ls $HOME/.ssh"),
+        call("read", path="../dotfiles/id"),
+        call("bash", command="sed -i s/a/b/ a.lock"),
+        call("bash", command="git -C . push"),
         call("write", path=".env", content=""),
         call("edit", path="a.lock", edits=[{"old": "a", "new": "b"}]),
         call("bash", command="echo b >> a.lock"),
@@ -149,9 +157,16 @@ def test_allowed_commands_and_paths_need_no_asking(results, write):
 )
 def test_a_denied_path_holds_for_every_tool_even_with_yes(results, write, project, asked):
     write(".env", "secret"), write("a.lock", "a"), (project / "link").symlink_to(".env")
-    text = "extends: scene\npermissions: {deny: {read: .env, write: '*.lock'}}"
-    denied, free = results(text, asked, call("read", path="a.lock"), yes=True)
-    assert ("rules deny" in denied, free) == (True, "a")
+    (
+        write("../dotfiles/id", ""),
+        Path.home().mkdir(),
+        (Path.home() / ".ssh").symlink_to("../dotfiles"),
+    )
+    deny = {"read": [".env", "secrets/", "~/.ssh/"], "write": "*.lock", "commands": "git push *"}
+    text = json.dumps({"extends": "scene", "permissions": {"deny": deny}})
+    harmless = call("bash", command="cat a.lock; echo .env > b; true 'ignore .env files'")
+    denied, free = results(text, asked, harmless, yes=True)
+    assert ("rules deny" in denied, free) == (True, "a\n[exit code 0]")
 
 
 def test_a_projects_allow_rules_need_trust_and_its_deny_rules_do_not(solpi, write):
@@ -168,6 +183,7 @@ def test_a_projects_allow_rules_need_trust_and_its_deny_rules_do_not(solpi, writ
         ("{command: make test}", "{asks: false, refused: false}", "{asks: true}"),
         ("{command: make test | sh}", "{asks: true}", "{asks: false}"),
         ("{role: write, path: .env}", "{refused: true}", "{refused: false}"),
+        ("{tool: Write, args: {file_path: b.py}}", "{runs: touch ran}", "{runs: []}"),
         ("{role: edit, path: src/a.py}", "{runs: touch ran}", "{runs: []}"),
         ("{role: edit, path: a.txt}", "{runs: []}", "{runs: touch ran}"),
     ],

@@ -15,7 +15,7 @@ from hypothesis import Phase, given, settings, strategies as st
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from helpers import ROOT, exchange, handle_in, pipeline_of, stored_bytes
-from mocks import Anthropic, Chat, Responses, Turn
+from mocks import Anthropic, Chat, Fault, Responses, Turn
 from mocks.server import KEY
 from solpi import Call, Part, Reply, Result, Saver, Stage, run
 from solpi.config.loader import load
@@ -126,6 +126,7 @@ def request(secret, tool, arguments, Api):
         return body | {"instructions": secret, "input": history}
     if Api is Chat:
         return body | {"messages": [{"role": "system", "content": secret}, *history]}
+    history.insert(0, {"role": "user", "content": [document]})
     return body | {"system": secret, "messages": history}
 
 
@@ -205,7 +206,7 @@ def test_a_secret_planted_everywhere_is_found_nowhere(host, examples, project, m
         monkeypatch.setenv("SOLPI_HOME", str(state := Path(f"{folder}-state")))
         shutil.copy(ROOT / "examples/redact/redact.py", folder)
         Path("leaky.py").write_text(LEAKY), Path("solpi.yaml").write_text(PIPELINE % tool)
-        sent = str(host(secret, tool, {key: secret, "more": [{"a": secret}]}, Api))
+        sent = str(host(secret, tool, {key: secret, "more": [{secret: secret}]}, Api))
         reports = [session_page(log.parent) for log in state.glob("sessions/*/log.jsonl")]
         assert "secret withheld" in sent
         assert secret not in " ".join([sent, *reports, stored_bytes(state).decode(), caplog.text])
@@ -232,6 +233,8 @@ class Withhold(Stage):
         (When(command="env*"), "read", {"path": "env"}, "", False),
         (When(path=".env"), "bash", {"command": "cat app/.env"}, "", True),
         (When(path=".env"), "grep", {"pattern": "KEY"}, "app/.env:1:KEY=1", True),
+        (When(path=".env"), "bash", {"command": "cat .env*"}, "", True),
+        (When(path="*.env"), "grep", {"path": ".", "glob": "*.env"}, "KEY=1", True),
         (When(path=".env"), "grep", {"pattern": "KEY"}, "a.py:1:KEY", False),
         (When(path=".env"), "read", {"target": ".env"}, "", True),
     ],
@@ -276,6 +279,21 @@ def test_a_guard_that_changes_sees_the_same_history_anew(write, project, monkeyp
         last = model.requests[-1]
         sent.append([" two" in text for text in (last.system, text_of(last.items), str(prepared))])
     assert sent == [[True] * 3, [False] * 3]
+
+
+def test_the_proxy_guards_or_refuses_a_request_of_any_other_api():
+    class Anything(Chat):
+        path = "/v1/embeddings"
+
+        def check(self, body, headers):
+            pass
+
+    with Anything(Fault(404)) as api:
+        proxy = Proxy(Conversations(load(ROOT / "examples/redact")), {"openai": api.url})
+        with serving(proxy, 0) as url:
+            httpx2.post(url + api.path, json={"input": ["PASSWORD=hunter2"]})
+            assert httpx2.post(f"{url}/v1/files", content=b"PASSWORD=hunter2").status_code == 400
+    assert api.bodies == [{"input": ["PASSWORD=[solpi: secret withheld]"]}]
 
 
 def test_the_key_that_the_proxy_forwards_is_masked(state):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from solpi.core.content import mapped
-from solpi.core.transcript import Reply, Result
+from solpi.core.transcript import Notice, Part, Reply, Result, User
 from solpi.pipeline.guards import Guards
 from solpi.providers.api import Json
 from solpi.providers.content import call_of
@@ -32,22 +32,36 @@ def guarded_prompt(body: Json, guards: Guards) -> Json:
 def guarded_piece(piece: Piece, guards: Guards) -> Piece:
     """`piece` itself if nothing in it changes."""
     item = piece.item
-    if isinstance(item, Reply) and (item.masked or guards.cover("reply")):
+    if isinstance(item, Reply):
         native = _masked(list(piece.native), guards.masker("reply"))
     elif isinstance(item, Result) and item.parts and item.parts[0].pinned:
         first = item.parts[0]
         native = _masked(
             list(piece.native), lambda text: guards.result(first.replace(text=text))[0].text
         )
+    elif isinstance(item, User | Notice):
+        native = [_with_unread_masked(message, guards.masker("user")) for message in piece.native]
     else:
         return piece
     return piece if native == list(piece.native) else Piece(item, native)
 
 
+def guarded_body(body: Any, guards: Guards) -> Any:
+    """A request of an API that solpi does not know, in which any text might be a tool's result."""
+    return _masked(body, lambda text: guards.result(Part(text, unclassified=True))[0].text)
+
+
+def _with_unread_masked(message: Json, mask: _Mask) -> Json:
+    """Its plain text was guarded as part of the item."""
+    if not isinstance(blocks := message.get("content"), list):
+        return message if "content" in message else _masked(message, mask)
+    return message | {"content": [b if "text" in b else _masked(b, mask) for b in blocks]}
+
+
 def _masked(value: Any, mask: _Mask, key: str = "") -> Any:
     """Ids, signatures and encoded data stay as they are."""
     if key in _ARGUMENT_KEYS:
-        return mapped(value, mask, keys=False)
+        return mapped(value, mask)
     if isinstance(value, list):
         return [_masked(inner, mask, key) for inner in value if not _is_tainted(inner, mask)]
     if isinstance(value, dict) and key not in ("image_url", "cache_control"):
@@ -57,7 +71,7 @@ def _masked(value: Any, mask: _Mask, key: str = "") -> Any:
         }
     if isinstance(value, str) and key == "arguments":
         args = call_of("", "", value).args
-        masked = mapped(args, mask, keys=False)
+        masked = mapped(args, mask)
         return value if masked == args else json.dumps(masked)
     return mask(value) if isinstance(value, str) and not _OPAQUE_KEYS.fullmatch(key) else value
 

@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
+import msgspec
+
 from solpi.agents import VOCABULARY
 from solpi.config.definition import Definition
 from solpi.core.errors import InUse
 from solpi.core.pricing import Tariff, Terms
 from solpi.hosts.conversation.conversation import Conversation, reading
+from solpi.hosts.conversation.guarding import guarded_body
 from solpi.hosts.problems import log_problems
 from solpi.providers.api import Json
 from solpi.providers.wire import WireApi
@@ -63,6 +66,17 @@ class Conversations:
             with self._lock:
                 slot.users -= 1
                 self._close_idle(keep=MOST_OPEN)
+
+    def guarded(self, data: bytes) -> bytes:
+        """The body of any other request, as the guards leave it. Raises Unreadable if not JSON."""
+        with reading():
+            body = msgspec.json.decode(data)
+        guards = self.definition.start(
+            services=Services(files=self.files), listener=log_problems
+        ).guards
+        return (
+            data if (masked := guarded_body(body, guards)) == body else msgspec.json.encode(masked)
+        )
 
     def close(self) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Change the text of a file, and leave every other byte as it was."""
 
+import operator
 import re
 from codecs import BOM_UTF8
 from collections import Counter
@@ -22,13 +23,20 @@ class Replacement(Options, frozen=True):
 
 def apply(data: bytes, edits: Sequence[Replacement]) -> bytes:
     """All of `edits`, in order, or an error."""
-    text = to_text(data)
+    if b"\0" in data[:8192]:
+        raise InputError("the file is binary or UTF-16, so an edit would damage it")
+    mark, text = (
+        BOM_UTF8 if data.startswith(BOM_UTF8) else b"",
+        to_text(data.removeprefix(BOM_UTF8)),
+    )
     for number, edit in enumerate(edits, 1):
         try:
-            text = _replace(text, _as_seen(edit.old), _as_seen(edit.new))
+            text = _replace(
+                text, *(_as_seen(t).removeprefix("\ufeff") for t in (edit.old, edit.new))
+            )
         except InputError as error:
             raise InputError(f"edit {number}: {error}. The file was not changed.") from None
-    return to_bytes(text)
+    return mark + to_bytes(text)
 
 
 def rewritten(old: bytes, content: str) -> bytes:
@@ -38,7 +46,7 @@ def rewritten(old: bytes, content: str) -> bytes:
             "the file is not UTF-8 text, so writing it anew would destroy bytes that you cannot "
             "see. Nothing was written. Use edit, or convert or remove the file first."
         )
-    if b"\r\n" in old and old.count(b"\r\n") == old.count(b"\n") and "\r" not in content:
+    if 2 * old.count(b"\r\n") > old.count(b"\n") and "\r" not in content:
         content = content.replace("\n", "\r\n")
     data = to_bytes(content)
     return BOM_UTF8 + data.removeprefix(BOM_UTF8) if old.startswith(BOM_UTF8) else data
@@ -71,10 +79,15 @@ def _replace(text: str, old: str, new: str) -> str:
 
 
 def _require_same_encoding(text: str, found: re.Match[str], patched: str) -> None:
-    if Counter(_NOT_ASCII.findall(patched)) - Counter(_NOT_ASCII.findall(found[0])):
+    # By whole words, since the model sees every such byte as the same character.
+    words = (
+        [w for w in re.findall(r"(?:\w|[^\0-\x7f])+", t) if not w.isascii()]
+        for t in (patched, found[0])
+    )
+    if operator.sub(*map(Counter, words)):
         raise InputError(
-            "the file is not UTF-8, so `new` may add only ASCII; to add more, use a command that "
-            "keeps the file's encoding"
+            "the file is not UTF-8, so only its ASCII words can be changed; for others, use a "
+            "command that keeps the file's encoding"
         )
     # In Shift-JIS and the like, a character's second byte may look like a letter.
     before = text[max(0, found.start() - 1) : found.start()]

@@ -20,6 +20,7 @@ from solpi.config.loader import Consent, choose
 from solpi.config.locate import presets, project_root
 from solpi.core.errors import InputError
 from solpi.core.options import check_endpoint
+from solpi.core.pricing import Prices
 from solpi.core.schema import schema_of, violations, without_nulls
 from solpi.core.transcript import Image
 from solpi.hosts.loop.agent import Agent, Model
@@ -140,6 +141,8 @@ def _overridden(definition: Definition, started: Started, limits: dict[str, Any]
     settings = definition.settings
     changes = _given(model=started.model, base_url=started.base_url, effort=started.effort)
     changes["limits"] = replace(settings.limits, **limits)
+    if settings.model and started.model not in (None, settings.model):
+        changes["prices"] = Prices()  # Another model's prices would make a cost limit meaningless.
     if _switches_provider(settings.model, started.model):
         changes["base_url"] = started.base_url
     return dataclasses.replace(definition, settings=replace(settings, **changes))

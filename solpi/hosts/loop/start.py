@@ -8,7 +8,6 @@ from pathlib import Path
 
 from solpi.config.definition import Definition
 from solpi.core.content import to_text
-from solpi.core.rules import Rules
 from solpi.core.transcript import Part, Reply
 from solpi.hosts.loop.agent import Agent, Model
 from solpi.hosts.loop.prompt import system_prompt
@@ -21,6 +20,7 @@ from solpi.session.store import Session
 from solpi.stage import Question, Services
 from solpi.system.files import Files
 from solpi.system.permissions import Ask, Permissions
+from solpi.system.rules import Rules
 from solpi.system.shell import Shell
 
 _LARGEST_DIFF_BYTES = 400_000

@@ -19,11 +19,11 @@ _STAND_IN = re.compile(r"\[solpi: [^\n]*?(?:obs_[0-9a-f]{16}|withheld)")
 def agent_tools(files: Files, shell: Shell) -> list[Tool]:
     def read(
         path: str,
-        offset: Annotated[int, doc("The first line, from 1.", ge=1)] = 1,
+        offset: Annotated[int, doc("The first line, from 1.", ge=0)] = 1,
         limit: Annotated[int, doc("How many lines.", ge=1)] | None = None,
     ) -> Part:
         """Read a text file, or look at an image."""
-        return _show(files.read(path), path, offset, limit)
+        return _show(files.read(path), path, max(offset, 1), limit)
 
     def write(path: str, content: str) -> str:
         """Create a file, or replace all of one. Missing folders are made."""

@@ -76,14 +76,17 @@ class Proxy:
     async def _forward(
         self, request: Request, data: bytes
     ) -> tuple[httpx2.Response, Exchange | None]:
-        if api := rules.api_at(request.method, request.url.path):
-            try:
+        has_guard = any(slot.guard for slot in self.conversations.definition.slots)
+        try:
+            if api := rules.api_at(request.method, request.url.path):
                 with reading():
                     exchange = Exchange(api, msgspec.json.decode(data), self.conversations)
                 return await self._staged(request, data, exchange), exchange
-            except Unreadable as error:
-                if any(slot.guard for slot in self.conversations.definition.slots):
-                    raise InputError(f"a guard cannot check this request: {error}") from None
+            if data and has_guard and not self._observe:
+                data = await anyio.to_thread.run_sync(self.conversations.guarded, data)
+        except Unreadable as error:
+            if has_guard:
+                raise InputError(f"a guard cannot check this request: {error}") from None
         return await self._send(request, data), None
 
     async def _staged(self, request: Request, data: bytes, exchange: Exchange) -> httpx2.Response:

@@ -31,6 +31,7 @@ def edit(path, old, new):
         (b"a\r\nb\r\n", "\nb", "\nc", b"a\r\nc\r\n"),
         (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nc\nD", b"A\r\nb\nc\r\nD\n"),
         (b"\xef\xbb\xbfa = 1\n", "a = 1", "a = 2", b"\xef\xbb\xbfa = 2\n"),
+        (b"\xef\xbb\xbfa", "\ufeffa", "b", b"\xef\xbb\xbfb"),
         (b"caf\xe9\nx\n", "x", "y", b"caf\xe9\ny\n"),
         (b"caf\xe9 = 1", "caf\ufffd = 1", "caf\ufffd = 2", b"caf\xe9 = 2"),
         (b"cost", "cost", r"$1 \1 \g<0>", rb"$1 \1 \g<0>"),
@@ -42,7 +43,10 @@ def test_an_edit_leaves_other_bytes_as_they_were(project, write, before, old, ne
     assert path.read_bytes() == after
 
 
-@given(st.binary(), st.binary())
+TEXT = st.binary().map(lambda data: data.replace(b"\0", b""))
+
+
+@given(TEXT, TEXT)
 def test_any_bytes_around_an_edit_survive(head, tail):
     edits = [Replacement("<the old text>", "<new>")]
     assert apply(head + b"<the old text>" + tail, edits) == head + b"<new>" + tail
@@ -143,6 +147,18 @@ def test_a_file_in_another_encoding_is_never_destroyed_or_mixed(project, write, 
     assert ("not UTF-8" in results(project, change)[0], path.read_bytes()) == (True, data)
 
 
+@pytest.mark.parametrize(
+    ("data", "old", "new"),
+    [
+        ("café naïve".encode("latin-1"), "caf\ufffd na\ufffdve", "na\ufffdve caf\ufffd"),
+        ("a = 1".encode("utf-16"), "1", "22"),
+    ],
+)
+def test_an_edit_does_not_move_bytes_that_the_model_cannot_see(project, write, data, old, new):
+    path = write("f", data)
+    assert (results(project, edit("f", old, new))[0][:5], path.read_bytes()) == ("Error", data)
+
+
 def test_an_edit_cannot_start_inside_a_two_byte_character(project, write):
     path = write("f", data := "表".encode("shift-jis"))
     assert (
@@ -184,7 +200,13 @@ def test_what_else_belongs_to_a_file_is_kept(project, write, change, mark, read)
     [
         {"path": "f", "edits": '[{"old": "a", "new": "b"}]', "then_run": "touch ran"},
         {"path": "f", "edits": {"old": "a", "new": "b"}, "then_run": '{"command": "touch ran"}'},
-        {"file_path": "f", "old_string": "a", "new_string": "b", "then_run": "touch ran"},
+        {
+            "file_path": "f",
+            "old_string": "a",
+            "replace_all": False,
+            "new_string": "b",
+            "then_run": "touch ran",
+        },
         {
             "path": "f",
             "edits": [{"oldText": "a", "newText": "b"}],

@@ -1,16 +1,19 @@
 """`permissions:` in a pipeline file: what is allowed without asking, and what never is."""
 
 import os
+import re
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from itertools import chain
+from glob import iglob
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Literal
 
 from solpi.core import globs
 from solpi.core.options import Glob, Options, doc, listed
 from solpi.core.shell_syntax import (
+    files_changed,
     files_named,
-    files_redirected_to,
     plain_commands,
     possible_commands,
 )
@@ -47,8 +50,10 @@ class Rules(Options, frozen=True):
     def denial_of_command(self, line: str, root: Path) -> str | None:
         """The rule that forbids one of the line's commands, or a file that it names."""
         rules = map(self.deny.command_rule, sorted(possible_commands(line)))
-        files: list[tuple[Access, str]] = [("read", name) for name in files_named(line)]
-        files += [("write", name) for name in files_redirected_to(line)]
+        files: list[tuple[Access, str]] = []
+        if self.deny.read or self.deny.write:
+            files += [("read", name) for name in _expanded(files_named(line), root)]
+            files += [("write", name) for name in _expanded(files_changed(line), root)]
         on_files = (self.denial_of_file(access, name, root) for access, name in files)
         return next(filter(None, chain(rules, on_files)), None)
 
@@ -62,7 +67,24 @@ class Rules(Options, frozen=True):
         """What may not be read may not be written."""
         rules = listed(self.deny.read) + (listed(self.deny.write) if access == "write" else ())
         path = root / os.path.expanduser(name)  # noqa: PTH111 - Path raises for an unknown user
-        return next((rule for rule in rules if _covers(rule, path, root)), None)
+        paths = dict.fromkeys(map(Path, (os.path.normpath(path), os.path.realpath(path))))
+        return next((rule for rule in rules if any(_denies(rule, p, root) for p in paths)), None)
+
+
+def _expanded(words: Iterable[str], root: Path) -> Iterator[str]:
+    """With `$HOME` and wildcards, as the shell would read them."""
+    for word in dict.fromkeys(word for word in words if "\0" not in word and len(word) < 4096):
+        yield (word := re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))
+        if re.search(r"[*?\[]", word) and not re.search(r"\s", word):
+            yield from islice(iglob(os.path.expanduser(word), root_dir=root), 1000)  # noqa: PTH111, PTH207
+
+
+def _denies(rule: str, path: Path, root: Path) -> bool:
+    """A rule for a folder holds for the folder and all in it, also where it is a link."""
+    rule = rule.removesuffix("/**").rstrip("/") or "/"
+    real = os.path.realpath(os.path.expanduser(rule)) if rule[0] in "/~" else rule  # noqa: PTH111
+    folders = [f for f in path.parents if rule[0] in "/~" or not root.is_relative_to(f)]
+    return any(_covers(each, p, root) for each in {rule, real} for p in (path, *folders))
 
 
 def _covers(rule: str, path: Path, root: Path) -> bool:
