@@ -4,8 +4,9 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -20,7 +21,7 @@ from solpi.config.problems import InvalidPipeline, Place, Problem
 from solpi.config.trust import Power
 from solpi.config.users_file import UsersFile
 from solpi.core.errors import InputError, describe
-from solpi.core.schema import formatted, schema_of, violations
+from solpi.core.schema import format_violations, formatted, schema_of, violations
 from solpi.stage import SETTINGS, Stage
 
 Consent = Callable[[Path, Sequence[Power]], bool]
@@ -221,10 +222,15 @@ class _Loader:
         for use in unfilled if self.approved else ():
             names = ", ".join(name for name, _ in ENV.findall(use.value) if name not in os.environ)
             self.problems.append(Problem(use.place, f"environment variable {names} is not set"))
+        schema = schema_of(cast(type, kind))
+        if not (unfilled or any(format_violations(filled.data, schema, model=api_named))):
+            # The validator is slow to import, and needed only to say what is wrong.
+            with suppress(Exception):
+                return msgspec.convert(filled.data, kind)
         # A variable that is not filled in may still be any scalar, but never a list or a mapping.
         wrong = [
             violation
-            for violation in violations(filled.data, schema_of(kind), model=api_named)
+            for violation in violations(filled.data, schema, model=api_named)
             if violation.wants_collection or filled.at(violation.path) not in unfilled
         ]
         for violation in wrong:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -36,8 +37,12 @@ _BOUNDS = {
 }
 
 
+@lru_cache(64)
 def schema_of(kind: Any) -> Schema:
-    """A schema with no references and no null, which suits models and error messages alike."""
+    """A schema with no references and no null, which suits models and error messages alike.
+
+    It is shared between callers, so it must not be changed in place.
+    """
     schema = msgspec.json.schema(kind)
     return _flatten(schema, schema.pop("$defs", {}))
 
@@ -105,11 +110,17 @@ class Violation:
 def violations(
     data: Any, schema: Schema, **formats: Callable[[str], object]
 ) -> Iterator[Violation]:
-    """`formats` check further kinds of text, and raise ValueError for a bad one."""
     from jsonschema import Draft202012Validator
 
     for error in Draft202012Validator(schema).iter_errors(data):
         yield from _explain(error)
+    yield from format_violations(data, schema, **formats)
+
+
+def format_violations(
+    data: Any, schema: Schema, **formats: Callable[[str], object]
+) -> Iterator[Violation]:
+    """`formats` check further kinds of text, and raise ValueError for a bad one."""
     checks: dict[str, Any] = {
         "regex": re.compile,
         "glob": globs.check,

@@ -20,16 +20,17 @@ _WRAPPER = re.compile(
     r"|npx|bunx|uvx|do|then|else|if|!|\{"
     r"|(uv|poetry|pipenv|hatch) run|(bundle|pnpm) exec|python[\d.]* -m) (-\S+ )*(?=\S)"
 )
-_MAY_WRAP = re.compile(
+# These are compiled when first used: most commands of solpi never need them.
+_MAY_WRAP = (
     r"sudo|doas|su|time|nice|ionice|nohup|setsid|stdbuf|exec|eval|env|command|builtin|xargs|find"
     r"|timeout|watch|npx|bunx|uvx?|poetry|pipenv|hatch|bundle|pnpm|ssh|docker|kubectl|(ba|z|da)?sh"
     r"|python[\d.]*|node|perl|ruby"
     r"|do|then|else|elif|if|while|until|!|\{"
 )
-_SAVES_TEXT = re.compile(r"\b(cat|tee)\b[^;&|\n]*\Z")
-_LOOKERS = re.compile(
-    r"(ls|stat|file|diff|cmp|du|sha\d+sum|git (add|blame|diff|log|show|status))\b"
-)
+_SAVES_TEXT = r"\b(cat|tee)\b[^;&|\n]*\Z"
+_LOOKERS = r"(ls|stat|file|diff|cmp|du|sha\d+sum|git (add|blame|diff|log|show|status))\b"
+_HARMLESS_REDIRECT = r"(?<= )(?:2>&1|[12]?> ?/dev/null)(?=[ ;&|\n]|$)"
+_PLAIN_LINE = r"""(?:'[^']*'|"[^"$`\\]*"|[\w@%+=:,./*?~^\[\] \t;&|\n-])*"""
 _FILTERS = ("grep", "rg", "wc", "sort", "uniq", "cut", "tr", "jq")
 _PRINTERS = ("cat", "sed", "head", "tail", "nl", "bat", "awk", "less")
 _SHELLS = ("bash", "sh", "zsh")
@@ -89,7 +90,7 @@ def _anywhere(line: str, depth: int = 4) -> Iterator[tuple[str, SimpleCommand]]:
         found["body"] or ""
         for found in _HEREDOC.finditer(line)
         if "|" in found[3]
-        or not _SAVES_TEXT.search(line[max(0, found.start() - 200) : found.start()])
+        or not re.search(_SAVES_TEXT, line[max(0, found.start() - 200) : found.start()])
     ]
     for source, command in _split(line):
         yield source, command
@@ -104,7 +105,7 @@ def _anywhere(line: str, depth: int = 4) -> Iterator[tuple[str, SimpleCommand]]:
 
 
 def _may_wrap(words: tuple[str, ...]) -> bool:
-    return bool(words and ("=" in words[0] or _MAY_WRAP.fullmatch(words[0].rpartition("/")[2])))
+    return bool(words and ("=" in words[0] or re.fullmatch(_MAY_WRAP, words[0].rpartition("/")[2])))
 
 
 def _unquoted(word: str) -> str:
@@ -164,18 +165,14 @@ def _edits_in_place(command: SimpleCommand) -> bool:
     return any(re.match(r"-[A-Za-z]*i|--in-place", word) for word in options)
 
 
-_HARMLESS_REDIRECT = re.compile(r"(?<= )(?:2>&1|[12]?> ?/dev/null)(?=[ ;&|\n]|$)")
-_PLAIN_LINE = re.compile(r"""(?:'[^']*'|"[^"$`\\]*"|[\w@%+=:,./*?~^\[\] \t;&|\n-])*""")
-
-
 def plain_commands(line: str) -> list[str] | None:
     """Each command of a chain as it is written, or None if the shell might do more than run those.
 
     A rule that allows commands must not be misled, so this gives up at any substitution,
     expansion of a variable, subshell, escape, comment or redirection to a file.
     """
-    line = _HARMLESS_REDIRECT.sub("", line)
-    if not _PLAIN_LINE.fullmatch(line) or "<<" in line or "\\\n" in line:
+    line = re.sub(_HARMLESS_REDIRECT, "", line)
+    if not re.fullmatch(_PLAIN_LINE, line) or "<<" in line or "\\\n" in line:
         return None
     return [source for source, _ in _split(line) if source]
 
@@ -191,7 +188,7 @@ def files_changed(line: str) -> list[str]:
 
     def reads(command: SimpleCommand) -> bool:
         printer = command.words[0] in (*_PRINTERS, *_FILTERS) and not _edits_in_place(command)
-        return printer or bool(_LOOKERS.match(" ".join(command.words)))
+        return printer or bool(re.match(_LOOKERS, " ".join(command.words)))
 
     commands = (command for _, command in _anywhere(line) if command.words and not reads(command))
     return [*(path for c in commands for path in _paths(c)), *_redirected(">", line)]

@@ -14,7 +14,7 @@ from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.hook_output import as_parts, tokens_removed
 from solpi.session.blobs import HANDLE
 from solpi.session.records import Changed, Ended, Note, Record, Remembered, Setup
-from solpi.system.keys import known_keys, mask_keys
+from solpi.system.keys import keys_in_environment, known_keys, mask_keys
 
 _NATIVE_TEXT = ("content", "raw_content")
 
@@ -24,7 +24,7 @@ class Guards:
         self._guards = [bound for bound in stages if bound.guard]
         self._clean: set[int] = set()
         """Hashes of what guards have returned, so that nothing is masked twice over."""
-        self._busy = False
+        self._keys, self._busy = keys_in_environment(), False
         self._text = lru_cache(256)(self._text_anew)
 
     def cover(self, source: Source) -> bool:
@@ -46,7 +46,7 @@ class Guards:
 
     def result(self, part: Part, skipping: Collection[str] = ()) -> list[Part]:
         """The part's text and image as the guards leave them, then any parts that they add."""
-        parts = self._run(part.replace(text=mask_keys(part.text)), skipping)
+        parts = self._run(part.replace(text=mask_keys(part.text, known_keys(self._keys))), skipping)
         if self._guards:
             self._clean.add(hash(parts[0].text))
         return parts
@@ -73,7 +73,7 @@ class Guards:
         return self.masker(source)(text)
 
     def masker(self, source: Source) -> Callable[[str], str]:
-        keys = known_keys()
+        keys = known_keys(self._keys)
 
         def mask(text: str) -> str:
             text = mask_keys(text, keys)

@@ -25,10 +25,14 @@ def remember_key(key: str) -> None:
         _forwarded.append(key)
 
 
-def known_keys() -> list[str]:
-    values = [os.environ[name].strip() for name in os.environ if _KEY_NAME.fullmatch(name)]
-    keys = (key for key in (*values, *_forwarded.copy()) if len(key) >= _SHORTEST_KEY)
-    return sorted(keys, key=len, reverse=True)
+def keys_in_environment() -> list[str]:
+    return [os.environ[name].strip() for name in os.environ if _KEY_NAME.fullmatch(name)]
+
+
+def known_keys(own: list[str] | None = None) -> list[str]:
+    """The longest first. Reading the environment is slow, so a caller may pass its `own`."""
+    keys = (*(keys_in_environment() if own is None else own), *_forwarded.copy())
+    return sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
 
 
 def environment_without_keys() -> dict[str, str]:

@@ -11,12 +11,13 @@ _HEADER_TOKENS = 36
 
 def rounds(view: View, ctx: Context) -> Iterator[range]:
     """Each reply with its results, and each other item alone, that may be folded."""
-    start = 0
-    for stop in range(1, min(view.recent + 1, len(view.items))):
-        if not isinstance(view.items[stop], Result):
-            span, start = range(start, stop), stop
-            if view.kept.isdisjoint(span) and not any(_stays(view.items[i], ctx) for i in span):
-                yield span
+    items, kept, start, free = view.items, view.kept, 0, True
+    for index in range(min(view.recent + 1, len(items))):
+        if index and not isinstance(items[index], Result):
+            if free:
+                yield range(start, index)
+            start, free = index, True
+        free = free and index not in kept and not _stays(items[index], ctx)
 
 
 def _stays(item: Item, ctx: Context) -> bool:
