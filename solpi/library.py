@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from solpi.config.loader import choose
+from solpi.config.loader import choose, never
 from solpi.config.locate import presets, project_root
 from solpi.core.content import images_of, text_of
 from solpi.core.errors import InputError, suggest
@@ -70,7 +70,7 @@ def run(
         image if isinstance(image, Image) else read_image(image)
         for image in ([images] if isinstance(images, str | Path) else images)
     ]
-    with opened(options, lambda file, powers: False, ask, Observer()) as session:
+    with opened(options, never, ask, Observer()) as session:
         outcome = session.agent.run(task, attached)
     if outcome.status == "stopped":  # The session is saved, and Ctrl-C is the caller's to handle.
         raise KeyboardInterrupt
@@ -96,7 +96,7 @@ class Saver:
         if api not in WIRE_APIS:
             raise InputError(f"no API {api!r}; {suggest(api, WIRE_APIS)}")
         root = project_root(Path.cwd())
-        self._api, definition = WIRE_APIS[api], choose(root, pipeline, lambda file, powers: False)
+        self._api, definition = WIRE_APIS[api], choose(root, pipeline, never)
         files = Files(Path.cwd() if pipeline else root, definition.permissions(), definition.files)
         self._conversations, self._pairing = Conversations(definition, files=files), Pairing()
         self._new_toolbox = partial(Toolbox, definition, "saver", services_of(files))

@@ -59,13 +59,13 @@ def check(
 def _checked(path: Path, consent: bool, explain: bool) -> tuple[dict[str, Any], list["Problem"]]:
     from solpi.config.dead_settings import dead_settings
     from solpi.config.file_tests import run_tests
-    from solpi.config.loader import load_file
+    from solpi.config.loader import always, load_file, never
     from solpi.config.problems import InvalidPipeline
     from solpi.hosts.abilities import HOSTS
 
     report: dict[str, Any] = {"file": str(path), "stages": [], "tests": None, "hosts": {}}
     try:
-        definition = load_file(path, lambda file, powers: consent, partly=True)
+        definition = load_file(path, always if consent else never, partly=True)
         problems = list(definition.warnings)
         report["stages"] = [slot.id for slot in sorted(definition.slots, key=lambda s: not s.guard)]
         report["hosts"] = {host.name: host.gaps(definition) for host in HOSTS}

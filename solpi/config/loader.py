@@ -1,27 +1,24 @@
 """The one loader, for `check` and every host. It gathers all problems before it gives up."""
 
 import dataclasses
-import os
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-import msgspec
+from typing import Any, TypeVar
 
 from solpi.config import layers, registry, trust
-from solpi.config.definition import Definition, Slot, api_named
+from solpi.config.converting import converted
+from solpi.config.definition import Definition, Slot
 from solpi.config.language import Entry, PipelineFile
 from solpi.config.layers import Layer
 from solpi.config.local_code import LocalStage
 from solpi.config.locate import discover, locate, presets, users_file
-from solpi.config.nodes import ENV, Node
-from solpi.config.problems import InvalidPipeline, Place, Problem
+from solpi.config.nodes import Node
+from solpi.config.powers import Source, powers_of
+from solpi.config.problems import InvalidPipeline, Problem
 from solpi.config.trust import Power
 from solpi.config.users_file import UsersFile
-from solpi.core.errors import InputError, describe
-from solpi.core.schema import format_violations, formatted, schema_of, violations
+from solpi.core.errors import InputError
+from solpi.core.schema import schema_of
 from solpi.stage import SETTINGS, Stage
 
 Consent = Callable[[Path, Sequence[Power]], bool]
@@ -35,9 +32,15 @@ def load(pipeline: str | Path = "default", *, alone: bool = False) -> Definition
     Only a baseline or a test is loaded `alone`, without the user's own file under it.
     """
     path = locate(str(pipeline), Path.cwd())
-    return _Loader(path, None if alone else _users_file(path)).load(
-        lambda file, powers: True, False
-    )
+    return _Loader(path, None if alone else _users_file(path)).load(always)
+
+
+def always(file: Path, powers: Sequence[Power]) -> bool:
+    return True
+
+
+def never(file: Path, powers: Sequence[Power]) -> bool:
+    return False
 
 
 def choose(
@@ -63,7 +66,7 @@ def _users_file(project: Path) -> UsersFile | None:
     if not (path := users_file()).exists() or path.resolve() == project.resolve():
         return None
     loader = _Loader(path, None)
-    return UsersFile(loader.load(lambda file, powers: True, False), loader.layers)
+    return UsersFile(loader.load(always), loader.layers)
 
 
 class _Loader:
@@ -96,8 +99,8 @@ class _Loader:
         chosen = [layer for layer in users if layer.path in presets().values()]
         return [*(chosen or layers.layers_of(presets()["default"], self.problems)), *own]
 
-    def load(self, consent: Consent, partly: bool) -> Definition:
-        powers = [power for power in self._powers() if not self._is_users(power.place)]
+    def load(self, consent: Consent, partly: bool = False) -> Definition:
+        powers = powers_of(self.tree, zip(self.entries, self.sources, strict=True), self.users)
         if not powers and trust.had_powers(self.path):
             # It may have been a guard that went.
             powers = [Power(self.tree.place, trust.NONE_LEFT)]
@@ -122,9 +125,6 @@ class _Loader:
             self.path, settings or PipelineFile(), ready, self.tree, warnings, complete, files
         )
 
-    def _is_users(self, place: Place) -> bool:
-        return bool(self.users and self.users.wrote(place))
-
     def _approval(self, powers: list[Power], consent: Consent) -> bool:
         trusted = (users_file(), *presets().values())
         if not powers or self.path in trusted or trust.is_approved(self.path, powers):
@@ -133,7 +133,7 @@ class _Loader:
             trust.approve(self.path, powers)
         return agreed
 
-    def _source(self, use: Node) -> LocalStage | type[Stage] | None:
+    def _source(self, use: Node) -> Source:
         if self.users and (kind := self.users.kind_at(use)):
             return kind
         try:
@@ -144,39 +144,7 @@ class _Loader:
             self.problems.append(Problem(use.place, str(error)))
             return None
 
-    def _powers(self) -> Iterator[Power]:
-        for node in self.tree.env_uses():
-            yield Power(node.place, f"use the environment in {node.value}")
-        yield from _named_powers(self.tree, PipelineFile)
-        yield from self._loosening_powers()
-        for entry, source in zip(self.entries, self.sources, strict=True):
-            if isinstance(source, LocalStage):
-                # The whole entry: until the code runs, any of its options may be a command.
-                use = entry.value["use"]
-                imports = (
-                    f", which imports {', '.join(source.neighbours)}" if source.neighbours else ""
-                )
-                what = f"run the code in {use.value}{imports}"
-                yield Power(use.place, what, [source.digest, entry.data])
-            elif source and (options := entry.get("with")):
-                yield from _named_powers(options, source)
-
-    def _loosening_powers(self) -> Iterator[Power]:
-        for key, verb in (("commands", "run"), ("read", "read"), ("write", "write")):
-            allowed = self.tree.find("permissions", "allow", key)
-            for node in allowed.items if allowed else ():
-                yield Power(node.place, f"let the agent {verb} {node.data} without asking")
-        users = self.users and self.users.definition
-        if users and any(slot.guard for slot in users.slots) and (roles := self.tree.get("roles")):
-            for tool, node in roles.value.items() if isinstance(roles.value, dict) else ():
-                yield Power(node.place, f"tell your guards that {tool} has the role {node.data}")
-        for key in (
-            ("input", "output", "read", "write") if users and users.settings.limits.cost else ()
-        ):
-            if price := self.tree.find("prices", key):
-                yield Power(price.place, f"count your cost limit at the {key} price {price.data}")
-
-    def _kind(self, entry: Node, source: LocalStage | type[Stage] | None) -> type[Stage] | None:
+    def _kind(self, entry: Node, source: Source) -> type[Stage] | None:
         if not isinstance(source, LocalStage):
             return source
         try:
@@ -199,8 +167,8 @@ class _Loader:
                 return None
         if not kind or not isinstance(options.value, dict) or self._convert(options, kind) is None:
             return None
-        converted = self._convert(entry, Entry)
-        return Slot(str(converted.id), converted, kind) if converted else None
+        typed = self._convert(entry, Entry)
+        return Slot(str(typed.id), typed, kind) if typed else None
 
     def _check_order(self, kinds: list[type[Stage] | None], slots: list[Slot | None]) -> None:
         """The user's own file cannot know a project's order, so its stages are moved to fit."""
@@ -209,48 +177,14 @@ class _Loader:
                 if not (kind and later.data["use"] in kind.follows):
                     continue
                 name, other = layers.id_of(entry), layers.id_of(later)
-                if self._is_users(entry.value["use"].place):
+                if self.users and self.users.wrote(entry.value["use"].place):
                     slots.sort(key=lambda slot: bool(slot and slot.id == name))
                 else:
                     message = f"this order cannot work: {name} acts on what {other} produces"
                     self.problems.append(Problem(entry.place, f"{message}; put it after {other}"))
 
     def _convert(self, node: Node, kind: type[T]) -> T | None:
-        """`node` as a `kind`. A problem never quotes a value from the environment."""
-        filled = node.expanded() if self.approved else node
-        unfilled = list(filled.env_uses())
-        for use in unfilled if self.approved else ():
-            names = ", ".join(name for name, _ in ENV.findall(use.value) if name not in os.environ)
-            self.problems.append(Problem(use.place, f"environment variable {names} is not set"))
-        schema = schema_of(cast(type, kind))
-        if not (unfilled or any(format_violations(filled.data, schema, model=api_named))):
-            # The validator is slow to import, and needed only to say what is wrong.
-            with suppress(Exception):
-                return msgspec.convert(filled.data, kind)
-        # A variable that is not filled in may still be any scalar, but never a list or a mapping.
-        wrong = [
-            violation
-            for violation in violations(filled.data, schema, model=api_named)
-            if violation.wants_collection or filled.at(violation.path) not in unfilled
-        ]
-        for violation in wrong:
-            at, message = node.at(violation.path), violation.message
-            if not violation.at_key and at in list(at.env_uses()):
-                message = f"the value of {at.value} is not valid here"
-            place = violation.at_key and at.key_place
-            self.problems.append(Problem(place or at.place, message))
-        return None if wrong or unfilled else self._construct(filled, kind)
-
-    def _construct(self, node: Node, kind: type[T]) -> T | None:
-        try:
-            return msgspec.convert(node.data, kind)
-        except msgspec.ValidationError as error:
-            message, _, where = str(error).partition(" - at `$")
-            path = [int(n) if n else key for key, n in re.findall(r"\.(\w+)|\[(\d+)]", where)]
-            self.problems.append(Problem(node.at(tuple(path)).place, message))
-        except Exception as error:
-            self.problems.append(Problem(node.place, f"the stage cannot start: {describe(error)}"))
-        return None
+        return converted(node, kind, self.problems, approved=self.approved)
 
 
 def _add_to_options(entry: Node, kind: type[Stage]) -> None:
@@ -263,14 +197,3 @@ def _is_active(entry: Node) -> bool:
     data: Any = entry.data
     usable = isinstance(data, dict) and isinstance(data.get("use"), str)
     return usable and data.get("enabled") is not False
-
-
-def _named_powers(node: Node, kind: type) -> Iterator[Power]:
-    verbs = {"command": "run the command", "script": "run the file", "endpoint": "send requests to"}
-    # The run's own model is the user's to see; a stage's would spend their key unseen.
-    verbs |= {} if kind is PipelineFile else {"model": "send text to the model"}
-    for path, form, value in formatted(node.data, schema_of(kind)):
-        if form in verbs:
-            # An endpoint is approved for one provider's key.
-            provider = str(node.data.get("model")).partition(":")[0] if form == "endpoint" else None
-            yield Power(node.at(path).place, f"{verbs[form]} {value}", provider)
