@@ -36,10 +36,8 @@ class Guards:
         for bound in (bound for bound in self._guards if bound.when == When()):
             harmless = Part("Please carry on.", source="user")
             with suppress(Exception):  # One that fails goes on seeing, and withholding, everything.
-                if (
-                    as_parts(bound.stage.on_result(harmless, bound.ctx), harmless)[0].text
-                    != harmless.text
-                ):
+                output = bound.stage.on_result(harmless, bound.ctx)
+                if as_parts(output, harmless)[0].text != harmless.text:
                     bound.when = When(source="result")
                     bound.note("it changes even harmless text, so it sees only tool results")
         self._busy = False
@@ -77,10 +75,9 @@ class Guards:
 
         def mask(text: str) -> str:
             text = mask_keys(text, keys)
-            # A guard's own notes and state are its business.
-            return (
-                self._text(text, source) if text and self.cover(source) and not self._busy else text
-            )
+            if self._busy:  # A guard's own notes and state are its business.
+                return text
+            return self._text(text, source) if text and self.cover(source) else text
 
         return mask
 

@@ -53,7 +53,7 @@ def rewritten(old: bytes, content: str) -> bytes:
 
 
 def _is_utf8(text: str) -> bool:
-    return not re.search("[\0\udc80-\udcff]", text)
+    return "\0" not in text and valid_text(text) == text
 
 
 def _as_seen(text: str) -> str:
