@@ -36,11 +36,8 @@ class Job:
         **options: Any,
     ) -> None:
         """`options` are those of `solpi.run`. Bad ones are refused here, before anything runs."""
-        self._task, self._as_json, self._options = (
-            task,
-            as_json,
-            RunOptions(**options, handed_off=is_detached()),
-        )
+        self._options = RunOptions(**options, handed_off=is_detached())
+        self._task, self._as_json = task, as_json
         self._images, self._context, self._trust = images, context, trust
         self._display = Display(stderr=as_json)
         self._converses = has_terminal() and not (once or as_json)
@@ -84,10 +81,11 @@ class Job:
 
     def _converse(self, agent: Agent, images: list[Image]) -> Outcome | None:
         """None if the user left without asking for anything."""
-        outcome, message = None, self._task or ("" if not self._converses else None)
+        outcome: Outcome | None = None
+        message: str | None = self._task or ""  # an empty one goes on where the session stopped
         if self._options.resume and self._converses:
             self._display.recent(agent.pipeline.session.records)
-        if message is None:
+        if self._converses and not message:
             label = "message, or /continue" if self._options.resume else "task, or /help"
             message = self._dialogue.next_message(f"{label} > ", None)
         while message is not None:
