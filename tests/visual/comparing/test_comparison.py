@@ -3,7 +3,6 @@ import pytest
 from PIL import Image as Pillow
 
 from helpers import encoded, flat
-from solpi import InputError
 from solpi.system.images import decode
 from solpi_visual import compare
 from solpi_visual.renderers import svg
@@ -165,9 +164,3 @@ def test_another_backdrop_is_a_region_and_not_the_camera_or_the_exposure(compare
 
     for result in (compared(on(colour), on("#fff")) for colour in ("#124", "#ffd")):
         assert (result.verdict, result.exposure, result.shift) == ("different", None, None)
-
-
-def test_a_render_over_9_million_pixels_is_refused(write):
-    large = write("large.png", encoded(Pillow.new("L", (3000, 3001))))
-    with pytest.raises(InputError, match="more than 9,000,000 pixels"):
-        compare(write("small.png", encoded(Pillow.new("L", (30, 30)))), large)

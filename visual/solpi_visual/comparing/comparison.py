@@ -13,8 +13,6 @@ from solpi_visual.imaging.arrays import in_parallel
 from solpi_visual.imaging.sources import Name, Source, load_srgb
 from solpi_visual.mapping import store
 
-MAX_PIXELS = 9_000_000
-
 
 class DrawableComparison(Protocol):
     """A comparison's `result`, and a `picture` of it."""
@@ -49,10 +47,6 @@ def compare_views(
         raise InputError("sensitivity must be from 0.1 to 10")
     pictures = [in_parallel(load_srgb, *names) for names in zip(references, renders, strict=True)]
     wanted, actual = pictures[0]
-    if actual.width * actual.height > MAX_PIXELS:
-        raise InputError(
-            f"{renders[0]} has more than {MAX_PIXELS:,} pixels; compare a smaller render"
-        )
     boxes = [geometry.as_box(box, "a box to ignore") for box in ignore]
     for box in boxes:
         geometry.check_inside(box, actual.size, "the box to ignore")
