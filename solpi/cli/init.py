@@ -32,21 +32,21 @@ tests:
 @click.option(
     "--from", "source", type=Path, metavar="DIR", help="Convert SoL-Pi's settings, as in .pi."
 )
-@click.option("--scene", type=Path, metavar="FILE", help="An SVG, POV-Ray or Blender scene.")
+@click.option(
+    "--scene", metavar="FILE", help="A 3D scene, an SVG, a chart's script, a page or its URL."
+)
 @click.option(
     "--reference",
     metavar="IMAGE",
     multiple=True,
     help="The image or video that it should match; repeat it for several views.",
 )
-@click.option(
-    "--command", help="Another renderer, with {scene}, {output}, {width} and {height} in it."
-)
+@click.option("--command", help="Any renderer. It may use {scene}, {output}, {width} and {height}.")
 @json_option
 def init(
     preset: str,
     source: Path | None,
-    scene: Path | None,
+    scene: str | None,
     reference: tuple[str, ...],
     command: str | None,
     as_json: bool,
@@ -76,7 +76,7 @@ def init(
 
 
 def _scene_files(
-    scene: Path | None, reference: tuple[str, ...], command: str | None, preset: str
+    scene: str | None, reference: tuple[str, ...], command: str | None, preset: str
 ) -> dict[str, str]:
     from importlib.metadata import entry_points
 

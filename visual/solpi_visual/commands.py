@@ -141,7 +141,7 @@ def _size(ctx: click.Context, option: click.Parameter, text: str | None) -> tupl
 
 
 def _renderer_options(command: Any) -> Any:
-    own = "Any renderer, with {scene}, {output}, {width} and {height} in it."
+    own = "Any renderer. It may use {scene}, {output}, {width} and {height}."
     timeout = click.option(
         "--timeout", default=300.0, type=_SECONDS, metavar="SECONDS", help="For each render."
     )
@@ -149,27 +149,30 @@ def _renderer_options(command: Any) -> Any:
 
 
 @click.command()
-@click.argument("scene", type=Path)
+@click.argument("scene")
 @click.argument("output", type=Path)
 @click.option("--size", metavar="WxH", callback=_size, help="By default, the scene's own.")
 @click.option("--camera", metavar="NAME", help="By default, the scene's active one.")
+@click.option("--pixel-ratio", type=float, metavar="N", help="Of a page: 2 for a retina screen.")
 @_renderer_options
 def render(as_json: bool, **request: Any) -> None:
-    """Render a Blender, SVG or POV-Ray scene to a PNG, and keep its map for `compare`."""
+    """Render a scene, a web page or a chart to a PNG, and keep its map for `compare`."""
     result = solpi_visual.render(**request)
     if as_json:
         return emit_json({"ok": True, **dataclasses.asdict(result)})
-    return say(f"{request['output']}, {result.size[0]}x{result.size[1]}")
+    return say(
+        "\n".join([f"{request['output']}, {result.size[0]}x{result.size[1]}", *result.problems])
+    )
 
 
 @click.command()
-@click.argument("scene", type=Path)
+@click.argument("scene")
 @click.argument("reference", metavar="[CAMERA=]REFERENCE...", nargs=-1, required=True)
 @click.option(
     "--free",
     multiple=True,
     metavar="NAME",
-    help="Change only this, as in chair, chair.size or camera.lens=30:50; repeatable.",
+    help="Change only this, as in chair, chair.size, camera.lens=30:50 or .price; repeatable.",
 )
 @click.option(
     "--pairs",
@@ -177,7 +180,7 @@ def render(as_json: bool, **request: Any) -> None:
     metavar="FILE",
     help="JSON: points of the render, and where the reference has them.",
 )
-@click.option("--write", is_flag=True, help="Change the scene's file.")
+@click.option("--write", is_flag=True, help="Change the scene's files.")
 @click.option("--seconds", default=120.0, type=_SECONDS, show_default=True, help="The time budget.")
 @_renderer_options
 def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
@@ -195,7 +198,9 @@ def fit(pairs: Path | None, as_json: bool, **request: Any) -> None:
     )
     if as_json:
         fields = dataclasses.asdict(result)
-        return emit_json({"ok": True} | {key: fields[key] for key in fields if key != "text"})
+        return emit_json(
+            {"ok": True} | {key: fields[key] for key in fields if key not in ("text", "files")}
+        )
     if result.diff and not result.written:
         return say(f"{result}\nNothing was changed; --write applies this.")
     return say(str(result))

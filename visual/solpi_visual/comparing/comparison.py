@@ -12,12 +12,14 @@ from solpi_visual.imaging import geometry
 from solpi_visual.imaging.arrays import in_parallel
 from solpi_visual.imaging.sources import Name, Source, load_srgb
 from solpi_visual.mapping import store
+from solpi_visual.pages import page_map
 
 
 class DrawableComparison(Protocol):
     """A comparison's `result`, and a `picture` of it."""
 
-    result: Comparison
+    @property
+    def result(self) -> Comparison: ...
 
     def picture(self) -> Picture: ...
 
@@ -25,7 +27,7 @@ class DrawableComparison(Protocol):
 def compare(
     reference: Name, render: Name, *, sensitivity: float = 1, ignore: Sequence[Sequence[float]] = ()
 ) -> Comparison:
-    """What differs outside the `ignore` boxes: by object if `render` has a map, else by region.
+    """What differs outside the `ignore` boxes: by cause if `render` has a map, else by region.
 
     A `sensitivity` of 2 finds differences half as strong, and more noise.
     """
@@ -51,6 +53,10 @@ def compare_views(
     for box in boxes:
         geometry.check_inside(box, actual.size, "the box to ignore")
     maps = [found for name in renders if (found := store.find(Source.of(name).sha256))]
+    if page := None if maps else page_map.find(Source.of(renders[0]).sha256):
+        from solpi_visual.comparing.by_style import ByStyle
+
+        return ByStyle(page, references[0], pictures[0], sensitivity, boxes)
     if len(maps) < len(renders) or not geometry.same_shape(wanted.size, actual.size):
         return ByPixel(wanted, actual, sensitivity, boxes)
     from solpi_visual.comparing.by_object import ByObject

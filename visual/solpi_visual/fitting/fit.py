@@ -1,82 +1,30 @@
 """`fit`: its arguments and its result."""
 
-import difflib
 import os
 import stat
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
 from solpi import InputError, SolpiError
 from solpi.toolkit import disk
-from solpi.toolkit.text import valid_text
-from solpi_visual.comparing.findings import Comparison
 from solpi_visual.fitting.layout import fit_layout
 from solpi_visual.fitting.refinement import match_pixels, refine
+from solpi_visual.fitting.result import Fit, ObjectError, diff_of
 from solpi_visual.fitting.state import FitState
 from solpi_visual.fitting.trials import OutOfTime, Trials
 from solpi_visual.imaging.sources import Name
 from solpi_visual.matching.pair import Pair
 from solpi_visual.matching.uncertainty import undetermined
+from solpi_visual.pages.renderer import Html
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, renderer_for
 from solpi_visual.renderers.shots import shots_of
 
 DEFAULT_SECONDS = 120
 MAX_PAIRS = 300
-
-
-@dataclass(frozen=True)
-class ObjectError:
-    """How many pixels an object is from where the reference shows it; None if it was not found."""
-
-    name: str
-    before: float | None
-    after: float | None
-
-
-@dataclass(frozen=True)
-class Fit:
-    diff: str
-    comparison: Comparison
-    """Of the fitted scene."""
-    notes: tuple[str, ...] = ()
-    errors: tuple[ObjectError, ...] = ()
-    undetermined: tuple[str, ...] = ()
-    blunders: tuple[int, ...] = ()
-    """The pairs that contradict the rest and were set aside, counted from 1."""
-    paired: tuple[str, ...] = ()
-    """The objects that pairs have placed in a photograph."""
-    written: bool = False
-    text: str = field(default="", repr=False)
-    """The scene with its new numbers."""
-
-    @property
-    def summary(self) -> str:
-        def shown(pixels: float | None) -> str:
-            return "?" if pixels is None else f"{pixels:.1f}"
-
-        errors = ", ".join(
-            f"{e.name} {shown(e.before)} -> {shown(e.after)}"
-            for e in self.errors
-            if e.before != e.after
-        )
-        lines = [f"pixels off: {errors}"] if errors and self.diff else []
-        lines += self.notes
-        if self.undetermined:
-            lines.append(f"undetermined: {'; '.join(self.undetermined)}")
-        return "\n".join(lines)
-
-    def __str__(self) -> str:
-        parts = [
-            self.diff.rstrip("\n") or "Nothing better was found.",
-            self.summary,
-            str(self.comparison),
-        ]
-        return "\n".join(filter(None, parts))
 
 
 def fit(
@@ -93,21 +41,19 @@ def fit(
 ) -> Fit:
     """Find the numbers with which `scene` matches one reference, or several with a camera each.
 
-    The file changes only with `write`. A scene may be code, which this runs many times.
+    Files change only with `write`. A scene may be code, which this runs many times.
     """
-    path = Path(scene).resolve()
-    before = disk.read_file(path)
     references = [reference] if isinstance(reference, str | os.PathLike) else reference
-    with renderer_for(Path(scene), command, timeout) as renderer:
+    with renderer_for(scene, command, timeout) as renderer:
         found = fit_with(renderer, references, free, pairs, seconds, progress)
-        if not (write and found.diff):
-            return found
-        data = renderer.saved(found.text)
-    disk.write_file(
-        path,
-        unless_changed(before, data, path.name)(disk.read_file(path)),
-        stat.S_IMODE(path.stat().st_mode),
-    )
+    if not (write and found.files):
+        return found
+    checked = {
+        path.resolve(): unless_changed(*versions, path.name)(disk.read_file(path))
+        for path, versions in found.files.items()
+    }
+    for path, data in checked.items():
+        disk.write_file(path, data, stat.S_IMODE(path.stat().st_mode))
     return replace(found, written=True)
 
 
@@ -131,19 +77,29 @@ def fit_with(
 ) -> Fit:
     if not seconds > 0:
         raise InputError("the time for a fit must be more than 0 seconds")
+    free = [free] if isinstance(free, str) else free
+    if isinstance(renderer, Html):
+        if pairs or len(references) != 1:
+            raise InputError("a page is fitted to one reference, without pairs")
+        from solpi_visual.fitting.page import fit_page
+
+        return fit_page(renderer, references[0], free, seconds, progress)
+    before = disk.read_file(renderer.path)
     deadline, checked, text = time.monotonic() + seconds, _pairs(pairs), renderer.read()
     state = FitState(
         Trials(renderer, text, shots_of(references, renderer, text), deadline), progress
     )
     notes = []
     try:
-        _run_steps(state, [free] if isinstance(free, str) else free, checked, as_shown)
+        _run_steps(state, free, checked, as_shown)
     except OutOfTime:
         notes.append(f"The time of {seconds:g} s ran out; this is the best until then.")
     progress("comparing")
     new = state.trials.text(state.descent.values)
     after = state.by_object() if state.scene else state.by_pixel()
-    found = Fit(_diff(text, new, renderer.path.name), after.result, tuple(notes), text=new)
+    files = {renderer.path: (before, renderer.saved(new))} if new != text else {}
+    diff = diff_of(text, new, renderer.path.name)
+    found = Fit(diff, after.result, tuple(notes), text=new, files=files)
     return _with_objects(found, state, checked) if state.estimates else found
 
 
@@ -195,8 +151,3 @@ def _pairs(pairs: Any) -> list[Pair]:
     if len(checked) > MAX_PAIRS:
         raise InputError(f"there are {len(checked)} pairs; the limit is {MAX_PAIRS}")
     return checked
-
-
-def _diff(old: str, new: str, name: str) -> str:
-    before, after = ([f"{row}\n" for row in valid_text(text).split("\n")] for text in (old, new))
-    return "".join(difflib.unified_diff(before, after, name, name, n=0))

@@ -23,21 +23,10 @@ from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.mapping.scene_map import Camera, Light, SceneMap, SceneObject, moved
 from solpi_visual.mapping.tone import STOPS
-from solpi_visual.renderers.numbers import Number, in_code
+from solpi_visual.renderers.numbers import Number, in_python
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, RenderError, cause_in, program
 
 _MARK = "solpi: answered"
-# Where literals are not measurements: comments, strings, indices, counts and idioms like `/ 2`.
-_NOT_MEASUREMENTS = (
-    r"#.*",
-    r"\"\"\"(?s:.*?)\"\"\"|'''(?s:.*?)'''",
-    r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
-    r"(?<=[\w\])])\[[-\d: ]+\]",
-    r"\brange\([^()]*\)",
-    r"(?:\*\*|[=!]=|%) *\d+\b",
-    r"[*/] *2(?:\.0)?(?![\w.])|(?<=[\w)]) *[-+] *1(?![\w.])|\bin *[(\[]-1, *\+?1[)\]]",
-    r"\b(?:vertices|\w*segments|ring_count|\w*subdivisions|\w*samples|\w*levels|seed) *[=(] *\d+",
-)
 
 
 class Blender(Renderer):
@@ -46,7 +35,7 @@ class Blender(Renderer):
         self._worker: _Worker | None = None
 
     def numbers(self, text: str) -> list[Number]:
-        return list(in_code(text, "|".join(_NOT_MEASUREMENTS)))
+        return in_python(text)
 
     def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
         _, data = self._ask("render", text, size=size, camera=camera, draft=draft)

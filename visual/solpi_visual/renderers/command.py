@@ -11,23 +11,30 @@ from pathlib import Path
 from solpi import InputError
 from solpi.toolkit import images
 from solpi.toolkit.shell import Permissions, Shell
-from solpi_visual.imaging.geometry import Size
-from solpi_visual.renderers.numbers import Number, in_code
+from solpi_visual.imaging.geometry import Size, same_shape
+from solpi_visual.renderers.numbers import Number, in_code, in_python
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, RenderError, cause_in, program
 
 _USUAL_SIZE = 640, 480
+_PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".exr", ".tif", ".tiff", ".ppm", ".bmp")
 
 
 class Command(Renderer):
-    """Runs in the scene's folder, with {scene}, {output}, {width} and {height} filled in."""
+    """Runs in the scene's folder, with {scene}, {output}, {width} and {height} filled in.
+
+    Without {output}, the render is the last picture that the command wrote.
+    """
 
     def __init__(self, path: Path, timeout: float = TIMEOUT, command: str = "") -> None:
         super().__init__(path, timeout)
         self._command = command
 
+    def numbers(self, text: str) -> list[Number]:
+        if "{scene}" not in self.command(draft=False):
+            raise InputError("to try other numbers, the render command needs {scene} in it")
+        return in_python(text) if self.path.suffix == ".py" else super().numbers(text)
+
     def command(self, draft: bool) -> str:
-        if not all(name in self._command for name in ("{scene}", "{output}")):
-            raise InputError("a render command needs {scene} and {output}: a file, and its PNG")
         return self._command
 
     def render(self, text: str, size: Size | None, camera: str | None, draft: bool) -> bytes:
@@ -46,14 +53,27 @@ class Command(Renderer):
                 lambda found: self.quoted(str(values[found[1]])),
                 self.command(draft),
             )
+            earlier = {} if "{output}" in self.command(draft) else self._pictures()
             with closing(Shell(self.path.parent, Permissions(allow_all=True))) as shell:
                 run = shell.run(command, self.timeout)
+            if "{output}" not in self.command(draft):
+                written = self._pictures().items() - earlier.items()
+                output = max(written, key=lambda each: each[1], default=(output, 0))[0]
             if run.failed or not output.exists():
                 how = run.ending or (run.status if run.failed else "it wrote no picture")
                 cause = cause_in(run.text).replace(scene.name, self.path.name)
                 raise RenderError(f"{self.path.name} did not render ({how}): {cause}")
             picture = images.decode(output.read_bytes(), "the command's picture")
-        return images.encode_png(picture.resize(size) if size else picture)
+        # Stretching a picture of another shape would hide that the shape is wrong.
+        fits = size and same_shape(size, picture.size)
+        return images.encode_png(picture.resize(size) if size and fits else picture)
+
+    def _pictures(self) -> dict[Path, int]:
+        """When each picture in the scene's folder, or in one just below it, was written."""
+        paths = (p for folder in ("", "[!.]*/") for p in self.path.parent.glob(f"{folder}*.*"))
+        return {
+            p: p.stat().st_mtime_ns for p in paths if p.suffix.lower() in _PICTURES and p.is_file()
+        }
 
     def quoted(self, value: str) -> str:
         return shlex.quote(value)
@@ -61,7 +81,8 @@ class Command(Renderer):
     @contextmanager
     def _file_with(self, text: str) -> Iterator[Path]:
         """Yield a file that holds `text`, beside the scene so that its includes are found."""
-        if text == self.read() and self.path.name.isascii():  # POV-Ray opens no other name.
+        named, unchanged = "{scene}" in self.command(draft=False), text == self.read()
+        if unchanged and (self.path.name.isascii() or not named):  # POV-Ray opens no other name.
             yield self.path
             return
         with tempfile.NamedTemporaryFile(

@@ -10,6 +10,18 @@ _LITERAL = rf"(?<![\w.])(?P<number>{NUMBER})(?![\w.])"
 _BEFORE_SIGN = re.compile(r"(?:^|[-+*/(\[{<,=:]|\b(?:return|else|in|rgb|angle|rotate))\s*-$")
 _LABEL = re.compile(r"""(\w+)["']?\s*[=:](?!=)""")
 
+# Where literals are not measurements: comments, strings, indices, counts and idioms like `/ 2`.
+_NOT_MEASUREMENTS = (
+    r"#.*",
+    r"\"\"\"(?s:.*?)\"\"\"|'''(?s:.*?)'''",
+    r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
+    r"(?<=[\w\])])\[[-\d: ]+\]",
+    r"\brange\([^()]*\)",
+    r"(?:\*\*|[=!]=|%) *\d+\b",
+    r"[*/] *2(?:\.0)?(?![\w.])|(?<=[\w)]) *[-+] *1(?![\w.])|\bin *[(\[]-1, *\+?1[)\]]",
+    r"\b(?:vertices|\w*segments|ring_count|\w*subdivisions|\w*samples|\w*levels|seed) *[=(] *\d+",
+)
+
 
 @dataclass(frozen=True)
 class Number:
@@ -49,6 +61,10 @@ def in_code(text: str, skipped: str) -> Iterator[Number]:
                 start -= 1
             value = float(text[start:stop])
             yield Number(start, stop, value, line, label, max(0.03, 0.03 * abs(value)))
+
+
+def in_python(text: str) -> list[Number]:
+    return list(in_code(text, "|".join(_NOT_MEASUREMENTS)))
 
 
 def _label(before: str) -> str:

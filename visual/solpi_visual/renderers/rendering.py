@@ -13,8 +13,6 @@ from solpi_visual.mapping import store
 from solpi_visual.mapping.scene_map import Camera, SceneMap
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, renderer_for
 
-MAX_SIDE = 8192
-
 
 @dataclass(frozen=True)
 class Rendered:
@@ -22,6 +20,7 @@ class Rendered:
     size: Size
     objects: tuple[str, ...]
     """The names in its scene map, if the renderer gives one."""
+    problems: tuple[str, ...] = ()
 
 
 def render(
@@ -30,6 +29,7 @@ def render(
     *,
     size: Size | None = None,
     camera: str | None = None,
+    pixel_ratio: float | None = None,
     command: str | None = None,
     timeout: float = TIMEOUT,
 ) -> Rendered:
@@ -38,14 +38,18 @@ def render(
         raise InputError(f"{output} is one of the inputs; name another file")
     if Path(output).suffix.lower() != ".png":
         raise InputError(f"a render is a PNG, so {output} must end in .png")
-    if size and not all(1 <= side <= MAX_SIDE for side in size):
-        raise InputError(f"each side of a render must be from 1 to {MAX_SIDE} pixels")
-    with renderer_for(Path(scene), command, timeout) as renderer:
+    with renderer_for(scene, command, timeout) as renderer:
+        if size and not all(1 <= side <= renderer.max_side for side in size):
+            raise InputError(f"each side of a render must be from 1 to {renderer.max_side} pixels")
+        if pixel_ratio is not None:
+            if not (hasattr(renderer, "pixel_ratio") and 0.5 <= pixel_ratio <= 4):
+                raise InputError("only a web page has a pixel ratio, which is from 0.5 to 4")
+            renderer.pixel_ratio = pixel_ratio
         data, scene_map = render_with_map(renderer, renderer.read(), size, camera)
     disk.write_file(Path(output), data)
     made = images.identify(data)
     names = tuple(thing.name for thing in scene_map.things) if scene_map else ()
-    return Rendered(Path(output).absolute(), (made.width, made.height), names)
+    return Rendered(Path(output).absolute(), (made.width, made.height), names, renderer.problems())
 
 
 def render_with_map(

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from solpi import InputError
-from solpi_visual.imaging.geometry import Size, at_most
-from solpi_visual.imaging.sources import Name, Source, split
+from solpi_visual.imaging.geometry import Size
+from solpi_visual.imaging.sources import Name, split
 from solpi_visual.renderers.renderer import Renderer
 from solpi_visual.renderers.rendering import camera_named
 
-MAX_SIDE = 1024
 MAX_REFERENCES = 12
 
 
@@ -36,9 +35,9 @@ def shots_of(references: Sequence[Name], renderer: Renderer, text: str) -> list[
     if not 1 <= len(references) <= MAX_REFERENCES:
         raise InputError(f"give from 1 to {MAX_REFERENCES} references")
     cameras, pictures = zip(*map(split_camera, references), strict=True)
-    sizes = [at_most(Source.of(name).picture().size, MAX_SIDE) for name in pictures]
+    sizes = [renderer.size_for(text, name) for name in pictures]
     if cameras == (None,):
-        return [Shot(pictures[0], None, renderer.frame(text, sizes[0]))]
+        return [Shot(pictures[0], None, sizes[0])]
     scene_map = renderer.map(text, sizes[0], meshes=False)
     if not scene_map or len(scene_map.cameras) < len(references):
         raise InputError(

@@ -38,16 +38,16 @@ class EditTools:
         scene: str | None = None,
         reference: str | None = None,
     ) -> Iterator[Part]:
-        """Solve the scene's camera, positions, turns, sizes, light and colours, and save them."""
+        """Solve a scene's camera, places, sizes, light and colours, or a page's CSS. Saves them."""
         from solpi_visual.fitting.fit import fit_with, unless_changed
 
         ctx, own = self._ctx, self._scene(scene)
         wanted = [reference] if reference else own.watch.references if own.watch else ()
         if not wanted:
             raise InputError("name the reference")
-        renderer, before = own.renderer, ctx.files.read(own.name)
-        self._last = own
-        yield from self._recorded(own)
+        renderer, self._last = own.renderer, own
+        if own.watch:
+            yield from self._recorded(own)
         left = ctx.shell.deadline - time.monotonic() if ctx.offers("shell") else seconds
         budget = min(seconds, _MAX_SECONDS, max(left, 0.001))
         found = fit_with(
@@ -59,13 +59,17 @@ class EditTools:
             ctx.progress,
             as_shown=bool(own.watch),
         )
-        if found.diff:
-            ctx.files.update(own.name, unless_changed(before, renderer.saved(found.text), own.name))
-        added = [row[1:] for row in found.diff.splitlines()[2:] if row.startswith("+")]
-        heading = f"Changed these lines of {own.name}:" if added else "Nothing better was found."
+        names = [ctx.files.name(str(ctx.files.writable(str(path)))) for path in found.files]
+        if not own.watch:  # Only now is it known which files a page has.
+            yield from self._recorded(own)
+        for name, versions in zip(names, found.files.values(), strict=True):
+            ctx.files.update(name, unless_changed(*versions, name))
+        rows = found.diff.splitlines()
+        added = [row[1:] for row in rows if row.startswith("+") and not row.startswith("+++ ")]
+        heading = f"Changed these lines of {', '.join(names)}:" if added else "Nothing was changed."
         yield Part(
             "\n".join(filter(None, [heading, *added, found.summary])),
-            paths=(own.name,),
+            paths=tuple(names or [own.name]),
             role="edit",
         )
         if not (watcher := self._watchers.get(own)):
@@ -84,8 +88,8 @@ class EditTools:
         own = self._scene(None)
         if to_pass is None and not (to_pass := len(own.versions) - own.is_recorded):
             raise InputError("there is nothing to undo")
-        self._ctx.files.write(own.name, own.version(to_pass))
-        yield Part(f"{own.name} is as it was at pass {to_pass}.", paths=(own.name,), role="edit")
+        names = own.restore(to_pass)
+        yield Part(f"{own.name} is as it was at pass {to_pass}.", paths=names, role="edit")
         yield from self._recorded(own)
 
     def _scene(self, name: str | None) -> Scene:

@@ -28,14 +28,15 @@ def pass_after(earlier: Pass | None, result: "Comparison") -> Pass:
         best = [number, rank]
     names = ["camera"] if result.cameras else []
     names += [found.name for found in result.named("differs")]
+    styles = [f"{each.selector:.40} {each.property}" for each in getattr(result, "styles", ())]
     if result.light and not result.photograph:
         names.append("light")
     return {
         "number": number,
         "best": best,
         "boxes": [region.bbox for region in result.regions],
-        "names": names,
-        "sound": [found.name for found in result.named("matches")] + ["camera", "light"],
+        "names": names + styles,
+        "unsure": [found.name for found in result.named("unsure")],
         "error": result.error,
         "verdict": result.verdict,
     }
@@ -47,7 +48,8 @@ def progress(earlier: Pass | None, now: Pass) -> str:
     facts = [f"{len(now['boxes']) + len(now['names'])} left"]
     if earlier and earlier["verdict"] != "unaligned":
         before = earlier.get("names", [])
-        fixed = [name for name in before if name in now["sound"] and name not in now["names"]]
+        # An object that is no longer listed may only have become unsure.
+        fixed = [name for name in before if name not in (*now["names"], *now["unsure"])]
         new = [name for name in now["names"] if name not in before]
         # Regions are not listed while a named cause could account for them.
         fixed += [] if new else _unmatched(earlier["boxes"], now["boxes"])

@@ -10,8 +10,8 @@ import yaml
 from solpi import InputError
 from solpi.toolkit import disk
 from solpi.toolkit.images import NotAnImage
-from solpi_visual.imaging.sources import Source
-from solpi_visual.renderers.renderer import renderer_for
+from solpi_visual.imaging.sources import Source, suffix
+from solpi_visual.renderers.renderer import is_url, renderer_for
 from solpi_visual.renderers.shots import split_camera
 
 _PIPELINE = """\
@@ -25,11 +25,13 @@ stages:
 
 
 def project_files(
-    scene: Path, references: Sequence[str], command: str | None, preset: str
+    scene: str, references: Sequence[str], command: str | None, preset: str
 ) -> dict[str, str]:
-    disk.require_file(scene)
+    name = scene if is_url(scene) else os.path.relpath(scene)
+    if not is_url(scene):
+        disk.require_file(scene)
     renderer_for(scene, command)
-    if (name := os.path.relpath(scene)).startswith(".."):
+    if name.startswith(".."):
         raise InputError(f"{scene} must be in this folder or below it")
     frames = [_frame(reference) for reference in references]
     renders = ("render.png", *(f"render{n}.png" for n in range(2, 999)))
@@ -54,5 +56,5 @@ def _frame(reference: str) -> str:
     except NotAnImage:
         from solpi_visual.video.frames import frames
 
-        return f"{reference}@{frames(split_camera(reference)[1], count=1).times[0]:g}"
+        return reference + suffix(frames(split_camera(reference)[1], count=1).times[0])
     return reference

@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from solpi import Context, InputError, SolpiError
 from solpi.toolkit import disk
 from solpi.toolkit.text import to_text
 from solpi_visual.imaging import sources
 from solpi_visual.magnifying.receipts import sha256
+from solpi_visual.renderers.renderer import TIMEOUT, Renderer, is_url, renderer_for
 from solpi_visual.stage.watch import Watch
-
-if TYPE_CHECKING:
-    from solpi_visual.renderers.renderer import Renderer
 
 _TEXT_BYTES = 2**20
 
@@ -46,14 +43,12 @@ class Scene:
         self._read = "", ""
 
     @property
-    def renderer(self) -> "Renderer":
-        from solpi_visual.renderers.renderer import renderer_for
-
+    def renderer(self) -> Renderer:
         if not self._renderer:
-            path, watch = self._ctx.files.readable(self.name), self.watch
-            found = (
-                renderer_for(path, watch.command, watch.timeout) if watch else renderer_for(path)
-            )
+            files, watch = self._ctx.files, self.watch
+            scene = self.name if is_url(self.name) else files.readable(self.name)
+            command, timeout = (watch.command, watch.timeout) if watch else (None, TIMEOUT)
+            found = renderer_for(scene, command, timeout, files.root)
             if found.runs_code:
                 self._ctx.files.runnable(self.name)
             self._renderer = found
@@ -90,6 +85,7 @@ class Scene:
         path = self._ctx.files.resolve(self.name)
         wanted = (sources.split(name)[0] for name in pictures(watch, self._ctx))
         files = [path, *self._used(path), *map(self._ctx.files.resolve, (*wanted, *watch.renders))]
+        files += sorted({*self._renderer.inputs()}) if self._renderer else ()
         return " ".join(disk.digest(file) if file.is_file() else "-" for file in files)
 
     def _used(self, path: Path) -> list[Path]:
@@ -115,25 +111,42 @@ class Scene:
         return self._read[1]
 
     @property
-    def versions(self) -> list[str]:
-        """The hash of the file at each pass."""
-        return list(self._ctx.state.get(f"versions of {self.name!a}", []))
+    def versions(self) -> list[dict[str, str]]:
+        """At each pass, the hash of each of the scene's files. A bare hash is that of the scene."""
+        kept = self._ctx.state.get(f"versions of {self.name!a}", [])
+        return [{self.name: each} if isinstance(each, str) else dict(each) for each in kept]
 
     @property
     def is_recorded(self) -> bool:
-        """Whether the file is as it was at the last pass."""
-        path = self._ctx.files.resolve(self.name)
-        return path.is_file() and self.versions[-1:] == [disk.digest(path)]
+        """Whether the files are as they were at the last pass."""
+        return self.versions[-1:] == [{n: sha256(data) for n, data in self._sources().items()}]
 
     def record(self) -> None:
-        data = self._ctx.files.read(self.name)
-        disk.write_file(disk.state_folder("cache", "scenes") / sha256(data), data)
-        self._ctx.remember({f"versions of {self.name!a}": [*self.versions, sha256(data)]})
+        now = self._sources()
+        for data in now.values():
+            disk.write_file(disk.state_folder("cache", "scenes") / sha256(data), data)
+        version = {name: sha256(data) for name, data in now.items()}
+        self._ctx.remember({f"versions of {self.name!a}": [*self.versions, version]})
 
-    def version(self, number: int) -> bytes:
+    def restore(self, number: int) -> tuple[str, ...]:
+        """Put back the files of a pass, and return their names."""
         if not 1 <= number <= len(self.versions):
             raise InputError(f"{self.name} has no pass {number}; it has had {len(self.versions)}")
-        return disk.read_file(disk.home() / "cache" / "scenes" / self.versions[number - 1])
+        folder = disk.home() / "cache" / "scenes"
+        kept = {name: disk.read_file(folder / h) for name, h in self.versions[number - 1].items()}
+        now = self._sources()
+        for name, data in kept.items():
+            if now.get(name) != data:
+                self._ctx.files.write(name, data)
+        return tuple(kept)
+
+    def _sources(self) -> dict[str, bytes]:
+        files = self._ctx.files
+        others = self._renderer.sources() if self._renderer else []
+        names = {
+            files.resolve(name): name for name in [*map(files.name, map(str, others)), self.name]
+        }
+        return {name: files.read(name) for path, name in names.items() if path.is_file()}
 
 
 def _named_in(text: str, folder: Path) -> Iterator[Path]:

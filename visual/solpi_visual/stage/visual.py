@@ -6,6 +6,7 @@ from typing import Annotated
 
 from solpi import Call, Context, Part, Stage, Tool, doc
 from solpi_visual.imaging import sources
+from solpi_visual.renderers.renderer import is_url
 from solpi_visual.stage import policies
 from solpi_visual.stage.edit_tools import EditTools
 from solpi_visual.stage.image_tools import image_tools
@@ -61,7 +62,7 @@ class Visual(Stage):
             for name, kind in (
                 files | ({watcher.scene.name: "scene"} if watcher.scene else {})
             ).items():
-                if not ctx.files.resolve(name).is_file():
+                if not (ctx.files.resolve(name).is_file() or is_url(name)):
                     ctx.note(f"the {kind} {name} does not exist", problem=True)
         offered = [
             *tools,

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from solpi import Command, Options, Script, doc, listed
+from solpi_visual.renderers.renderer import is_url
 
 Box = Annotated[list[float], doc("[left, top, right, bottom].", min_length=4, max_length=4)]
 Picture = Annotated[str, Meta(min_length=1)]
@@ -19,7 +20,7 @@ class Watch(Options, frozen=True):
         Picture | tuple[Picture, ...],
         doc("The image or `VIDEO@SECONDS` to match; or several, as `CAMERA=IMAGE`."),
     ]
-    scene: Annotated[Script | None, doc("Render this file whenever it changes.")] = None
+    scene: Annotated[Script | None, doc("Render this file or URL whenever it changes.")] = None
     command: Annotated[Command | None, doc("Another renderer for `scene`.")] = None
     timeout: Annotated[float, doc("Seconds that a render of `scene` may take.", gt=0)] = 300
     show: Annotated[bool, doc("Attach a picture too, unless all matches.")] = True
@@ -45,6 +46,11 @@ class Watch(Options, frozen=True):
         path = Path(self.render)
         others = (f"{path.stem}-{n}{path.suffix}" for n in range(2, len(self.references) + 1))
         return [self.render, *(str(path.parent / name) for name in others)]
+
+    @property
+    def is_page(self) -> bool:
+        scene = "" if self.command else self.scene or ""
+        return is_url(scene) or scene.lower().endswith((".html", ".htm"))
 
     @property
     def key(self) -> str:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from solpi import Context, Image, Part, SolpiError
 from solpi.toolkit import disk
 from solpi.toolkit.text import to_text
+from solpi_visual.imaging.geometry import at_most
 from solpi_visual.imaging.sources import Source, load_srgb
 from solpi_visual.magnifying.receipts import sha256
+from solpi_visual.renderers.renderer import MAX_SHOT_SIDE
 from solpi_visual.stage import passes
 from solpi_visual.stage.scenes import Scene, pictures, readable
 from solpi_visual.stage.watch import Watch
@@ -91,18 +93,19 @@ class Watcher:
 
     def opening(self) -> Iterator[Part]:
         """Show the scene and references once, which saves the model its first requests."""
-        from solpi_visual.imaging.geometry import at_most
-        from solpi_visual.renderers.shots import MAX_SIDE
-
         if not self.scene or self._ctx.state.get(key := f"opened {self.watch.key}"):
             return
         self._ctx.remember({key: True})
+        if (
+            self.watch.is_page
+        ):  # Its findings name their lines, and bring a picture if they need one.
+            return
         name = self.scene.name
         if len(data := self._ctx.files.read(name)) <= _SOURCE_BYTES and b"\0" not in data:
             yield Part(to_text(data), role="read", paths=(name,), heading=f"[{name}]")
         for reference, file in zip(self.watch.references, self.pictures, strict=True):
             picture = load_srgb(readable(file, self._ctx))
-            image = as_image(picture.resize(at_most(picture.size, MAX_SIDE)))
+            image = as_image(picture.resize(at_most(picture.size, MAX_SHOT_SIDE)))
             yield Part(
                 f"{reference}, {image.width}x{image.height}", image, paths=(file,), pinned=True
             )
@@ -138,10 +141,13 @@ class Watcher:
             return
         text = "\n".join([str(result), *_corners(result)])
         part = Part(text, gist=f"{line}; {passes.progress(earlier, now)}")
-        if not watch.show or (result.verdict == "same" and not result.photograph):
+        explained = watch.is_page and result.verdict == "different" and not result.regions
+        if not watch.show or explained or (result.verdict == "same" and not result.photograph):
             yield part
-        elif (earlier and result.photograph) or (
-            result.verdict == "unaligned" and not result.objects
+        elif (
+            watch.is_page
+            or (earlier and result.photograph)
+            or (result.verdict == "unaligned" and not result.objects)
         ):
             yield part.replace(image=as_image(found.picture()))
         else:

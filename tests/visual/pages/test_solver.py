@@ -1,0 +1,187 @@
+"""What `compare` and `fit` make of a page."""
+
+import pytest
+from PIL import Image as Pillow
+
+from solpi import InputError
+from solpi_visual import compare, fit, render
+
+FIVE = {
+    "font-size: 29px": "font-size: 24px",
+    "gap: 26px": "gap: 50px",
+    "#2b6f77": "#3b8f57",
+    "radius: 14px": "radius: 4px",
+    "padding: 31px": "padding: 52px",
+}
+
+
+def compared(reference="reference.png", **options):
+    render("index.html", "render.png", size=Pillow.open(reference).convert("L").size)
+    return compare(reference, "render.png", **options)
+
+
+def test_five_faults_are_five_findings_and_fit_restores_the_file(page, solpi, project):
+    true = page(FIVE)
+    assert str(compared()).splitlines() == [
+        "different: 5 wrong values.",
+        ":root: --accent #3b8f57 -> #2b6f77 (css/site.css:1)",
+        "header: padding 52px 40px -> 31px 40px (css/site.css:3)",
+        "main: gap 50 -> 26px (css/site.css:6)",
+        ".card: border-radius 4 -> 14px (css/site.css:7)",
+        ".price: font-size 24 -> 29px (css/site.css:9)",
+    ]
+    assert "--write applies this" in solpi("fit", "index.html", "reference.png").out
+    assert (project / "css/site.css").read_text() != true
+    assert solpi("fit", "index.html", "reference.png", "--write", "--json").json["written"]
+    assert (project / "css/site.css").read_text() == true
+    assert compared().verdict == "same"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"2.125rem": "1.5rem"},
+        {"line-height: 1.4": "line-height: 1.8"},
+        {"font-weight: 700": "font-weight: 400"},
+        {"2px solid": "6px solid"},
+        {"rgb(176, 58, 46)": "rgb(120, 90, 46)"},
+        {"0 0 9px": "0 0 0"},
+    ],
+    ids=str,
+)
+def test_a_value_is_written_back_as_its_author_wrote_it(page, project, fault):
+    true = page(fault)
+    assert fit("index.html", "reference.png", write=True).comparison.verdict == "same"
+    assert (project / "css/site.css").read_text() == true
+
+
+def test_a_width_is_found_from_where_the_lines_break(page, project):
+    text = (
+        f"<p class=story>{' '.join(f'word{n * 37 % 101}' + 'ab' * (n % 4) for n in range(60))}</p>"
+    )
+    page({"470px": "330px"}, ".story { width: 470px }", page.html.split("<header>")[0] + text)
+    [found] = compared().styles
+    assert (found.property, abs(int(found.wanted[:-2]) - 470) < 15) == ("width", True)
+
+
+def test_the_map_serves_a_copy_of_the_render_after_the_page_is_gone(page, project):
+    page({"gap: 26px": "gap: 50px"})
+    render("index.html", "render.png")
+    (project / "css/site.css").unlink()
+    (project / "render.png").rename("copy.png")
+    assert [style.property for style in compare("reference.png", "copy.png").styles] == ["gap"]
+
+
+def test_a_reference_may_show_only_the_top(page):
+    page({"padding: 31px": "padding: 52px", "#ece7dc": "#888"}, size=(720, 230))
+    result = compared()
+    assert ([style.selector for style in result.styles], result.regions) == (["header"], ())
+
+
+def test_something_missing_is_named_and_no_margin_makes_up_for_it(page):
+    page({'<p class="lead">Brass lamps, mended and made by hand</p>': ""})
+    result = compared()
+    assert [(r.changes, r.element) for r in result.regions] == [(("missing",), "header")]
+    assert result.styles == ()
+
+
+def test_something_extra_is_named_and_no_margin_makes_up_for_it(page):
+    page({"</h1>": "</h1><div class=sale>Everything must go this weekend</div>"})
+    result = compared()
+    assert [(r.changes, r.element) for r in result.regions] == [(("extra",), "div.sale")]
+    assert result.styles == ()
+
+
+def test_a_gap_that_no_value_sets_is_reported_and_no_rule_is_added(page, project):
+    page(
+        {"footer { margin-top: 23px }": ""},
+        page.css.replace("37px 40px", "1vh 40px") + "footer { margin-top: 23px }",
+    )
+    before = (project / "css/site.css").read_text()
+    [region] = fit("index.html", "reference.png", write=True).comparison.regions
+    assert "+23 px of space above footer" in str(region)
+    assert (project / "css/site.css").read_text() == before
+
+
+def test_a_correct_page_gets_no_edit_from_a_jpeg_or_a_scaled_picture(page):
+    page(size=(1440, 880), pixel_ratio=2)
+    Pillow.open("reference.png").convert("RGB").resize((720, 440)).save("small.jpg", quality=60)
+    found = fit("index.html", "small.jpg")
+    assert (found.diff, found.comparison.verdict) == ("", "same")
+
+
+def test_a_fault_is_found_in_a_jpeg(page):
+    page({"gap: 26px": "gap: 50px", "#2b6f77": "#3b8f57"})
+    Pillow.open("reference.png").convert("RGB").save("shot.jpg", quality=70)
+    assert [style.property for style in compared("shot.jpg").styles] == ["--accent", "gap"]
+
+
+def test_the_pixel_ratio_is_found(page):
+    page({"gap: 26px": "gap: 50px"}, size=(1440, 880), pixel_ratio=2)
+    result = compared()
+    assert [style.wanted for style in result.styles] == ["26px"]
+    assert "pixel ratio of 2" in str(result)
+
+
+def test_the_height_of_the_window_is_not_a_fault(page, write):
+    hero = "header { height: 60vh; display: grid; align-content: center } footer { height: 900px }"
+    page(css=page.css + hero.replace("60vh", "540px"), size=(720, 1400))
+    write("css/site.css", page.css + hero)
+    assert compared().verdict == "same"
+
+
+def test_another_page_is_unaligned_and_gets_no_edit(page, write):
+    page()
+    write(
+        "index.html",
+        page.html.split("<header>")[0]
+        + "<h1>Quite unrelated words</h1>"
+        + "<p>Nothing here resembles anything</p>" * 4,
+    )
+    found = fit("index.html", "reference.png")
+    assert (found.diff, found.comparison.verdict) == ("", "unaligned")
+
+
+def test_free_and_ignore_narrow_the_search(page):
+    page({"gap: 26px": "gap: 50px", "#ece7dc": "#888888"})
+    diff = fit("index.html", "reference.png", free=["footer"]).diff
+    assert ("#ece7dc" in diff, "gap" in diff) == (True, False)
+    assert [s.property for s in compared(ignore=[[0, 330, 720, 440]]).styles] == ["gap"]
+    with pytest.raises(InputError, match=r"'\.prise'.*\.price"):
+        fit("index.html", "reference.png", free=[".prise"])
+
+
+def test_styles_in_the_page_and_files_from_windows_keep_every_other_byte(page, write, project):
+    html = page.html.replace(
+        "<footer>",
+        '<style>\n/* é */\nfooter { padding-left: 71px }</style><footer style="color: #703070">',
+    )
+    page(html=html)
+    windows = {"index.html": html, "css/site.css": page.css}
+    windows = {n: b"\xef\xbb\xbf" + t.replace("\n", "\r\n").encode() for n, t in windows.items()}
+    write(
+        "index.html", windows["index.html"].replace(b"71px", b"30px").replace(b"703070", b"207020")
+    )
+    write("css/site.css", windows["css/site.css"].replace(b"26px", b"50px"))
+    fit("index.html", "reference.png", write=True)
+    assert {name: (project / name).read_bytes() for name in windows} == windows
+
+
+def test_nested_imported_and_conditional_rules_are_told_apart(page, write, project):
+    inner = (
+        "@media (max-width: 9px) { main { gap: 1px } } main { gap: 26px; .card { padding: 25px } }"
+    )
+    write("css/inner.css", inner)
+    page(css='@import "inner.css";' + page.css.replace("gap: 26px;", ""))
+    write("css/inner.css", inner.replace("26px", "44px").replace("25px", "11px"))
+    fit("index.html", "reference.png", write=True)
+    assert (project / "css/inner.css").read_text() == inner
+
+
+def test_generated_css_is_left_to_the_model(page, write, project):
+    page({"gap: 26px": "gap: 50px"})
+    write("css/site.scss", "main { gap: $gap }")
+    found = fit("index.html", "reference.png", write=True)
+    assert "gap: 50px" in (project / "css/site.css").read_text()
+    assert "change them at their source" in str(found)
+    assert "main: gap 50 -> 26px (css/site.css)" in str(found)

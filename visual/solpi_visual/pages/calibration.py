@@ -1,0 +1,92 @@
+"""Find the window in which a reference was taken, so that no style is blamed for the window."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from solpi.toolkit.images import flatten
+from solpi_visual.imaging.geometry import Box
+from solpi_visual.imaging.sources import Name, load_srgb
+from solpi_visual.pages import live, windows
+from solpi_visual.pages.looks import Look, Viewer
+from solpi_visual.pages.page_map import PageMap
+
+_ENOUGH_FOUND = 0.4
+_WIDTHS = range(300, 2600)
+_TOP = 1.2
+"""The pixel ratio is judged on the top of the reference, this many times as tall as wide."""
+
+
+@contextmanager
+def first_look(page: PageMap, reference: Name, ignore: Sequence[Box] = ()) -> Iterator[Look]:
+    """The page as it is, in the window that best explains `reference`."""
+    pixels = np.asarray(flatten(load_srgb(reference), "white"))
+    size = windows.size_of(reference)
+    rendered_for_it = abs(page.window.width * page.window.ratio - size[0]) < 2
+    window = windows.for_size(size, page.window.ratio if rendered_for_it else None)
+    with live.opened(page, window) as opened:
+
+        def look_at(ratio: float, rows: int | None = None) -> Look:
+            opened.tab.resize(windows.for_size(size, ratio))
+            width, scale = opened.tab.window.width, opened.tab.window.width / size[0]
+            shape = width, max(1, round(len(pixels[:rows]) * scale))
+            small = cv2.resize(pixels[:rows], shape, interpolation=cv2.INTER_AREA)
+            return Look(Viewer(opened, small, [scaled(box, scale) for box in ignore]), {})
+
+        look = look_at(window.ratio)
+        if look.share_found < _ENOUGH_FOUND:
+            others = (r for r in windows.RATIOS if round(size[0] / r) in _WIDTHS)
+            shares = {r: look_at(r, round(size[0] * _TOP)).share_found for r in others}
+            best = max(shares, key=shares.__getitem__, default=window.ratio)
+            look = look_at(best if shares.get(best, 0) > _ENOUGH_FOUND else window.ratio)
+        yield _with_height(_with_hinting(look))
+
+
+def pixel_ratio(page: PageMap, reference: Name) -> float:
+    with first_look(page, reference) as look:
+        return look.viewer.page.tab.window.ratio
+
+
+def scaled(box: Box, factor: float) -> Box:
+    left, top, right, bottom = (round(side * factor) for side in box)
+    return left, top, right, bottom
+
+
+def _with_hinting(look: Look) -> Look:
+    """Linux rounds each glyph's width to whole pixels. A Mac or a design tool does not."""
+    if look.exact:
+        return look
+    look.viewer.page.tab.call("hintText", False)
+    other = Look(look.viewer, {})
+    if other.likeness > look.likeness:
+        return other
+    look.viewer.page.tab.call("hintText", True)
+    return look
+
+
+def _with_height(look: Look) -> Look:
+    """A page that fills its window was taller or shorter in a window of another height."""
+    tab, gaps = look.viewer.page.tab, look.gaps
+    first = tab.window
+
+    def errors(height: int) -> np.ndarray:
+        tab.resize(replace(first, height=height))
+        return np.asarray(gaps.errors(look.viewer.page.layouts([{}], gaps.marks))[0])
+
+    costs = {first.height: look.cost - 0.5}
+    if look.cost > 0.5:
+        for step in (-200, 400):
+            slopes = (errors(max(1, first.height + step)) - look.errors) / step
+            if not slopes.any():
+                continue
+            free = max(200, first.height + round(gaps.best_step(look.errors, slopes)[1]))
+            # Any height can close one gap, so an unusual one must close more.
+            costs[free] = float(gaps.costs(errors(free)).sum()) + 1
+            costs |= {
+                h: float(gaps.costs(errors(h)).sum()) for h in set(windows.HEIGHTS) - {first.height}
+            }
+    tab.resize(replace(first, height=min(costs, key=costs.__getitem__)))
+    return look if tab.window == first else Look(look.viewer, {})

@@ -1,0 +1,195 @@
+"""One look at the page with some edits: where its marks are in the reference, and what is left."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from solpi_visual.imaging.arrays import Array, largest_channel, size_of_array, window
+from solpi_visual.imaging.geometry import Box, padded, union
+from solpi_visual.pages.edges import EdgeLocator
+from solpi_visual.pages.gaps import Gaps
+from solpi_visual.pages.live import LivePage
+from solpi_visual.pages.locating import LIKELY, Ink, Locator
+from solpi_visual.pages.marks import HEIGHT, OUTER, WIDTH, Y, coordinates
+from solpi_visual.pages.values import Edits
+
+_MAX_LEVELS = 48
+"""A larger difference counts no more."""
+_PIXELS_A_GAP = 150
+_LONG_WORD = 3
+_SLACK = (0.25, 0, 0, 3), (0.05, 0.4, 0.1, 4), (0.05, 0.1, 0.4, 4)
+"""For brightness and the two colour channels: shares of each one's contrast nearby, and levels."""
+
+
+class Viewer:
+    """A live page beside its reference, which is in CSS pixels."""
+
+    def __init__(self, page: LivePage, reference: Array, ignore: Sequence[Box] = ()) -> None:
+        self.page, self.reference, self.ink, self.ignore = page, reference, Ink(reference), ignore
+        # What the reference still shows may lie lower in a page with faults.
+        self.limit = round(len(reference) * 1.1) + 300
+        self.marks = page.survey(self.limit)
+
+    def layout(self, edits: Edits) -> Array:
+        return np.asarray(self.page.layouts([edits], np.arange(len(self.marks)))[0])
+
+
+class Look:
+    def __init__(self, viewer: Viewer, edits: Edits, exact: bool | None = None) -> None:
+        self.viewer, self.edits, self.layout = viewer, edits, viewer.layout(edits)
+        width, height = size_of_array(viewer.reference)
+        height = max(height, min(viewer.limit, viewer.page.tab.call("height")))
+        self.render = viewer.page.picture(edits, (0, 0, width, height))
+        self.now = coordinates(self.layout)
+        self.locator = Locator(viewer.marks, self.layout, Ink(self.render), viewer.ink)
+        self.exact = self.is_exact() if exact is None else exact
+        """Whether this browser drew the reference, with no compression or scaling since."""
+        self.wanted = self._wanted()
+        self.gaps = Gaps(viewer.marks, self.layout, self.wanted, self.exact)
+        self.errors = self.gaps.errors(self.layout[None, self.gaps.marks])[0]
+        self.cost = float(self.gaps.costs(self.errors).sum())
+
+    def _wanted(self) -> Array:
+        wanted, marks = np.full_like(self.now, np.nan), self.viewer.marks
+        for mark, match in self.locator.found.items():
+            wanted[mark, :2] = self.now[mark, :2] + match.offset
+            sides = [WIDTH] if marks.kinds[mark] == "word" else [WIDTH, HEIGHT]
+            wanted[mark, sides] = self.now[mark, sides] * match.scale
+        edges = EdgeLocator(self.render, self.viewer.reference, self.exact)
+        for mark, coordinate, at in list(edges.locate(marks, self.layout, self.now, wanted)):
+            wanted[mark, coordinate] = at
+        wanted[self.ignored] = np.nan
+        return wanted
+
+    @cached_property
+    def ignored(self) -> Array:
+        """Which marks have their centres in a box that the user leaves out."""
+        boxes, centres = np.reshape(self.viewer.ignore, (-1, 1, 4)), self.now[:, :2]
+        inside = (boxes[..., :2] <= centres) & (centres < boxes[..., 2:])
+        return np.asarray(inside.all(axis=2).any(axis=0))
+
+    @property
+    def share_found(self) -> float:
+        """Of the words that the reference can show, those found at about their size."""
+        marks, rows = self.viewer.marks, len(self.viewer.reference)
+        words = [n for n, box in self.locator.boxes.items() if marks.texts[n] and box[3] < rows]
+        found = (self.locator.found.get(mark) for mark in words)
+        return sum(bool(m and abs(m.scale - 1) < 0.2) for m in found) / len(words) if words else 1
+
+    @property
+    def likeness(self) -> float:
+        return sum(match.likeness - LIKELY for match in self.locator.found.values())
+
+    def is_exact(self) -> bool:
+        """Any word that is the same to the last bit shows it."""
+        reference, texts = self.viewer.reference, self.viewer.marks.texts
+        if not any(len(texts[mark]) >= _LONG_WORD for mark in self.locator.boxes):
+            size = largest_channel(cv2.absdiff(self.render[: len(reference)], reference))
+            return bool(((size > 0) & (size < 6)).mean() < 0.002)
+        words = [
+            (n, self.locator.boxes[n]) for n in self.locator.found if len(texts[n]) >= _LONG_WORD
+        ]
+        return any(
+            np.array_equal(
+                self.render[window(box)], reference[window(shifted(box, *self.offset_of(n)))]
+            )
+            for n, box in words
+        )
+
+    @property
+    def jitters(self) -> bool:
+        """Whether lines lie a pixel off here and there, as if fonts were measured otherwise."""
+        vertical, size = self.gaps.ends[:, 0] % 2 == Y, np.abs(self.errors)
+        return bool(np.count_nonzero(vertical & (size > self.gaps.slack + 0.4) & (size < 2.5)) > 2)
+
+    def offset_of(self, mark: int) -> tuple[int, int]:
+        dx, dy = self.locator.found[mark].offset
+        return round(dx), round(dy)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """For each mark, its own offset or else that of the nearest mark that has one."""
+        off = self.wanted - self.now
+        own = np.where(np.isfinite(off[:, :2]), off[:, :2], off[:, OUTER : OUTER + 2])
+        corners = self.layout[:, :2]
+        for axis in (0, 1):
+            known = np.flatnonzero(np.isfinite(own[:, axis]))
+            for mark in np.flatnonzero(np.isnan(own[:, axis])):
+                nearest = known[np.abs(corners[known] - corners[mark]).sum(axis=1).argsort()[:1]]
+                own[mark, axis] = own[nearest, axis].sum()
+        return np.asarray(own.round().astype(int))
+
+    def box_in_reference(self, mark: int) -> Box:
+        left, top, right, bottom = map(int, self.now[mark, OUTER : OUTER + 4])
+        return shifted((left, top, right, bottom), *self.offsets[mark].tolist())
+
+    def difference(self, one: Array, other: Array) -> Array:
+        """How much two pictures differ, less what a rasteriser or JPEG can account for."""
+        if self.exact:
+            return cv2.blur(cv2.min(largest_channel(cv2.absdiff(one, other)), 240), (3, 3))
+        return lenient_difference(one, other)
+
+    @cached_property
+    def residual(self) -> Array:
+        """For each pixel of the reference, its difference from the render once that is in place."""
+        reference = self.viewer.reference
+        residual = np.full(reference.shape[:2], 255, np.uint8)
+        for (dx, dy), box in self._areas():
+            box = padded(box, 0, size_of_array(reference))
+            if box[0] < box[2] and box[1] < box[3]:
+                move = np.array([[1, 0, dx - box[0]], [0, 1, dy - box[1]]], np.float32)
+                area, size = window(box), (box[2] - box[0], box[3] - box[1])
+                moved = cv2.warpAffine(
+                    self.render, move, size, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
+                )
+                residual[area] = cv2.min(residual[area], self.difference(moved, reference[area]))
+        for box in self.viewer.ignore:
+            residual[window(box)] = 0
+        return residual
+
+    def _areas(self) -> list[tuple[tuple[int, int], Box]]:
+        """Offsets, each with a part of the reference in which it may hold."""
+        width, height = size_of_array(self.viewer.reference)
+        columns = [Y, *range(OUTER + Y, self.now.shape[1], 2)]
+        known = np.isfinite(self.wanted[:, columns])
+        rows, moves = self.wanted[:, columns][known], (self.wanted - self.now)[:, columns][known]
+        order = rows.argsort()
+        bounds = [0, *rows[order].astype(int).tolist(), height]
+        areas: dict[tuple[int, ...], list[Box]] = defaultdict(list)
+        for n, dy in enumerate(moves[order].round().astype(int).tolist()):
+            areas[0, dy, bounds[n + 1] // 300].append(
+                (0, bounds[n] - 30, width, bounds[n + 2] + 30)
+            )
+        for mark in self.gaps.marks.tolist():
+            if (offset := self.offsets[mark].tolist())[0] or not self.exact:
+                box = self.box_in_reference(mark)
+                areas[*offset, -1 - box[1] // 100].append(padded(box, 12, (width, height)))
+        found = [((key[0], key[1]), union(*boxes)) for key, boxes in areas.items()]
+        return found or [((0, 0), (0, 0, width, height))]
+
+    @cached_property
+    def loss(self) -> float:
+        """In gaps: those that are wrong, and the pixels that differ."""
+        return self.cost + weight(self.residual) / _PIXELS_A_GAP
+
+
+def lenient_difference(one: Array, other: Array) -> Array:
+    """Rasterisers differ in how bold they draw, and JPEG smears colour far more than brightness."""
+    own, wanted = (
+        cv2.GaussianBlur(cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb), (0, 0), 2) for p in (one, other)
+    )
+    contrast = cv2.morphologyEx(own, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8))
+    slack = cv2.transform(contrast, np.array(_SLACK))
+    return largest_channel(cv2.subtract(cv2.absdiff(own, wanted), slack))
+
+
+def weight(difference: Array) -> float:
+    """In pixels that differ clearly."""
+    return float(np.minimum(difference, _MAX_LEVELS).sum()) / _MAX_LEVELS
+
+
+def shifted(box: Box, dx: int, dy: int) -> Box:
+    return box[0] + dx, box[1] + dy, box[2] + dx, box[3] + dy
