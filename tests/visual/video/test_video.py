@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -67,3 +68,14 @@ def test_a_video_over_8_gib_is_refused(tool, name):
     os.truncate("v.avi", 8 * 2**30 + 1)  # Sparse, so it takes no space.
     with pytest.raises(InputError, match="the limit is 8,589,934,592"):
         tool(name)
+
+
+def test_init_has_the_same_size_limit_as_the_other_commands(solpi, write):
+    write("scene.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="80" height="60"/>')
+    init = ("init", "--scene", "scene.svg", "--reference", "v.avi")
+    write("v.avi", Path("v.avi").read_bytes() + b"JUNK" + (2**28).to_bytes(4, "little"))
+    size = Path("v.avi").stat().st_size + 2**28
+    os.truncate("v.avi", 8 * 2**30 + 1)
+    assert "the limit is 8,589,934,592" in solpi(*init).err
+    os.truncate("v.avi", size)
+    assert solpi(*init).code == 0

@@ -19,6 +19,12 @@ Name = str | os.PathLike[str]
 DECODED_BYTES = 256 * 2**20
 MAX_VIDEO_BYTES = 8 * 2**30
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)s?")
+_CONTAINERS = {
+    "mov": rb"....(ftyp(?!hei|hev|mif|msf|avi)|moov|mdat|wide)",  # Those brands are HEIC and AVIF.
+    "matroska": rb"\x1aE\xdf\xa3",
+    "avi": rb"RIFF....AVI ",
+    "gif": rb"GIF8",
+}
 _decoded: "OrderedDict[str, Picture]" = OrderedDict()
 _lock = threading.Lock()
 
@@ -35,6 +41,19 @@ def split(name: Name) -> tuple[str, str]:
     return (file, at + time) if file and _TIME.fullmatch(time) else (os.fspath(name), "")
 
 
+def suffix(time: float) -> str:
+    """`@time`, with every digit that it takes to name the same frame again."""
+    return f"@{time:.9f}".rstrip("0").rstrip(".")
+
+
+def container_of(path: Path) -> str | None:
+    """FFmpeg's name for the kind of video that a file starts like."""
+    disk.require_file(path)
+    with path.open("rb") as file:
+        start = file.read(12)
+    return next((name for name, mark in _CONTAINERS.items() if re.match(mark, start, re.S)), None)
+
+
 @dataclass(frozen=True)
 class Source:
     path: Path
@@ -44,12 +63,16 @@ class Source:
     @classmethod
     def of(cls, name: Name) -> Self:
         file, time = split(name)
+        if not time and container_of(Path(file)) not in (None, "gif"):
+            from solpi.toolkit.images import NotAnImage
+
+            raise NotAnImage(f"{file} is a video; for one of its frames, write VIDEO@SECONDS")
         digest = disk.digest(Path(file), MAX_VIDEO_BYTES if time else disk.MAX_FILE_BYTES)
         return cls(Path(file), digest, seconds(time[1:]) if time else None)
 
     @property
     def key(self) -> str:
-        return self.sha256 if self.time is None else f"{self.sha256}@{self.time}"
+        return self.sha256 if self.time is None else f"{self.sha256}@{self.time}s"
 
     def picture(self) -> "Picture":
         """Shared between callers, so it must not be changed in place."""
@@ -64,20 +87,18 @@ class Source:
 
     def _decode(self) -> "Picture":
         if self.time is not None:
-            from solpi_visual.imaging.video_file import frame_at
+            from solpi_visual.imaging.video_file import opened
 
-            return frame_at(self.path, self.time)
-        from solpi.toolkit.images import NotAnImage, decode
+            with opened(self.path) as video:
+                return video.at(self.time)
+        from solpi.toolkit.images import decode
 
         data = disk.read_file(self.path)
         if hashlib.sha256(data).hexdigest() != self.sha256:
             raise InputError(
                 f"{self.path} changed while it was read; wait for the render to finish"
             )
-        try:
-            return decode(data, str(self.path))
-        except NotAnImage as error:
-            raise NotAnImage(f"{error}; for a frame of a video, write VIDEO@SECONDS") from None
+        return decode(data, str(self.path))
 
 
 def load_srgb(name: Name) -> "Picture":

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image as Pillow
 
-from solpi import InputError
-from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.video_file import Video
 
+Signature = NDArray[np.float32]
 SAMPLES = 120
+_THUMBNAIL_SIDE = 480
 _DISTINCT = 0.12
 """The least distance between the signatures of two frames on a sheet."""
 
@@ -21,42 +21,41 @@ class Frame:
     number: int
     time: float
     thumbnail: Pillow.Image
-    signature: Array
+    signature: Signature
     sharpness: float
 
 
 def _frames(video: Video, numbers: Iterable[int]) -> list[Frame]:
-    read = ((number, video.read(number)) for number in numbers)
-    frames = [_frame(video, number, pixels) for number, pixels in read if pixels is not None]
-    if not frames:
-        raise InputError("the video is damaged: no frame can be decoded")
-    return frames
+    read = ((number, video.read(number, _THUMBNAIL_SIDE)) for number in numbers)
+    return [
+        Frame(number, video.timeline.time_of(number), small, _signature(small), _sharpness(small))
+        for number, small in read
+        if small
+    ]
 
 
 def _samples(video: Video) -> list[Frame]:
-    return _frames(video, sorted({n * video.count // SAMPLES for n in range(SAMPLES)}))
+    """Evenly spaced frames, and any that stays on display for longer than that spacing."""
+    timeline = video.timeline
+    spaced = {n * len(timeline.starts) // SAMPLES for n in range(SAMPLES)}
+    held = timeline.held_longer_than(timeline.duration / SAMPLES)
+    return _frames(video, sorted(spaced.union(held)))
 
 
-def _frame(video: Video, number: int, pixels: Array) -> Frame:
-    scale = min(1, 480 / max(pixels.shape))
-    small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    sharpness = float(cv2.Laplacian(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.CV_32F).var())
-    return Frame(
-        number,
-        round(number / video.fps, 3),
-        Pillow.fromarray(small),
-        _signature(small),
-        sharpness,
-    )
+def _sharpness(picture: Pillow.Image) -> float:
+    """The variance of the Laplacian."""
+    grey = np.pad(np.asarray(picture.convert("L"), np.float32), 1, "edge")
+    around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
+    return float((around - 4 * grey[1:-1, 1:-1]).var())
 
 
-def _signature(pixels: Array) -> Array:
+def _signature(picture: Pillow.Image) -> Signature:
     """A tiny normalised copy, for comparing pictures whatever their size and exposure."""
-    tiny = cv2.resize(pixels, (48, 36), interpolation=cv2.INTER_AREA).astype(np.float32)
+    tiny = np.asarray(picture.resize((48, 36), Pillow.Resampling.BOX), np.float32)
     return np.asarray((tiny - tiny.mean()) / (tiny.std() + 4))
 
 
-def _distance(one: Array, other: Array) -> float:
+def _distance(one: Signature, other: Signature) -> float:
     return float(np.sqrt(np.mean((one - other) ** 2)))
 
 
@@ -85,13 +84,14 @@ def distinct(video: Video, count: int) -> list[Frame]:
 
 
 def closest(video: Video, picture: Pillow.Image) -> Frame:
-    wanted = _signature(np.asarray(picture))
+    wanted = _signature(picture)
 
     def nearest(frames: list[Frame]) -> Frame:
         return min(frames, key=lambda frame: _distance(frame.signature, wanted))
 
-    best, reach = nearest(_samples(video)), video.count // SAMPLES + 1
+    count = len(video.timeline.starts)
+    best, reach = nearest(_samples(video)), count // SAMPLES + 1
     around = range(
-        max(0, best.number - reach), min(video.count, best.number + reach + 1), reach // 30 + 1
+        max(0, best.number - reach), min(count, best.number + reach + 1), reach // 30 + 1
     )
     return nearest([best, *_frames(video, around)])
