@@ -6,44 +6,66 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from PIL import ExifTags, Image as Pillow, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
 
 from solpi.core.errors import InputError
 from solpi.core.transcript import Image
 
+if TYPE_CHECKING:
+    from solpi.system.exr import Exr
+
 MAX_PIXELS = 80_000_000
 MAX_SENT_BYTES = 3_700_000  # Providers allow 5 MB, counted in base64.
 # Named, because Pillow would hand some other formats to outside programs.
-FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
+_BUILT_IN = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
+FORMATS = (*_BUILT_IN, "HEIC", "EXR")
 
 
 class NotAnImage(InputError):
     """The bytes are in no image format that solpi reads."""
 
 
+def _open(data: bytes, name: str) -> "Pillow.Image | Exr":
+    """Read the header. A library is imported only for a file of its kind."""
+    if data.startswith(b"v/1\x01"):
+        from solpi.system.exr import Exr
+
+        return Exr(data, name)
+    if data[4:8] == b"ftyp":
+        import pi_heif
+
+        pi_heif.register_heif_opener()
+        return Pillow.open(io.BytesIO(data), formats=("AVIF", "HEIF"))
+    return Pillow.open(io.BytesIO(data), formats=_BUILT_IN)
+
+
 @contextmanager
-def _opened(data: bytes, name: str) -> Iterator[Pillow.Image]:
+def _opened(data: bytes, name: str) -> "Iterator[Pillow.Image | Exr]":
     too_large = InputError(f"{name} has more than {MAX_PIXELS:,} pixels; scale it down first")
     try:
         with warnings.catch_warnings(action="ignore"):
-            picture = Pillow.open(io.BytesIO(data), formats=FORMATS)
-            if picture.width * picture.height > MAX_PIXELS:
+            file = _open(data, name)
+            pixels = file.width * file.height if isinstance(file, Pillow.Image) else file.pixels
+            if pixels > MAX_PIXELS:
                 raise too_large
-            yield picture
+            yield file
     except UnidentifiedImageError:
         raise NotAnImage(f"{name} is not an image ({', '.join(FORMATS)})") from None
     except Pillow.DecompressionBombError:
         raise too_large from None
     except InputError:
         raise
-    except (OSError, SyntaxError, EOFError, ValueError, TypeError) as error:
+    except (OSError, SyntaxError, EOFError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{name} is damaged or still being written: {error}") from None
 
 
 def identify(data: bytes, name: str = "the image") -> Image:
     """Wrap an image file's bytes, with the size at which it is displayed."""
     with _opened(data, name) as picture:
+        if not isinstance(picture, Pillow.Image):
+            return Image(data, "image/x-exr", *picture.size)
         width, height = picture.size if _orientation(picture) < 5 else picture.size[::-1]
         return Image(data, Pillow.MIME[picture.format or "PNG"], width, height)
 
@@ -53,7 +75,8 @@ def decode(data: bytes, name: str = "the image") -> Pillow.Image:
 
     Its `info` holds the EXIF `orientation` that was applied and any `icc_profile` still to apply.
     """
-    with _opened(data, name) as stored:
+    with _opened(data, name) as file:
+        stored = file if isinstance(file, Pillow.Image) else file.picture()
         _scale_transparency(stored)
         orientation = _orientation(stored)
         stored.load()
@@ -125,13 +148,15 @@ def sendable(image: Image, max_side: int) -> Image:
     stored_colours = decode(image.data)
     picture = in_srgb(stored_colours)
     with _opened(image.data, "the image") as stored:
-        plain = stored.format in ("PNG", "JPEG") and stored.mode in ("RGB", "RGBA", "L")
+        kind = (stored.format, stored.mode) if isinstance(stored, Pillow.Image) else (None, None)
+    plain = kind[0] in ("PNG", "JPEG") and kind[1] in ("RGB", "RGBA", "L")
     plain = plain and stored_colours.info["orientation"] == 1
     plain = plain and (picture is stored_colours or _alike(picture, stored_colours))
     if plain and max(picture.size) <= max_side and len(image.data) <= MAX_SENT_BYTES:
         return image
     picture.thumbnail((max_side, max_side), Pillow.Resampling.LANCZOS)
-    if image.media_type != "image/jpeg" and len(data := encode_png(picture)) <= MAX_SENT_BYTES:
+    photo = image.media_type in ("image/jpeg", "image/heif") and picture.mode == "RGB"
+    if not photo and len(data := encode_png(picture)) <= MAX_SENT_BYTES:
         return Image(data, "image/png", *picture.size)
     buffer = io.BytesIO()
     flatten(picture).save(buffer, "JPEG", quality=90)
