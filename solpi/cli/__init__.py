@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import pkgutil
 import sys
 from contextlib import nullcontext
@@ -46,11 +47,28 @@ class _Commands(click.Group):
         command: click.Command = pkgutil.resolve_name(target)
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # Nobody reads the output any more. Click would exit 1.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the last flush would complain.
+            sys.exit(2)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="solpi")
 def solpi() -> None:
     """Make LLM agents cheaper and better at visual work. Try `solpi demo`."""
+
+
+def _crash(error: BaseException) -> str:
+    """One line, with enough for a bug report."""
+    if isinstance(error, MemoryError):
+        return "ran out of memory"
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"failed unexpectedly at {place.filename}:{place.lineno}: {describe(error).strip()}"
 
 
 def main(args: list[str] | None = None) -> Any:
@@ -71,7 +89,11 @@ def main(args: list[str] | None = None) -> Any:
     except click.Abort:
         message, code = "interrupted", 130
     except (SolpiError, OSError) as error:
-        message, code = describe(error), getattr(error, "exit_code", 1)
+        message, code = describe(error), getattr(error, "exit_code", 2)
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # Python would exit 1, which `compare` uses for "different".
+        message, code = _crash(error), 2
     if as_json:
         emit_json({"ok": False, "error": message})
     say(f"solpi: {message}", err=True)

@@ -6,7 +6,7 @@ import sys
 import click
 
 from solpi.cli.output import emit_json, has_terminal, json_option, say
-from solpi.core.errors import InputError, SolpiError, describe
+from solpi.core.errors import InputError, describe
 
 
 @click.command()
@@ -46,7 +46,7 @@ def hook() -> None:
 
     try:
         context = context_for(json.load(sys.stdin))
-    except (SolpiError, OSError, ValueError) as error:
+    except Exception as error:
         context = f"solpi's hook failed: {describe(error)}"
     if context:
         emit_json(
