@@ -10,7 +10,7 @@ import msgspec
 from solpi.config.language import Entry, PipelineFile
 from solpi.config.nodes import Node
 from solpi.config.problems import Problem
-from solpi.core.pricing import Tariff, Terms
+from solpi.core.pricing import Tariff
 from solpi.core.schema import formatted, schema_of
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
@@ -87,8 +87,10 @@ class Definition:
         return Pipeline([slot.bound() for slot in self.slots], session, **own | host)
 
     def _tariff(self) -> Tariff:
-        model = self.settings.model
-        return Tariff(model, self.settings.prices, api_named(model).terms if model else Terms())
+        if not (model := self.settings.model):
+            return Tariff(overrides=self.settings.prices)
+        api = api_named(model)
+        return Tariff(model, self.settings.prices, api.terms, sight=api.sight(model))
 
 
 def api_named(model: str) -> "Api":

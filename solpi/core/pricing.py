@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 from solpi.core.options import Options, doc
+from solpi.core.sight import Sight
 from solpi.core.transcript import Item, Notice, Result, Usage
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class Tariff:
     """The provider's, for whatever the prices do not say."""
     fixed_terms: Terms | None = None
     """Used as they are, whatever the prices say."""
+    sight: Sight | None = None
+    """The largest image that the provider leaves as it is, if that is known."""
 
     @cached_property
     def terms(self) -> Terms:

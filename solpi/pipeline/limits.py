@@ -1,15 +1,23 @@
 """Hard limits on what a request holds. They apply under every pipeline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from solpi.core.content import to_bytes
 from solpi.core.options import Options, Size, doc, size_in_bytes
+from solpi.core.sight import Sight, fitted
 from solpi.core.tokens import tokens_of
 from solpi.core.transcript import Image, Item, Notice, Part, Result, User
 from solpi.history.history import History
 from solpi.session.blobs import handle_of
 from solpi.stage import Context, Proposal
+
+# Some providers refuse a request that holds more images than this if one has a longer side.
+_MANY_IMAGES, _SIDE_AMONG_MANY = 20, 2000
+_WORTH_SENDING = Sight(1920, patches=2691)
+"""A 1920x1080 screen, pixel for pixel. A crop shows finer detail for fewer tokens."""
+_USUALLY_SAFE = Sight(1568, patches=1568)
+"""For a model that is not known."""
 
 
 class Limits(Options, frozen=True):
@@ -19,15 +27,33 @@ class Limits(Options, frozen=True):
     cost: Annotated[float, doc("US dollars for one run.", gt=0)] | None = None
     seconds: Annotated[float, doc("Time for one message from the user.", gt=0)] | None = None
     result_size: Annotated[Size, doc("A longer text is cut to head, tail and handle.")] = "48KiB"
-    # Above 1,568 px providers scale images down without telling the model, and some
-    # refuse those above 2,000 px once a request holds more than 20.
-    image_side: Annotated[int, doc("A larger image is scaled down.", ge=64, le=2000)] = 1568
+    image_side: (
+        Annotated[
+            int,
+            doc(
+                "A larger image is scaled down, as is one larger than the model sees. "
+                "By default, at most 1,920 px and 2.1 megapixels. Above 2000, `images` must be 20 or less.",
+                ge=64,
+                le=2576,
+            ),
+        ]
+        | None
+    ) = None
     images: Annotated[int, doc("Images in one request.", ge=1)] = 100
     image_bytes: Annotated[Size, doc("All the images of one request together.")] = "13MiB"
 
     def __post_init__(self) -> None:
         if size_in_bytes(self.result_size) < 1024:
             raise ValueError("'result_size' must be at least 1KiB")
+        if (self.image_side or 0) > _SIDE_AMONG_MANY and self.images > _MANY_IMAGES:
+            raise ValueError(
+                f"an 'image_side' above {_SIDE_AMONG_MANY} needs 'images' of {_MANY_IMAGES} or less"
+            )
+
+    def image_bounds(self, model: Sight | None) -> list[Sight]:
+        """Never more than the model sees, or else its coordinates would be in an unknown scale."""
+        usual = _WORTH_SENDING if model else _USUALLY_SAFE
+        return [Sight(self.image_side) if self.image_side else usual, *filter(None, [model])]
 
     def result_bytes(self, window: int | None) -> int:
         """With a byte for each token of the window, a result fills at most a third of it."""
@@ -43,17 +69,18 @@ def cut(part: Part, limit: int, ctx: Context) -> Part:
     return part.replace(text=ctx.head_and_tail(data, limit), handle=part.handle or handle_of(data))
 
 
-def fit_image(image: Image, max_side: int, ctx: Context) -> tuple[Image, str]:
+def fit_image(image: Image, bounds: Sequence[Sight], ctx: Context) -> tuple[Image, str]:
     """An image that any provider takes, and what the model must know if it was scaled down."""
     from solpi.system.images import sendable
 
-    sent = sendable(image, max_side)
+    sent = sendable(image, fitted(image.width, image.height, bounds))
     if (sent.width, sent.height) == (image.width, image.height):
         return sent, ""
     ctx.note("scaled an image down")
+    scale = max(image.width, image.height) / max(sent.width, sent.height)
     mapping = (
         f"{image.width}x{image.height} image shown at {sent.width}x{sent.height}; multiply "
-        f"coordinates by {max(image.width, image.height) / max_side:.4f} for the original's"
+        f"coordinates by {scale:.4f} for the original's"
     )
     return sent, ctx.pointer(mapping, ctx.archive(image))
 

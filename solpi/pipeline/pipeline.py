@@ -76,11 +76,9 @@ class Pipeline:
         self._key_being_added: str | None = None
         self.core = BoundStage(CORE, Stage()).bind(self)
         self.stages, self.off = _runnable([bound.bind(self) for bound in stages], services)
-        result_bytes = limits.result_bytes(tariff.window)
+        result_bytes, bounds = limits.result_bytes(tariff.window), limits.image_bounds(tariff.sight)
         self.guards, self.calls = Guards(self.stages), Calls(self, self.stages)
-        self._intake = Intake(
-            self.stages, self.guards, self.core.ctx, result_bytes, limits.image_side, live
-        )
+        self._intake = Intake(self.stages, self.guards, self.core.ctx, result_bytes, bounds, live)
         self.reload()
         self._set_up(system, tools, plan_tools)
 

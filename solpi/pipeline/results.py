@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from solpi.core.content import valid_text
 from solpi.core.errors import InputError
+from solpi.core.sight import Sight
 from solpi.core.transcript import Part, User
 from solpi.pipeline import limits
 from solpi.pipeline.bound_stage import BoundStage
@@ -21,13 +22,13 @@ class Intake:
     guards: Guards
     core: Context
     result_bytes: int
-    image_side: int
+    image_bounds: Sequence[Sight]
     live: bool
     """False if the items were already sent as they are, so that no limit may change them."""
 
     def user(self, user: User) -> User:
         fitted = [
-            limits.fit_image(image, self.image_side, self.core) if self.live else (image, "")
+            limits.fit_image(image, self.image_bounds, self.core) if self.live else (image, "")
             for image in user.images
         ]
         text = "\n".join(
@@ -53,7 +54,7 @@ class Intake:
         image, line = None, ""
         if part.image:
             try:
-                image, line = limits.fit_image(part.image, self.image_side, self.core)
+                image, line = limits.fit_image(part.image, self.image_bounds, self.core)
             except InputError as error:
                 line = self.core.pointer(str(error), self.core.archive(part.image))
         text = "\n".join(filter(None, [part.text, line]))

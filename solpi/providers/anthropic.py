@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from solpi.core.pricing import Tariff, Terms
 from solpi.core.roles import Vocabulary
+from solpi.core.sight import Sight
 from solpi.core.transcript import Image, Reply, Result
 from solpi.core.usage import UsageNames
 from solpi.providers.api import Json
@@ -40,6 +41,10 @@ class Messages(WireApi):
     key_names = ("ANTHROPIC_API_KEY",)
     terms = Terms(ttl=300, lost_reasoning=500, bytes_per_token=2.6)
     takes_breakpoints = True
+    sights = {
+        r"claude-[a-z]+-(4[-.][7-9]|[5-9]|\d\d)\b": Sight(2576, patches=4784),
+        "claude": Sight(1568, patches=1568),
+    }
     origin, url_variable = "https://api.anthropic.com", "ANTHROPIC_BASE_URL"
     billed_path, unbilled_paths = "/v1/messages", ("/v1/messages/count_tokens",)
     usage = UsageNames(

@@ -1,9 +1,11 @@
 """What solpi must know of an API in order to call it and to price it."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from solpi.core.pricing import Terms
+from solpi.core.sight import Sight
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -19,6 +21,11 @@ class Api:
     terms: ClassVar[Terms] = Terms()
     takes_breakpoints: ClassVar[bool] = False
     """Whether it caches only where it is told to. Other APIs find any prefix by themselves."""
+    sights: ClassVar[Mapping[str, Sight]] = {}
+    """How large an image each model sees, by a pattern for its name. The first match counts."""
+
+    def sight(self, model: str) -> Sight | None:
+        return next((seen for name, seen in self.sights.items() if re.search(name, model)), None)
 
     def model(self, name: str, key: str, base_url: str | None) -> "Model":
         """An SDK takes a second or more to import, so each is imported only here."""

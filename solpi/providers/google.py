@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 
 class Gemini(Api):
+    """It needs no `sights`: its models give coordinates in thousandths of an image's sides."""
+
     name = "google"
     key_names = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from solpi.core.pricing import Terms
 from solpi.core.roles import Vocabulary
+from solpi.core.sight import Sight
 from solpi.core.transcript import Call, Image, Reply
 from solpi.core.usage import UsageNames
 from solpi.providers.api import Json
@@ -22,6 +23,11 @@ class _OpenAi(WireApi):
     provider = "openai"
     key_names = ("OPENAI_API_KEY",)
     terms = Terms(ttl=1800)
+    sights = {
+        r"gpt-(5\.([4-9]|\d\d)|[6-9])": Sight(2048, patches=2500, patch_side=32),
+        r"gpt-5\.[23]|(4\.1|gpt-5|o4)-(mini|nano)": Sight(2048, patches=1536, patch_side=32),
+        r"gpt-[45]|:o[13]\b": Sight(2048, short_side=768),
+    }
     origin, url_variable, url_suffix = "https://api.openai.com", "OPENAI_BASE_URL", "/v1"
 
     def is_subscription(self, headers: Mapping[str, str]) -> bool:

@@ -84,7 +84,8 @@ def _in_srgb(channels: Sequence[NDArray[Any]]) -> Pillow.Image:
 
 
 def _encoded(light: NDArray[Any]) -> NDArray[Any]:
-    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    curved: NDArray[Any] = 1.055 * light ** (1 / 2.4) - 0.055
+    return np.where(light <= 0.0031308, 12.92 * light, curved)
 
 
 def _unit(values: NDArray[Any]) -> NDArray[np.float32]:

@@ -143,8 +143,8 @@ def encode_png(picture: Pillow.Image) -> bytes:
 
 
 @lru_cache(8)
-def sendable(image: Image, max_side: int) -> Image:
-    """`image` itself if any provider would show it rightly, or else a copy of which that holds."""
+def sendable(image: Image, size: tuple[int, int]) -> Image:
+    """`image` itself if any provider would show it rightly at `size`, or else such a copy."""
     stored_colours = decode(image.data)
     picture = in_srgb(stored_colours)
     with _opened(image.data, "the image") as stored:
@@ -152,9 +152,9 @@ def sendable(image: Image, max_side: int) -> Image:
     plain = kind[0] in ("PNG", "JPEG") and kind[1] in ("RGB", "RGBA", "L")
     plain = plain and stored_colours.info["orientation"] == 1
     plain = plain and (picture is stored_colours or _alike(picture, stored_colours))
-    if plain and max(picture.size) <= max_side and len(image.data) <= MAX_SENT_BYTES:
+    if plain and picture.size == size and len(image.data) <= MAX_SENT_BYTES:
         return image
-    picture.thumbnail((max_side, max_side), Pillow.Resampling.LANCZOS)
+    picture = picture.resize(size, Pillow.Resampling.LANCZOS, reducing_gap=2)
     photo = image.media_type in ("image/jpeg", "image/heif") and picture.mode == "RGB"
     if not photo and len(data := encode_png(picture)) <= MAX_SENT_BYTES:
         return Image(data, "image/png", *picture.size)

@@ -138,7 +138,7 @@ def test_the_21st_image_after_a_3000_px_one_is_valid(run, write):
     with Anthropic(Turn(calls=[("read", {"path": "wide.png"})]), *reads, "Done.") as api:
         assert run(api, "Look.").json["status"] == "done"
     assert len(api.images(api.bodies[-1])) == 21
-    assert "3000x200 image shown at 1568x105" in str(api.bodies[-1])
+    assert "3000x200 image shown at 1920x128" in str(api.bodies[-1])
 
 
 def test_arguments_that_are_not_json_go_back_as_an_error(run):

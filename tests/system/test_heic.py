@@ -72,7 +72,7 @@ def test_tiles_are_joined_and_turned_once(pix_fmt):
     assert (image.width, image.height) == picture.size == (60, 120)
     for y, colour in zip((20, 100), COLOURS, strict=True):
         assert picture.getpixel((30, y)) == pytest.approx(colour, abs=4)
-    assert sendable(image, 1568).media_type == "image/jpeg"
+    assert sendable(image, (60, 120)).media_type == "image/jpeg"
 
 
 def test_the_colour_profile_is_applied():

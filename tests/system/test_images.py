@@ -8,6 +8,11 @@ from solpi.system.images import MAX_SENT_BYTES, decode, identify, sendable
 RED = Pillow.new("RGB", (8, 8), "red")
 
 
+def as_sent(data):
+    image = identify(data)
+    return sendable(image, (image.width, image.height))
+
+
 @pytest.mark.parametrize(
     ("data", "pixel"),
     [
@@ -28,7 +33,7 @@ RED = Pillow.new("RGB", (8, 8), "red")
 )
 def test_each_mode_is_shown_as_a_viewer_shows_it(data, pixel):
     assert decode(data).getpixel((3, 3)) == pixel
-    sent = sendable(identify(data), 1568)
+    sent = as_sent(data)
     assert sent.media_type in ("image/png", "image/jpeg")
     assert decode(sent.data).getpixel((3, 3)) == pytest.approx(pixel, abs=2)
 
@@ -38,7 +43,7 @@ def test_exif_rotation_is_applied_before_a_provider_sees_it():
     exif[0x0112] = 6
     data = encoded(speckled().rotate(90, expand=True), exif=exif)
     assert (identify(data).width, identify(data).height) == (64, 48)
-    assert decode(sendable(identify(data), 1568).data).tobytes() == speckled().tobytes()
+    assert decode(as_sent(data).data).tobytes() == speckled().tobytes()
 
 
 @pytest.mark.parametrize(
@@ -47,12 +52,12 @@ def test_exif_rotation_is_applied_before_a_provider_sees_it():
     ids=["junk", "srgb"],
 )
 def test_a_colour_profile_is_applied_or_ignored(profile):
-    sent = decode(sendable(identify(encoded(RED, icc_profile=profile)), 1568).data)
+    sent = decode(as_sent(encoded(RED, icc_profile=profile)).data)
     assert sent.getpixel((0, 0)) == (255, 0, 0)
 
 
 def test_a_heavy_image_is_brought_under_the_byte_limit():
-    sent = sendable(identify(encoded(speckled(1500, 1500), compress_level=0)), 1568)
+    sent = as_sent(encoded(speckled(1500, 1500), compress_level=0))
     assert (sent.width, len(sent.data) <= MAX_SENT_BYTES) == (1500, True)
 
 

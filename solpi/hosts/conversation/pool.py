@@ -92,8 +92,8 @@ class Conversations:
         return cost / plain - 1 if plain else None
 
     def _open(self, name: str, api: WireApi, body: Json, services: Services) -> Conversation:
-        prices = self.definition.settings.prices
-        tariff = Tariff(f"{api.name}:{body.get('model')}", prices, api.terms, self.terms)
+        model, prices = f"{api.name}:{body.get('model')}", self.definition.settings.prices
+        tariff = Tariff(model, prices, api.terms, self.terms, api.sight(model))
         with reading():
             tariff = api.tariff_for(body, tariff)
         with ExitStack() as on_failure:
