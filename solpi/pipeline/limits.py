@@ -31,8 +31,8 @@ class Limits(Options, frozen=True):
         Annotated[
             int,
             doc(
-                "A larger image is scaled down, as is one larger than the model sees. "
-                "By default, at most 1,920 px and 2.1 megapixels. Above 2000, `images` must be 20 or less.",
+                "A larger image is scaled down, as is one larger than the model sees. By default, "
+                "at most 1,920 px and 2.1 megapixels. Above 2000, `images` must be 20 or less.",
                 ge=64,
                 le=2576,
             ),
