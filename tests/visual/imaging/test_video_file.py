@@ -13,7 +13,7 @@ from solpi_visual import frames
 from solpi_visual.imaging import video_file
 
 UNEVEN = [0, 6000, *range(6040, 7000, 40), 8000, 8040, 9500, 10_000]
-B_FRAMES = {"x264-params": "bframes=3:b-adapt=0:keyint=8:scenecut=0"}
+B_FRAMES = {"x264-params": "bframes=3:b-adapt=0:keyint=7:scenecut=0"}
 OPEN_GOP = {"x264-params": B_FRAMES["x264-params"] + ":open-gop=1"}
 
 
@@ -80,10 +80,28 @@ def test_the_frame_at_a_time_is_the_one_on_display(name, how):
         frames(name, at=11)
 
 
-@pytest.mark.parametrize("how", [{"options": B_FRAMES}, {"codec": "mpeg4", "max_b_frames": 2}])
+@pytest.mark.parametrize(
+    "how", [{"options": B_FRAMES}, {"options": OPEN_GOP}, {"codec": "mpeg4", "max_b_frames": 2}]
+)
 def test_b_frames_in_an_avi_come_in_display_order(how):
     record("v.avi", range(30), unit=Fraction(1, 25), **how)
     assert shown("v.avi", [n / 25 for n in range(30)][::-1]) == list(range(30))[::-1]
+
+
+def test_an_avi_with_b_frames_keeps_its_pauses():
+    record("v.avi", [ms // 20 for ms in UNEVEN], unit=Fraction(1, 50), options=B_FRAMES)
+    assert shown("v.avi", [5, 6, 7.5, 8]) == [0, 1, 25, 26]
+
+
+def test_a_damaged_frame_is_refused_and_the_rest_are_read():
+    data = bytearray(Path(record("v.mp4", range(0, 2000, 40), options=B_FRAMES)).read_bytes())
+    with av.open("v.mp4") as file:
+        start = next(packet.pos for packet in file.demux() if packet.pts * packet.time_base == 1)
+    data[start : start + 4] = b"\xff" * 4
+    Path("v.mp4").write_bytes(data)
+    with pytest.raises(InputError, match="damaged at 1 s"):
+        shown("v.mp4", [1])
+    assert shown("v.mp4", [0.2, 1.8]) == [5, 45]
 
 
 @pytest.mark.parametrize(

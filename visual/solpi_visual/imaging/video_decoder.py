@@ -1,5 +1,6 @@
 """Index the frames of a video stream by their timestamps, and decode any of them."""
 
+import re
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
@@ -10,24 +11,24 @@ from av.container import InputContainer
 
 from solpi_visual.imaging.video_timeline import Timeline
 
+_IDR = re.compile(rb"\x00\x00\x01[\x25\x45\x65]")
+"""Starts an H.264 keyframe that no frame refers across."""
+
 
 class Decoder:
     """Timestamps are in the stream's own units. Raises EOFError if there is no frame."""
 
     def __init__(self, container: InputContainer, stream: VideoStream) -> None:
         self._container, self._stream = container, stream
-        # AVI has no display times, and FFmpeg cannot work them out for these codecs.
-        self._by_order = container.format.name == "avi" and stream.name in ("h264", "hevc")
+        # AVI has no display times, and FFmpeg cannot work them out for H.264.
+        self._by_order = container.format.name == "avi" and stream.name == "h264"
         self._seek_points: dict[int, int] = {}
         lengths = self._scan()
         self._keyframes = sorted(self._seek_points)
         self._stamps = sorted(stamp for stamp in lengths if stamp >= self._keyframes[0])
         if not self._stamps:
             raise EOFError
-        first, last, unit = self._stamps[0], self._stamps[-1], float(stream.time_base or 0)
-        length = lengths[last] or (last - first) / len(self._stamps)
-        starts = [(stamp - first) * unit for stamp in self._stamps]
-        self.timeline = Timeline(starts, starts[-1] + length * unit)
+        self.timeline = self._timeline(lengths[self._stamps[-1]])
         self._frames: Iterator[tuple[int, VideoFrame]] = iter(())
         self._shown: tuple[int, VideoFrame] | None = None
 
@@ -35,11 +36,24 @@ class Decoder:
         """Read every packet, undecoded: the rate and length in a header may be absent or wrong."""
         lengths = {}
         for stamp, packet in self._packets():
-            if packet.is_keyframe:
+            if packet.is_keyframe and self._can_start_at(packet):
                 self._seek_points[stamp] = stamp if packet.dts is None else min(stamp, packet.dts)
             if self._seek_points and not packet.is_discard:
                 lengths[stamp] = packet.duration
         return lengths
+
+    def _can_start_at(self, keyframe: "Packet[VideoStream]") -> bool:
+        """Frames can be counted from a keyframe only if all that follow it can be decoded."""
+        return not (self._by_order and self._seek_points) or bool(_IDR.search(bytes(keyframe)))
+
+    def _timeline(self, last_length: int | None) -> Timeline:
+        stamps, unit = self._stamps, float(self._stream.time_base or 0)
+        length = last_length or (stamps[-1] - stamps[0]) // len(stamps)
+        if self._by_order:  # A player shows a frame when the decoder lets it out.
+            delay = self._stream.codec_context.reorder_depth
+            stamps = [*stamps, *(stamps[-1] + length * (n + 1) for n in range(delay))][delay:]
+        starts = [(stamp - stamps[0]) * unit for stamp in stamps]
+        return Timeline(starts, starts[-1] + length * unit)
 
     def _packets(self) -> Iterator[tuple[int, "Packet[VideoStream]"]]:
         for packet in self._container.demux(self._stream):
