@@ -34,9 +34,9 @@ def _open(data: bytes, name: str) -> "Pillow.Image | Exr":
 
         return Exr(data, name)
     if data[4:8] == b"ftyp":
-        import pi_heif
+        import pillow_heif
 
-        pi_heif.register_heif_opener()
+        pillow_heif.register_heif_opener()
         return Pillow.open(io.BytesIO(data), formats=("AVIF", "HEIF"))
     return Pillow.open(io.BytesIO(data), formats=_BUILT_IN)
 

@@ -84,4 +84,4 @@ def test_other_images_load_no_further_library():
         "import sys, solpi.system.images as i; i.decode(open(0, 'rb').read()); print(*sys.modules)"
     )
     ran = subprocess.run([sys.executable, "-c", code], input=flat().data, capture_output=True)
-    assert {b"PIL", b"OpenEXR", b"pi_heif", b"numpy"} & set(ran.stdout.split()) == {b"PIL"}
+    assert {b"PIL", b"OpenEXR", b"pillow_heif", b"numpy"} & set(ran.stdout.split()) == {b"PIL"}
