@@ -9,7 +9,8 @@ from solpi_visual import render
 HTML = """\
 <!doctype html>
 <link rel="stylesheet" href="css/site.css">
-<header><h1>Harbour Lantern Works</h1><p class="lead">Brass lamps, mended and made by hand</p></header>
+<header><h1>Harbour Lantern Works</h1>
+  <p class="lead">Brass lamps, mended and made by hand</p></header>
 <main>
   <section class="card"><h2>Storm lantern</h2><p class="price">$148 each</p>
     <p>Burns through any weather for eleven hours on a single filling of ordinary oil.</p></section>
@@ -42,7 +43,7 @@ def _needs_a_browser():
 def page(write):
     """Writes the page with `faults`, and returns the true CSS, which reference.png shows."""
 
-    def page(faults=(), css=CSS, html=HTML, size=(720, 440), **options):
+    def page(faults=(), css=CSS, html=HTML, size=(720, 560), **options):
         files = {"index.html": html, "css/site.css": css}
         for name, text in files.items():
             write(name, text.encode())

@@ -39,7 +39,8 @@ def test_a_page_is_drawn_whole_with_its_scripts_run_and_its_animations_ended(wri
         "a.html",
         """<style>@keyframes in { to { background: lime } } body { margin: 0 }
         div { height: 1000px; animation: in 60s forwards }</style><div></div>
-        <script>fetch("/h.txt").then(r => r.text()).then(h => document.body.style.height = h)</script>""",
+        <script>fetch("/h.txt").then(r => r.text()).then(h => document.body.style.height = h)
+        </script>""",
     )
     write("h.txt", "1500px")
     assert render("a.html", "a.png").size == (1280, 1500)
@@ -99,7 +100,8 @@ def test_comparing_asks_the_server_for_nothing(page, server, project, monkeypatc
 
 
 def test_styles_that_a_script_makes_are_returned_for_the_model(page, project):
-    made = "<script>document.styleSheets[0].ownerNode.after(s = document.createElement('style')); s.sheet.insertRule('main { gap: 33px }')</script>"
+    made = """<script>document.body.append(style = document.createElement("style"));
+        style.sheet.insertRule("main { gap: 33px }")</script>"""
     page({"33px": "60px"}, html=page.html + made)
     found = fit("index.html", "reference.png", write=True)
     assert "main: gap 60 -> 33px (a generated style)" in str(found)
@@ -122,5 +124,5 @@ def test_a_session_opens_with_the_causes_and_can_fit_and_undo(page, solpi, proje
         False,
         True,
     ]
-    assert "fixed main gap" in text_of([fitted])
+    assert "fixed main gap" in fitted.parts[-1].shown
     assert (project / "css/site.css").read_text() == true

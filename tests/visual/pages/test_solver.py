@@ -95,7 +95,7 @@ def test_something_extra_is_named_and_no_margin_makes_up_for_it(page):
 def test_a_gap_that_no_value_sets_is_reported_and_no_rule_is_added(page, project):
     page(
         {"footer { margin-top: 23px }": ""},
-        page.css.replace("37px 40px", "1vh 40px") + "footer { margin-top: 23px }",
+        page.css.replace("37px 40px", "0.25in 40px") + "footer { margin-top: 23px }",
     )
     before = (project / "css/site.css").read_text()
     [region] = fit("index.html", "reference.png", write=True).comparison.regions
@@ -104,8 +104,8 @@ def test_a_gap_that_no_value_sets_is_reported_and_no_rule_is_added(page, project
 
 
 def test_a_correct_page_gets_no_edit_from_a_jpeg_or_a_scaled_picture(page):
-    page(size=(1440, 880), pixel_ratio=2)
-    Pillow.open("reference.png").convert("RGB").resize((720, 440)).save("small.jpg", quality=60)
+    page(size=(1440, 1120), pixel_ratio=2)
+    Pillow.open("reference.png").convert("RGB").resize((720, 560)).save("small.jpg", quality=60)
     found = fit("index.html", "small.jpg")
     assert (found.diff, found.comparison.verdict) == ("", "same")
 
@@ -117,7 +117,7 @@ def test_a_fault_is_found_in_a_jpeg(page):
 
 
 def test_the_pixel_ratio_is_found(page):
-    page({"gap: 26px": "gap: 50px"}, size=(1440, 880), pixel_ratio=2)
+    page({"gap: 26px": "gap: 50px"}, size=(1440, 1120), pixel_ratio=2)
     result = compared()
     assert [style.wanted for style in result.styles] == ["26px"]
     assert "pixel ratio of 2" in str(result)
@@ -146,7 +146,7 @@ def test_free_and_ignore_narrow_the_search(page):
     page({"gap: 26px": "gap: 50px", "#ece7dc": "#888888"})
     diff = fit("index.html", "reference.png", free=["footer"]).diff
     assert ("#ece7dc" in diff, "gap" in diff) == (True, False)
-    assert [s.property for s in compared(ignore=[[0, 330, 720, 440]]).styles] == ["gap"]
+    assert [s.property for s in compared(ignore=[[0, 380, 720, 560]]).styles] == ["gap"]
     with pytest.raises(InputError, match=r"'\.prise'.*\.price"):
         fit("index.html", "reference.png", free=[".prise"])
 

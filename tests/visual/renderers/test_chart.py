@@ -47,5 +47,5 @@ def test_any_command_will_do_if_it_writes_a_picture(write):
     command = f"mkdir -p out && {sys.executable} chart.py"
     render("chart.py", "render.png", command=command)
     assert compare("reference.png", "render.png").verdict == "same"
-    with pytest.raises(InputError, match="needs {scene}"):
+    with pytest.raises(InputError, match=r"needs \{scene}"):
         fit("chart.py", "reference.png", command=command)

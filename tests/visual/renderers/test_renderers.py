@@ -166,8 +166,8 @@ def test_a_drawing_is_centred_in_a_frame_of_another_shape(drawing, solpi, projec
         ),
     ],
 )
-def test_only_measures_count_as_numbers(project, name, text, expected):
-    numbers = renderer_for(project / name).numbers(text)
+def test_only_measures_count_as_numbers(write, name, text, expected):
+    numbers = renderer_for(write(name, text)).numbers(text)
     assert rewritten(text, numbers, [number.value + 1 for number in numbers]) == expected
     assert rewritten(text, numbers, [number.value for number in numbers]) == text
 

@@ -70,7 +70,7 @@ class Leftovers:
         """Runs of words and pictures that the reference does not show."""
         look, runs = self._look, [list[int]()]
         for mark in look.locator.boxes:
-            shown = self._boxes[mark][3] < self._size[1] and not look.ignored[mark]
+            shown = self._boxes[mark][3] + _JOIN[0] < self._size[1] and not look.ignored[mark]
             if shown and mark not in look.locator.found:
                 runs[-1].append(mark)
             elif runs[-1]:

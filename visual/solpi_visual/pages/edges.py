@@ -38,7 +38,9 @@ class EdgeLocator:
                 n for n in range(4) if (filled or borders[n]) and (box[2:] > box[:2]).all()
             ):
                 guesses = _guesses(box, side, centres, offsets)
-                if np.isfinite(wanted[mark, 0]):  # A picture that was found tells its own edges.
+                if np.isfinite(
+                    wanted[mark, WIDTH]
+                ):  # A picture that was found tells its own edges.
                     guesses = moved[None, mark, :2].copy()
                     guesses[0, side % 2] += moved[mark, WIDTH + side % 2] / (2 if side > 1 else -2)
                 along = _along(box, side % 2, marks.radius(mark, layout))

@@ -77,15 +77,17 @@ class Gaps:
         return float(costs[0] - costs.min()), float(steps[costs.argmin()])
 
     def best_steps(self, errors: Array, slopes: Array) -> tuple[float, Array]:
-        """The same for several values at once, with a column of `slopes` each."""
-        moved = np.asarray(slopes.any(axis=1))
-        errors, slopes = errors[moved], slopes[moved]
+        """For several values, with a column of `slopes` each: the best steps, and the cost then."""
+        moved = np.asarray(slopes.any(axis=1)) & np.isfinite(self.slack)
+        own, rows = errors[moved], slopes[moved].astype(float)
         steps: Array = np.zeros(slopes.shape[1])
-        for reach in (30, 10, 4, 2, 1):  # Ever less heed to the gaps that stay wrong.
-            heed = 1 / (1 + ((errors + slopes @ steps) / reach) ** 2)
-            steps = np.linalg.lstsq(slopes * heed[:, None], -errors * heed, rcond=1e-3)[0]
-        before, after = (self.costs(e, moved).sum() for e in (errors, errors + slopes @ steps))
-        return float(before - after), steps
+        for reach in (30, 8, 3, 1):  # Ever less heed to the gaps that stay wrong.
+            heeded = rows.T / (1 + ((own + rows @ steps) / reach) ** 2) ** 2
+            normal = heeded @ rows
+            steps = -np.linalg.solve(
+                normal + np.diag(1e-5 * normal.diagonal() + 1e-9), heeded @ own
+            )
+        return float(self.costs(errors + slopes @ steps).sum()), steps
 
 
 def _neighbours(known: Array, now: Array, axis: int) -> Array:

@@ -10,7 +10,7 @@ from solpi_visual.pages.edits import with_amount
 from solpi_visual.pages.gaps import Gaps
 from solpi_visual.pages.values import Amount, Edits
 
-_MAX_GROUP, _MAX_DROPPED, _AN_EDIT = 5, 2, 0.1
+_MAX_GROUP, _AN_EDIT = 4, 0.1
 
 
 def proposals(
@@ -18,26 +18,28 @@ def proposals(
 ) -> list[Edits]:
     """Other sets of edits that promise to do better, best first. Their amounts are not round."""
     now = float(gaps.costs(errors).sum()) + _AN_EDIT * len(edits)
-    found = [
-        pair
-        for group in _groups(slopes, edits)
-        for pair in _solved(gaps, errors, slopes, edits, group)
-    ]
-    return [
-        new for cost, new in sorted(found, key=lambda pair: pair[0]) if cost < now - _AN_EDIT / 2
-    ]
+    found = (
+        _solved(gaps, errors, slopes, edits, *plan) for plan in dict.fromkeys(_plans(slopes, edits))
+    )
+    ranked = sorted(filter(None, found), key=lambda pair: pair[0])
+    return [new for cost, new in ranked if cost < now - _AN_EDIT / 2]
 
 
-def _groups(slopes: Mapping[Amount, Array], edits: Edits) -> set[tuple[Amount, ...]]:
-    """For each edit, it and the edits that move the same gaps."""
+def _plans(
+    slopes: Mapping[Amount, Array], edits: Edits
+) -> Iterator[tuple[frozenset[Amount], frozenset[Amount]]]:
+    """Values to solve for, and edits to drop: a value, with any edits that share its gaps."""
     edited = [value for value in slopes if value in edits]
-
-    def around(one: Amount) -> tuple[Amount, ...]:
-        shared = {other: np.count_nonzero(slopes[one] * slopes[other]) for other in edited}
-        near = sorted(shared, key=lambda other: -shared[other])[:_MAX_GROUP]
-        return tuple(other for other in edited if shared[other] and other in near)
-
-    return set(filter(None, map(around, edited)))
+    for value in (each for each in slopes if each.amount or each in edits):
+        shared = {
+            other: np.count_nonzero(slopes[value] * slopes[other])
+            for other in edited
+            if other is not value
+        }
+        group = sorted(filter(shared.get, shared), key=lambda other: -shared[other])[:_MAX_GROUP]
+        for count in range(len(group) + 1) if group else ():
+            for dropped in map(frozenset, combinations(group, count)):
+                yield frozenset([value, *group]) - dropped, dropped
 
 
 def _solved(
@@ -45,26 +47,16 @@ def _solved(
     errors: Array,
     slopes: Mapping[Amount, Array],
     edits: Edits,
-    group: tuple[Amount, ...],
-) -> Iterator[tuple[float, Edits]]:
-    """Drop a few of the group's edits, perhaps add another, and solve for those that remain."""
-    for dropped in (each for n in range(_MAX_DROPPED + 1) for each in combinations(group, n)):
-        base = errors + sum(slopes[v] * (v.amount - v.read(edits)) for v in dropped)
-        kept, wrong = [v for v in group if v not in dropped], gaps.costs(base)
-        others = [
-            v
-            for v in slopes
-            if v not in edits and v.amount and wrong[slopes[v] != 0].sum() > _AN_EDIT
-        ]
-        for free in filter(
-            None, [kept, *([*kept, other] for other in others * (len(dropped) < 2))]
-        ):
-            gain, steps = gaps.best_steps(base, np.stack([slopes[v] for v in free], axis=1))
-            new: Edits = {value: text for value, text in edits.items() if value not in dropped}
-            amounts = {
-                v: v.read(edits) + step for v, step in zip(free, steps.tolist(), strict=True)
-            }
-            for value, amount in amounts.items():
-                new = with_amount(new, value, amount)
-            if all(value.allows(amount) for value, amount in amounts.items()):
-                yield float(wrong.sum()) - gain + _AN_EDIT * len(new), new
+    chosen: frozenset[Amount],
+    dropped: frozenset[Amount],
+) -> tuple[float, Edits] | None:
+    free = sorted(chosen, key=lambda value: value.start)
+    base = errors + sum(slopes[value] * (value.amount - value.read(edits)) for value in dropped)
+    after, steps = gaps.best_steps(base, np.stack([slopes[value] for value in free], axis=1))
+    amounts = {v: v.read(edits) + step for v, step in zip(free, steps.tolist(), strict=True)}
+    if not all(value.allows(amount) for value, amount in amounts.items()):
+        return None
+    new: Edits = {value: text for value, text in edits.items() if value not in dropped}
+    for value, amount in amounts.items():
+        new = with_amount(new, value, amount)
+    return after + _AN_EDIT * len(new), new

@@ -43,13 +43,20 @@ class LayoutSearch:
             v: -look.gaps.between(p.moves[None, look.gaps.marks])[0] for v, p in probes.items()
         }
         slopes = {value: own * (np.abs(own) > 1e-3) for value, own in moves.items()}
-        self._slopes = {value: own for value, own in slopes.items() if own.any()}
-        self._wrapping = [v for v in self._slopes if probes[v].wraps and isinstance(v, Amount)]
+        moved = {
+            v: (slopes[v] != 0) | np.isin(look.gaps.elements, [*p.rewraps])
+            for v, p in probes.items()
+        }
+        self._moved = {value: gaps for value, gaps in moved.items() if gaps.any()}
+        self._slopes = {value: slopes[value] for value in self._moved}
+        self._wrapping = [v for v in self._slopes if probes[v].rewraps and isinstance(v, Amount)]
         self._hidden = [v for v in self._slopes if probes[v].hidden and isinstance(v, Amount)]
         self._useless: dict[Value, bytes] = {}
         self._now = self._layouts([look.edits])[0]
         self.rivals: dict[Value, list[Edits]] = {}
-        """For each edit, other edits that would close its gaps as well."""
+        """For each edit, other edits that would close its gaps as well, and are as likely."""
+        self.variants: list[Edits] = []
+        """Whole sets of edits that the gaps can hardly tell from the best one."""
 
     def run(self) -> Edits:
         """Make the best edit for as long as one helps."""
@@ -61,7 +68,7 @@ class LayoutSearch:
 
     def untangle(self) -> Edits:
         """Solve related values together, and then round each in turn."""
-        slopes = {v: own for v, own in self._slopes.items() if isinstance(v, Amount)}
+        slopes = {v: own for v, own in self._slopes.items() if isinstance(v, Amount) and own.any()}
         start = self._now
         for edits in joint.proposals(self._gaps, start.errors, slopes, start.edits)[:_PROPOSALS]:
             layout = self._layouts([edits])[0]
@@ -87,6 +94,9 @@ class LayoutSearch:
                 }
                 best, *others = sorted(options, key=lambda each: options[each].cost)
                 self._now = options[best]
+                self.variants += [
+                    options[v].edits for v in others[:3] if options[v].gaps < self._now.gaps + 1
+                ]
                 tied = (v for v in others if options[v].cost < self._now.cost + _TIE)
                 self.rivals[best] = [
                     {v: options[v].edits[v]} for v in tied if v in options[v].edits
@@ -113,7 +123,7 @@ class LayoutSearch:
         start, options = self._now, self._options(estimates)
         taken = np.zeros(len(start.errors), bool)
         for value in sorted(estimates, key=lambda v: options[v].cost if v in options else np.inf):
-            option, moved = options.get(value, start), self._slopes[value] != 0
+            option, moved = options.get(value, start), self._moved[value]
             if option.gaps > start.gaps - self._least_gain:
                 self._useless[value] = start.errors[moved].round().tobytes()
                 continue
@@ -130,18 +140,18 @@ class LayoutSearch:
 
     def _wrong(self, value: Value) -> float:
         """The cost of the gaps that `value` moves."""
-        moved = self._slopes[value] != 0
+        moved = self._moved[value]
         return float(self._gaps.costs(self._now.errors[moved], moved).sum())
 
     def _may_help(self, value: Value) -> bool:
-        gaps = self._now.errors[self._slopes[value] != 0].round().tobytes()
+        gaps = self._now.errors[self._moved[value]].round().tobytes()
         return self._wrong(value) > self._least_gain and self._useless.get(value) != gaps
 
     def _scanned(self) -> Estimates:
         """Values whose effects are not in proportion to them, each at its best of many tries."""
         rewrapped = self._gaps.in_text & (np.abs(self._now.errors) > LEAP)
         texts = np.isin(self._gaps.elements, self._gaps.elements[rewrapped])
-        shares = {v: texts[self._slopes[v] != 0].sum() for v in self._wrapping if self._may_help(v)}
+        shares = {v: texts[self._moved[v]].sum() for v in self._wrapping if self._may_help(v)}
         chosen = sorted(filter(shares.get, shares), key=lambda v: -shares[v])[:_SHORTLIST]
         hidden = (
             v for v in self._hidden if self._may_help(v) and self._vote(v)[0] > self._least_gain
@@ -215,7 +225,7 @@ class LayoutSearch:
 
     def _likeliest(self, value: Amount, amount: float) -> list[float]:
         """Round amounts that move nothing far from where `amount` puts it."""
-        speed = float(np.quantile(np.abs(self._slopes[value][self._slopes[value] != 0]), 0.8))
+        speed = float(np.quantile(np.abs(self._slopes[value][self._moved[value]]), 0.8))
 
         def doubt(each: float) -> float:
             return (speed * (each - amount)) ** 2 / 30 + self._oddness(value, each)

@@ -87,10 +87,10 @@ class Locator:
         if not (best and best.likeness > SURE):
             far = self._search(mark)
             best = far if far and (not best or far.likeness > best.likeness + 0.03) else best
-        if best and best.likeness < _PERFECT and self._marks.kinds[mark] == "picture":
+        if best and best.likeness < _PERFECT and self._marks.kinds[mark] != "word":
             sizes = (self._near(mark, best.offset, best.scale * step) for step in _FINE_SCALES)
             best = max([best, *filter(None, sizes)], key=lambda match: _merit(match, match.offset))
-        if best and best.likeness > LIKELY:
+        if best and best.likeness > (_PERFECT - 0.02 if below else LIKELY):
             self.found[mark], self._scales[self._font(mark)] = best, best.scale
 
     def _font(self, mark: int) -> float:

@@ -14,6 +14,7 @@ from solpi_visual.pages.gaps import Gaps
 from solpi_visual.pages.live import LivePage
 from solpi_visual.pages.locating import LIKELY, Ink, Locator
 from solpi_visual.pages.marks import HEIGHT, OUTER, WIDTH, Y, coordinates
+from solpi_visual.pages.spaces import spaces
 from solpi_visual.pages.values import Edits
 
 _MAX_LEVELS = 48
@@ -50,13 +51,20 @@ class Look:
         self.wanted = self._wanted()
         self.gaps = Gaps(viewer.marks, self.layout, self.wanted, self.exact)
         self.errors = self.gaps.errors(self.layout[None, self.gaps.marks])[0]
+        pictures = self.render, viewer.reference
+        self.spaces = list(
+            spaces(self.gaps, self.errors, viewer.marks, self.now, self.wanted, pictures)
+        )
+        self.gaps.slack[[space.gap for space in self.spaces if space.occupied]] = np.inf
         self.cost = float(self.gaps.costs(self.errors).sum())
 
     def _wanted(self) -> Array:
         wanted, marks = np.full_like(self.now, np.nan), self.viewer.marks
         for mark, match in self.locator.found.items():
             wanted[mark, :2] = self.now[mark, :2] + match.offset
-            sides = [WIDTH] if marks.kinds[mark] == "word" else [WIDTH, HEIGHT]
+            # An icon's box can change while its glyph stays as it is.
+            loose = marks.kinds[mark] == "icon" and abs(match.scale - 1) < 0.03
+            sides = [WIDTH] if marks.kinds[mark] == "word" else [] if loose else [WIDTH, HEIGHT]
             wanted[mark, sides] = self.now[mark, sides] * match.scale
         edges = EdgeLocator(self.render, self.viewer.reference, self.exact)
         for mark, coordinate, at in list(edges.locate(marks, self.layout, self.now, wanted)):
@@ -146,7 +154,7 @@ class Look:
                     self.render, move, size, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
                 )
                 residual[area] = cv2.min(residual[area], self.difference(moved, reference[area]))
-        for box in self.viewer.ignore:
+        for box in (*self.viewer.ignore, *(each.box for each in self.spaces if not each.occupied)):
             residual[window(box)] = 0
         return residual
 

@@ -12,7 +12,7 @@ globalThis.__solpi = (() => {
     corner: ["borderRadius"],
     shadow: ["boxShadow"],
   };
-  const PSEUDO_PAINT = [...Object.values(PAINT).flat(), "width", "height", "margin", "inset"];
+  const PSEUDO_PAINT = [...Object.values(PAINT).flat(), "width", "height", "margin", "inset", "lineHeight"];
   const own = new CSSStyleSheet();
   const rules = []; // [style, its first text]
   let sheets = [], elements = [], marks = [], applied = {};
@@ -140,7 +140,7 @@ globalThis.__solpi = (() => {
       if (element.placeholder) extra.push(getComputedStyle(element, "::placeholder"));
       elements.push({ element, style, extra });
       const icon = extra.length && !element.textContent.trim() && !element.children.length;
-      add(element.matches(PICTURES) || (icon && !element.placeholder) ? "picture" : "box", element);
+      add(element.matches(PICTURES) ? "picture" : icon && !element.placeholder ? "icon" : "box", element);
       for (const node of element.childNodes) {
         for (const word of node instanceof Text ? node.data.matchAll(/\S{1,14}/gu) : []) {
           const range = new Range();

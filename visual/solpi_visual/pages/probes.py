@@ -22,8 +22,8 @@ _HIDEABLE = re.compile("^--|margin|width|height|padding|size|basis")
 class Probe:
     moves: Array
     """How far each mark's coordinates go, per unit of the value."""
-    wraps: bool = False
-    """Whether it changes where lines break, which is in proportion to nothing."""
+    rewraps: frozenset[int] = frozenset()
+    """The elements whose lines it breaks elsewhere, which is in proportion to nothing."""
     hidden: bool = False
     """Whether only a large change shows, as with a collapsed margin or a `max-width`."""
 
@@ -37,10 +37,11 @@ def probe(look: Look, values: Sequence[Value]) -> dict[Value, Probe]:
     for value, layout in zip(
         values, page.layouts([nudged(edits, v) for v in values], every), strict=True
     ):
-        moves, wraps = coordinates(layout, snapped=False) - now, False
+        moves, wraps = coordinates(layout, snapped=False) - now, frozenset[int]()
         if isinstance(value, Amount):
             change = step(value, edits)
-            if wraps := bool((np.abs(np.diff(moves[:, 0]))[in_text] > LEAP).any()):
+            leaps = in_text & (np.abs(np.diff(moves[:, 0])) > LEAP)
+            if wraps := frozenset(marks.elements[1:][leaps].tolist()):
                 change /= _SMALLER  # Too little to break many lines elsewhere.
                 [layout] = page.layouts(
                     [with_amount(edits, value, value.read(edits) + change)], every

@@ -11,7 +11,7 @@ from solpi_visual.pages.paint_search import PaintSearch
 from solpi_visual.pages.probes import Probe, probe, probe_far
 from solpi_visual.pages.values import Colour, Edits, Value
 
-_ROUNDS = 12
+_ROUNDS, _VARIANTS = 14, 5
 _CLEAR_GAIN, _GAIN_IF_FOREIGN, _GAIN_IF_EXACT = 0.45, 0.9, 0.12
 """In wrong gaps, of which one that is a pixel off counts 0.2."""
 
@@ -42,6 +42,7 @@ class Solver:
             self._close_gaps,
             lambda: self._repaint(self._colours),
             self._close_small_gaps,
+            self._try_variants,
             lambda: self._repaint(self._others),
             self._close_hidden_gaps,
         )
@@ -49,7 +50,7 @@ class Solver:
             for _ in range(_ROUNDS):
                 if not any(step() for step in steps):
                     break
-            if self.look.exact and self.look.jitters:
+            if self.look.exact and (self.look.jitters or self._lacks_something):
                 self._doubt_small_edits()
             self._simplify()
         except _OutOfTime:
@@ -110,6 +111,16 @@ class Solver:
             self._try(with_edit(self.look.edits, *pair)) for pair in new[:4]
         )
 
+    def _try_variants(self) -> bool:
+        """Where gaps leave a choice between edits, the pixels may not."""
+        if not (self._probes and self._moving(self.look.edits)) or weight(self.look.residual) < 1:
+            return False
+        search = self._search()
+        search.reconsider()
+        return any(
+            map(self._try, [e for e in search.variants if e not in self._refused][:_VARIANTS])
+        )
+
     def _close_hidden_gaps(self) -> bool:
         if self.look.cost < _CLEAR_GAIN or not self._idle:
             return False
@@ -127,12 +138,15 @@ class Solver:
                 changed |= self._try(with_edit(self.look.edits, cure.suspect.value, cure.text))
         return changed
 
+    @property
+    def _lacks_something(self) -> bool:
+        return any(space.occupied for space in self.look.spaces)
+
     def _doubt_small_edits(self) -> None:
-        """The glyphs are this browser's but the lines are not, so a pixel proves nothing."""
+        """A pixel proves nothing if fonts are measured otherwise, or below something missing."""
+        self._may_be_exact = self._lacks_something
         self.look = Look(self.look.viewer, self.look.edits, exact=False)
-        self._may_be_exact = False
-        if (edits := self._search().reconsider()) != self.look.edits:
-            self.look = Look(self.look.viewer, edits, exact=False)
+        self.look = Look(self.look.viewer, self._search().reconsider(), self._may_be_exact)
 
     def _simplify(self) -> None:
         if self._moving(self.look.edits) and self._probed is not None:

@@ -44,7 +44,7 @@ class Tab:
         left, top, right, bottom = box
         clip = {"x": left, "y": top, "width": right - left, "height": bottom - top}
         options = {
-            "clip": clip | {"scale": self.window.ratio},
+            "clip": clip | {"scale": 1},
             "captureBeyondViewport": bottom > self.window.height,
             "optimizeForSpeed": True,
         }

@@ -1,0 +1,98 @@
+"""What lies in a wrong gap. If only one picture has something there, no margin is to blame."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from solpi_visual.imaging.arrays import Array, size_of_array, window
+from solpi_visual.imaging.geometry import Box, padded, size_of
+from solpi_visual.pages.gaps import Gaps
+from solpi_visual.pages.marks import COORDINATES, OUTER, WIDTH, Marks, X, Y
+
+_LEAST_ERROR, _CLEAR = 4, 2
+_INK, _STEP, _LEAST_INK = 24, 8, 25
+
+
+@dataclass(frozen=True)
+class Space:
+    gap: int
+    box: Box
+    """In the reference."""
+    occupied: bool
+    """Whether one picture has something in it that the other lacks."""
+
+
+def spaces(
+    gaps: Gaps,
+    errors: Array,
+    marks: Marks,
+    now: Array,
+    wanted: Array,
+    pictures: tuple[Array, Array],
+) -> Iterator[Space]:
+    """One for each gap between two elements that is clearly wrong."""
+    boxes = now[marks.kinds != "word", OUTER : OUTER + 4]
+    wrong = np.abs(errors) > _LEAST_ERROR
+    rewrapped = set(gaps.elements[wrong & gaps.in_text].tolist())
+    for gap in np.flatnonzero(wrong & ~gaps.in_text).tolist():
+        ends = [
+            (gaps.marks[end // COORDINATES], end % COORDINATES)
+            for end in gaps.ends[gap]
+            if end >= 0
+        ]
+        if ends[0][1] in (WIDTH, WIDTH + 1) or any(marks.elements[m] in rewrapped for m, _ in ends):
+            continue
+        axis = ends[0][1] % 2
+        # Across a column, the width of both elements. Along a row, only the marks' own height.
+        across = [
+            boxes[marks.elements[m]] if axis == Y else now[m, OUTER : OUTER + 4] for m, _ in ends
+        ]
+        first, last = (min, max) if axis == Y else (max, min)
+        span = np.array(
+            [first(box[1 - axis] for box in across), last(box[3 - axis] for box in across)]
+        )
+        shift = (
+            0 if axis == Y else np.nan_to_num(np.fmax.reduce((wanted - now)[ends[0][0], [Y, 5, 7]]))
+        )
+        own = _between(ends, now, axis, span, pictures[0])
+        other = _between(
+            ends, np.where(np.isnan(wanted), now, wanted), axis, span + shift, pictures[1]
+        )
+        parts = [
+            p[window(box)].swapaxes(0, 1 - axis)
+            for p, box in zip(pictures, (own, other), strict=True)
+        ]
+        smaller, larger = parts if errors[gap] > 0 else parts[::-1]
+        yield Space(gap, other, _holds_more(larger, smaller))
+
+
+def _between(ends: list[tuple[int, int]], at: Array, axis: int, span: Array, picture: Array) -> Box:
+    """From the earlier end, or the page's edge, to the later one."""
+    places = [
+        at[mark, own] + sign * (_CLEAR + (at[mark, WIDTH + axis] / 2 if own < OUTER else 0))
+        for (mark, own), sign in zip(ends, (-1, 1), strict=False)
+    ]
+    stop, start = (round(float(place)) for place in [*places, 0][:2])
+    low, high = map(int, span)
+    box = (start, low, stop, high) if axis == X else (low, start, high, stop)
+    box = padded(box, 0, size_of_array(picture))
+    return box if min(size_of(box)) > 0 else (0, 0, 0, 0)
+
+
+def _holds_more(larger: Array, smaller: Array) -> bool:
+    """Backdrops and borders that run along a gap grow with it, and do not count."""
+    (ink, steps), (other_ink, other_steps) = _content(larger), _content(smaller)
+    growth = 2 * min(4, max(1, len(larger) / max(1, len(smaller))))
+    return bool(ink > _LEAST_INK + growth * other_ink or steps >= 2 + growth * other_steps)
+
+
+def _content(pixels: Array) -> tuple[int, int]:
+    """The corners and curves that text has many of, and the lines across."""
+    if min(pixels.shape[:2]) < 3:
+        return 0, 0
+    grey = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_RGB2GRAY).astype(np.int16)
+    down, right = np.abs(np.diff(grey, axis=0))[:, 1:], np.abs(np.diff(grey, axis=1))[1:]
+    lines = (down > _STEP).mean(axis=1) > 0.5
+    return int((np.minimum(down, right) > _INK).sum()), int(lines.sum())
