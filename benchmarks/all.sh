@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every benchmark: benchmarks/all.sh [DATA], where DATA holds transcripts/, logs/, pairs/ and scenes/.
+# Every benchmark: benchmarks/all.sh [DATA], where DATA holds transcripts/, logs/, pairs/, scenes/ and pages/.
 set -euo pipefail
 data=${1:+$(realpath "$1")}
 cd "$(dirname "$0")"
@@ -14,6 +14,7 @@ if [ -n "$data" ]; then
   python logs.py "$data/logs"
   python pairs.py "$data/pairs"
   [ ! -d "$data/scenes" ] || python fit.py "$data/scenes"
+  [ ! -d "$data/pages" ] || python pages.py "$data/pages"
   pipelines=(default thrifty baselines/*.yaml)
   for prices in "" ttl=300; do
     python -m solpi replay "$data/transcripts" --prices "$prices" "${pipelines[@]/#/--pipeline=}"
