@@ -1,7 +1,9 @@
 """Parse a stylesheet into rules, and find the place of each value in its text."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import tinycss2
@@ -96,7 +98,9 @@ def _simple(owner: Declaration, token: Any, start: int, text: str) -> Value | No
     name = owner.name.lower()
     for kind, options in _CHOICES.items():
         if text in options and name.endswith(kind):
-            return Choice(owner, start, text, _WEIGHTS if kind == "font-weight" else options)
+            return Choice(
+                owner, start, text, _weights(owner.rule.sheet) if kind == "font-weight" else options
+            )
     if token.type in ("hash", "ident"):
         rgb = _rgb(text[: 4 if len(text) == 5 else 7] if text[0] == "#" else text)
         return Colour(owner, start, text, rgb) if rgb else None
@@ -107,6 +111,14 @@ def _simple(owner: Declaration, token: Any, start: int, text: str) -> Value | No
     )
     switch = not (unit or token.value)  # Such as the zeros of `flex`.
     return Amount(owner, start, text, token.value, unit) if unit in UNITS and not switch else None
+
+
+@lru_cache(maxsize=8)
+def _weights(sheet: Sheet) -> tuple[str, ...]:
+    """As words, where the sheet mostly has them so."""
+    uses = Counter(re.findall(r"font-weight:\s*(\w+)", sheet.text))
+    words = {"400": "normal", "700": "bold"} if uses["bold"] > uses["700"] else {}
+    return tuple(words.get(weight, weight) for weight in _WEIGHTS)
 
 
 def _rgb(text: str) -> Rgb | None:

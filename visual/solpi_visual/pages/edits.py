@@ -1,10 +1,11 @@
 """Make edits to a page's values, and say how likely each is."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from solpi_visual.pages.values import Amount, Choice, Colour, Edits, Rgb, Value
 
+_NEARLY = 0.08
 _LEAST_STEP = {"px": 1.5, "pt": 1.5, "%": 1, "deg": 5, "rem": 0.1, "em": 0.1}
 
 
@@ -29,12 +30,27 @@ def nudged(edits: Edits, value: Value) -> Edits:
     assert isinstance(value, Choice)
     now = edits.get(value, value.text)
     heavy = now.startswith(("bold", "6", "7", "8", "9"))
-    other = "400" if heavy else "700"
-    return with_edit(
-        edits,
-        value,
-        other if other in value.options else next(o for o in value.options if o != now),
-    )
+    far = ("400", "normal") if heavy else ("700", "bold")
+    others = (option for option in value.options if option != now)
+    return with_edit(edits, value, max(others, key=far.__contains__))
+
+
+def tidier(edits: Edits, known: Mapping[str, Sequence[float]]) -> Iterator[Edits]:
+    """With amounts that are nearly round, or nearly as written, made so: all, and then each."""
+    amounts = (value for value in edits if isinstance(value, Amount))
+    changes: Edits = {v: text for v in amounts if (text := _tidiest(v, edits, known)) != edits[v]}
+    for chosen in [changes, *({value: text} for value, text in changes.items())] if changes else []:
+        yield {v: text for v, text in {**edits, **chosen}.items() if text != v.text}
+
+
+def _tidiest(value: Amount, edits: Edits, known: Mapping[str, Sequence[float]]) -> str:
+    now = value.read(edits)
+    reach = min(_NEARLY * abs(now), _LEAST_STEP.get(value.unit, math.inf))
+    near = [
+        now,
+        *(each for each in (value.amount, *value.near(now, ())) if abs(each - now) <= reach),
+    ]
+    return min(map(value.written, near), key=lambda t: oddness(with_edit({}, value, t), known))
 
 
 def opposite(rgb: Rgb) -> Rgb:
@@ -51,7 +67,7 @@ def oddness(edits: Edits, known: Mapping[str, Sequence[float]]) -> float:
 
 def _oddness(value: Value, text: str, known: Mapping[str, Sequence[float]]) -> float:
     if not isinstance(value, Amount):
-        return 0.06 + 0.01 * (text not in ("400", "700"))
+        return 0.06 + 0.01 * (text not in ("400", "700", "normal", "bold"))
     amount = value.read({value: text})
     ratio = amount / value.amount if value.amount else 0
     leap = min(0.15, 0.02 * abs(math.log(ratio))) if ratio > 0 else 0.2

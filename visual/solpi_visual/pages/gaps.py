@@ -11,6 +11,7 @@ import numpy as np
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.pages.marks import COORDINATES, HEIGHT, OUTER, WIDTH, Marks, X, Y, coordinates
 
+_SNAP = 0.7
 _NEIGHBOURS = 300
 """How many earlier marks are searched for a neighbour, which keeps a long page linear."""
 
@@ -87,7 +88,9 @@ class Gaps:
             steps = -np.linalg.solve(
                 normal + np.diag(1e-5 * normal.diagonal() + 1e-9), heeded @ own
             )
-        return float(self.costs(errors + slopes @ steps).sum()), steps
+        left = np.abs(errors + slopes @ steps)
+        # Slopes know nothing of snapping to whole pixels.
+        return float(self.costs((left - _SNAP * moved).clip(0)).sum()), steps
 
 
 def _neighbours(known: Array, now: Array, axis: int) -> Array:

@@ -35,7 +35,8 @@ class Suspect:
 class Cure:
     suspect: Suspect
     text: str
-    gain: float
+    share: float
+    """How much of its patch's difference it removes."""
 
 
 class PaintSearch:
@@ -108,7 +109,8 @@ class PaintSearch:
         """Best first. A suspect that is `cleared` is not tried again until its places change."""
         fresh = [s for s in self._suspects(values) if (s.value, round(s.weight)) not in cleared]
         cleared.update((s.value, round(s.weight)) for s in fresh[:_SUSPECTS])
-        return sorted(filter(None, map(self._cure, fresh[:_SUSPECTS])), key=lambda cure: -cure.gain)
+        cures = filter(None, map(self._cure, fresh[:_SUSPECTS]))
+        return sorted(cures, key=lambda cure: -cure.share * cure.suspect.weight)
 
     def _cure(self, suspect: Suspect) -> Cure | None:
         self._check_time()
@@ -125,7 +127,7 @@ class PaintSearch:
             text = _amount(value, patch, self._look)
         share = 1 - patch.loss(text) / before
         enough = share > (0.15 if self._look.exact else 0.6)
-        return Cure(suspect, text, share * suspect.weight) if enough else None
+        return Cure(suspect, text, share) if enough else None
 
     def _worst_part(self, box: Box) -> Box:
         box = padded(box, 10, self._size)

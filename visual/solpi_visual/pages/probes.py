@@ -1,7 +1,7 @@
 """What each value does to the layout, found by changing it a little."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,12 @@ from solpi_visual.imaging.arrays import Array
 from solpi_visual.pages.edits import nudged, step, with_amount
 from solpi_visual.pages.looks import Look
 from solpi_visual.pages.marks import coordinates
-from solpi_visual.pages.values import Amount, Value
+from solpi_visual.pages.values import Amount, Edits, Value
 
 LEAP = 15
 """A word that moves this many pixels from its neighbour has gone to another line."""
 _SMALLER, _FAR = 12, (2.6, 0.4)
+_LIMIT = re.compile("max-|min-")
 _HIDEABLE = re.compile("^--|margin|width|height|padding|size|basis")
 
 
@@ -30,43 +31,48 @@ class Probe:
 
 def probe(look: Look, values: Sequence[Value]) -> dict[Value, Probe]:
     """Only for the values that move something."""
-    edits, marks, page = look.edits, look.viewer.marks, look.viewer.page
-    every, now = np.arange(len(marks)), coordinates(look.layout, snapped=False)
+    found = zip(values, _moves(look, [nudged(look.edits, v) for v in values]), strict=True)
+    probes = {
+        value: _in_proportion(look, value, moves) if isinstance(value, Amount) else Probe(moves)
+        for value, moves in found
+        if moves.any()
+    }
+    limits = [v for v in values if v not in probes and _LIMIT.search(v.declaration.name)]
+    return probes | probe_far(look, limits)
+
+
+def _in_proportion(look: Look, value: Amount, moves: Array) -> Probe:
+    """If the step breaks lines elsewhere, one the other way or a tiny one may not."""
+    change, wraps = step(value, look.edits), _rewrapped(look, moves)
+    for other in (-change, change / _SMALLER):
+        if _rewrapped(look, moves) and value.allows(amount := value.read(look.edits) + other):
+            change, [moves] = other, _moves(look, [with_amount(look.edits, value, amount)])
+    return Probe(moves / change, wraps)
+
+
+def _rewrapped(look: Look, moves: Array) -> frozenset[int]:
+    marks = look.viewer.marks
     in_text = (marks.kinds[1:] == "word") & (marks.kinds[:-1] == "word")
-    found = {}
-    for value, layout in zip(
-        values, page.layouts([nudged(edits, v) for v in values], every), strict=True
-    ):
-        moves, wraps = coordinates(layout, snapped=False) - now, frozenset[int]()
-        if isinstance(value, Amount):
-            change = step(value, edits)
-            leaps = in_text & (np.abs(np.diff(moves[:, 0])) > LEAP)
-            if wraps := frozenset(marks.elements[1:][leaps].tolist()):
-                change /= _SMALLER  # Too little to break many lines elsewhere.
-                [layout] = page.layouts(
-                    [with_amount(edits, value, value.read(edits) + change)], every
-                )
-                moves = coordinates(layout, snapped=False) - now
-            moves /= change
-        if wraps or moves.any():
-            found[value] = Probe(moves, wraps)
-    return found
+    return frozenset(marks.elements[1:][in_text & (np.abs(np.diff(moves[:, 0])) > LEAP)].tolist())
+
+
+def _moves(look: Look, trials: Sequence[Edits]) -> Iterator[Array]:
+    now = coordinates(look.layout, snapped=False)
+    for layout in look.viewer.page.layouts(trials, np.arange(len(now))):
+        yield coordinates(layout, snapped=False) - now
 
 
 def probe_far(look: Look, values: Sequence[Value]) -> dict[Value, Probe]:
     """For values that a small change shows nothing of."""
-    every, now = np.arange(len(look.viewer.marks)), coordinates(look.layout, snapped=False)
-    amounts = [
-        value
+    amounts = {
+        value: value.read(look.edits)
         for value in values
         if isinstance(value, Amount) and _HIDEABLE.search(value.declaration.name)
-    ]
-    tried = [
-        (v, v.read(look.edits) * factor) for v in amounts for factor in _FAR if v.read(look.edits)
-    ]
-    layouts = look.viewer.page.layouts([with_amount(look.edits, *pair) for pair in tried], every)
+    }
+    tried = [(value, now * factor) for value, now in amounts.items() for factor in _FAR if now]
+    found = _moves(look, [with_amount(look.edits, *pair) for pair in tried])
     return {
-        value: Probe(moves / (amount - value.read(look.edits)), hidden=True)
-        for (value, amount), layout in zip(tried, layouts, strict=True)
-        if (moves := coordinates(layout, snapped=False) - now).any()
+        value: Probe(moves / (amount - amounts[value]), hidden=True)
+        for (value, amount), moves in zip(tried, found, strict=True)
+        if moves.any()
     }

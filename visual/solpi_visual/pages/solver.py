@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 
 from solpi_visual.imaging.arrays import window
-from solpi_visual.pages.edits import oddness, with_edit
+from solpi_visual.pages.edits import oddness, tidier, with_edit
 from solpi_visual.pages.layout_search import LayoutSearch
 from solpi_visual.pages.looks import Look, weight
-from solpi_visual.pages.paint_search import PaintSearch
+from solpi_visual.pages.paint_search import Cure, PaintSearch
 from solpi_visual.pages.probes import Probe, probe, probe_far
 from solpi_visual.pages.values import Colour, Edits, Value
 
-_ROUNDS, _VARIANTS = 14, 5
+_ROUNDS, _VARIANTS, _MOST = 24, 5, 0.5
 _CLEAR_GAIN, _GAIN_IF_FOREIGN, _GAIN_IF_EXACT = 0.45, 0.9, 0.12
 """In wrong gaps, of which one that is a pixel off counts 0.2."""
 
@@ -33,6 +33,7 @@ class Solver:
         self._idle, self._may_be_exact = self._others, True
         self._probed: Edits | None = None
         self._refused: list[Edits] = []
+        self._weak: list[Cure] = []
         self._cleared: set[tuple[Value, int]] = set()
 
     def solve(self) -> bool:
@@ -40,11 +41,14 @@ class Solver:
         # The cheapest first. After any success, the search starts again from there.
         steps = (
             self._close_gaps,
+            self._tidy,
             lambda: self._repaint(self._colours),
             self._close_small_gaps,
             self._try_variants,
             lambda: self._repaint(self._others),
             self._close_hidden_gaps,
+            lambda: self._cure(self._weak),
+            self._simplify,
         )
         try:
             for _ in range(_ROUNDS):
@@ -52,7 +56,7 @@ class Solver:
                     break
             if self.look.exact and (self.look.jitters or self._lacks_something):
                 self._doubt_small_edits()
-            self._simplify()
+                self._simplify()
         except _OutOfTime:
             return False
         return True
@@ -132,11 +136,22 @@ class Solver:
         if weight(self.look.residual) < 1:
             return False
         self._say("trying colours, corners and borders")
-        search, changed = PaintSearch(self.look, self._check_time), False
-        for cure in search.cures(values, self._cleared):
+        cures = PaintSearch(self.look, self._check_time).cures(values, self._cleared)
+        # A colour that explains only a part may be hiding another fault, so it waits.
+        self._weak += [cure for cure in cures if cure.share < _MOST]
+        return self._cure([cure for cure in cures if cure.share >= _MOST])
+
+    def _cure(self, cures: list[Cure]) -> bool:
+        before = self.look
+        while cures:
+            cure = cures.pop(0)
             if weight(self.look.residual[window(cure.suspect.box)]):
-                changed |= self._try(with_edit(self.look.edits, cure.suspect.value, cure.text))
-        return changed
+                self._try(with_edit(self.look.edits, cure.suspect.value, cure.text))
+        return self.look is not before
+
+    def _tidy(self) -> bool:
+        """Gaps are known only to a pixel, so the screenshot must choose a rounder amount."""
+        return any(map(self._try, tidier(self.look.edits, self.look.viewer.page.amounts)))
 
     @property
     def _lacks_something(self) -> bool:
@@ -148,9 +163,11 @@ class Solver:
         self.look = Look(self.look.viewer, self.look.edits, exact=False)
         self.look = Look(self.look.viewer, self._search().reconsider(), self._may_be_exact)
 
-    def _simplify(self) -> None:
-        if self._moving(self.look.edits) and self._probed is not None:
-            search = self._search()
-            search.untangle()
-            self._try(search.reconsider())
-            self.rivals = search.rivals
+    def _simplify(self) -> bool:
+        if not self._moving(self.look.edits) or self._probed is None:
+            return False
+        search = self._search()
+        search.untangle()
+        simpler = search.reconsider()
+        self.rivals = search.rivals
+        return self._try(simpler)
