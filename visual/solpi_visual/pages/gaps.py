@@ -90,7 +90,7 @@ class Gaps:
             )
         left = np.abs(errors + slopes @ steps)
         # Slopes know nothing of snapping to whole pixels.
-        return float(self.costs((left - _SNAP * moved).clip(0)).sum()), steps
+        return float(self.costs((left - _SNAP).clip(0)).sum()), steps
 
 
 def _neighbours(known: Array, now: Array, axis: int) -> Array:

@@ -72,7 +72,7 @@ def probe_far(look: Look, values: Sequence[Value]) -> dict[Value, Probe]:
     tried = [(value, now * factor) for value, now in amounts.items() for factor in _FAR if now]
     found = _moves(look, [with_amount(look.edits, *pair) for pair in tried])
     return {
-        value: Probe(moves / (amount - amounts[value]), hidden=True)
+        value: Probe(moves / (amount - amounts[value]), _rewrapped(look, moves), hidden=True)
         for (value, amount), moves in zip(tried, found, strict=True)
         if moves.any()
     }
