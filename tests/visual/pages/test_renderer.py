@@ -101,10 +101,11 @@ def test_comparing_asks_the_server_for_nothing(page, server, project, monkeypatc
 
 def test_styles_that_a_script_makes_are_returned_for_the_model(page, project):
     made = """<script>document.body.append(style = document.createElement("style"));
-        style.sheet.insertRule("main { gap: 33px }")</script>"""
+        style.sheet.insertRule("main { gap: 33px }"); style.dataset.viteDevId = "a.scss"</script>"""
     page({"33px": "60px"}, html=page.html + made)
     found = fit("index.html", "reference.png", write=True)
-    assert "main: gap 60 -> 33px (a generated style)" in str(found)
+    assert str(found).startswith("These rules are not plain CSS")
+    assert "main: gap 60 -> 33px (a.scss)" in str(found)
     assert not found.written
 
 

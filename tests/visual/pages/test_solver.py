@@ -92,6 +92,15 @@ def test_something_extra_is_named_and_no_margin_makes_up_for_it(page):
     assert result.styles == ()
 
 
+def test_a_weight_is_written_in_the_sheets_own_words(page, project):
+    true = page(
+        {"h2 { margin: 0; font-weight: bold": "h2 { margin: 0; font-weight: 400"},
+        page.css.replace("700", "bold") + "footer { font-weight: bold }",
+    )
+    fit("index.html", "reference.png", write=True)
+    assert (project / "css/site.css").read_text() == true
+
+
 def test_a_gap_that_no_value_sets_is_reported_and_no_rule_is_added(page, project):
     page(
         {"footer { margin-top: 23px }": ""},

@@ -32,7 +32,8 @@ def fit_page(
         f"the picture cannot tell: {each}" for each in styles if each.line and each.alternatives
     ]
     left = _left(solution)
-    return Fit("".join(diffs), left, (*doubts, *[_BY_HAND] * bool(left.styles)), files=files)
+    notes = *doubts, *[_BY_HAND] * bool(left.styles)
+    return Fit("".join(diffs), left, notes, by_hand=bool(left.styles), files=files)
 
 
 def _replaced(text: str, replacements: list[Replacement]) -> str:

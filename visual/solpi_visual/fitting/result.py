@@ -29,6 +29,8 @@ class Fit:
     """The pairs that contradict the rest and were set aside, counted from 1."""
     paired: tuple[str, ...] = ()
     """The objects that pairs have placed in a photograph."""
+    by_hand: bool = False
+    """Whether the comparison lists values that `fit` cannot write."""
     written: bool = False
     text: str = field(default="", repr=False)
     """The scene with its new numbers."""
@@ -53,7 +55,7 @@ class Fit:
 
     def __str__(self) -> str:
         parts = [
-            self.diff.rstrip("\n") or "Nothing better was found.",
+            self.diff.rstrip("\n") or "Nothing better was found." * (not self.by_hand),
             self.summary,
             str(self.comparison),
         ]

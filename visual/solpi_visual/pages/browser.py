@@ -44,7 +44,9 @@ class Chromium:
         except TimeoutError:
             raise RenderError(f"the page did not answer within {timeout:g} s") from None
         except Error as error:
-            raise RenderError(f"Chromium failed: {cause_in(error.message)}") from None
+            raise RenderError(
+                f"Chromium failed: {cause_in(error.message.partition('Call log:')[0])}"
+            ) from None
         finally:
             future.cancel()
 

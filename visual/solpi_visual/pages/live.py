@@ -59,7 +59,8 @@ class LivePage:
         styles, sources = self.tab.call("styles"), self._page.sources
         for index, (href, text) in enumerate(styles["sheets"]):
             loaded = self._page.responses.get(href)
-            sheet = project.located(to_text(loaded.body) if loaded else text, href, sources)
+            origin = href.removeprefix(self._page.root)
+            sheet = project.located(to_text(loaded.body) if loaded else text, origin, sources)
             self._sheets.append(sheet)
             parsed = css.Parsed(sheet)
             numbers = self.tab.call("pair", index, [selector for selector, _ in parsed.blocks])

@@ -12,13 +12,15 @@ globalThis.__solpi = (() => {
     corner: ["borderRadius"],
     shadow: ["boxShadow"],
   };
-  const PSEUDO_PAINT = [...Object.values(PAINT).flat(), "width", "height", "margin", "inset", "lineHeight"];
+  const PSEUDO_PAINT = [
+    ...Object.values(PAINT).flat(), "width", "height", "margin", "inset", "lineHeight",
+  ];
   const own = new CSSStyleSheet();
   const rules = []; // [style, its first text]
   let sheets = [], elements = [], marks = [], applied = {};
 
   async function settle() {
-    own.replaceSync("*, ::before, ::after { transition: none !important; caret-color: transparent }");
+    own.replaceSync("*,::before,::after { transition: none !important; caret-color: transparent }");
     document.adoptedStyleSheets = [...document.adoptedStyleSheets, own];
     const images = [...document.images].map((image) => ((image.loading = "eager"), image.decode()));
     const patience = new Promise((done) => setTimeout(done, 5000));
@@ -37,8 +39,10 @@ globalThis.__solpi = (() => {
     const faces = [...(await document.fonts.ready)];
     const used = new Set(faces.filter((f) => f.status === "loaded").map((f) => f.family));
     const text = [...new Set(document.body?.textContent)].join("");
-    const font = (f) => `${f.style} ${f.weight.split(" ")[0]} 1em "${f.family.replaceAll('"', "")}"`;
-    await Promise.allSettled(faces.filter((f) => used.has(f.family)).map((f) => document.fonts.load(font(f), text)));
+    const load = ({ style, weight, family }) =>
+      document.fonts.load(
+        `${style} ${weight.split(" ")[0]} 1em "${family.replaceAll('"', "")}"`, text);
+    await Promise.allSettled(faces.filter((f) => used.has(f.family)).map(load));
   }
 
   // Styles
@@ -51,11 +55,14 @@ globalThis.__solpi = (() => {
   }
 
   function styles() {
-    sheets = [...document.styleSheets, ...document.adoptedStyleSheets].flatMap((s) => [...withImports(s)]);
-    const text = (s) => s.ownerNode?.textContent || [...s.cssRules].map((r) => r.cssText).join("\n");
+    const roots = [...document.styleSheets, ...document.adoptedStyleSheets];
+    sheets = roots.flatMap((sheet) => [...withImports(sheet)]);
+    const text = (s) =>
+      s.ownerNode?.textContent || [...s.cssRules].map((rule) => rule.cssText).join("\n");
+    const origin = (s) => s.ownerNode?.dataset?.viteDevId ?? ""; // Vite names the source file.
     const inline = [...document.querySelectorAll("[style]")];
     return {
-      sheets: sheets.map((sheet) => [sheet.href, sheet.href ? "" : text(sheet)]),
+      sheets: sheets.map((s) => (s.href ? [s.href, ""] : [origin(s), text(s)])),
       inline: inline.map((e) => [name(e), e.getAttribute("style"), keep(e.style)]),
     };
   }
@@ -139,8 +146,8 @@ globalThis.__solpi = (() => {
       const style = getComputedStyle(element), extra = pseudos(element);
       if (element.placeholder) extra.push(getComputedStyle(element, "::placeholder"));
       elements.push({ element, style, extra });
-      const icon = extra.length && !element.textContent.trim() && !element.children.length;
-      add(element.matches(PICTURES) ? "picture" : icon && !element.placeholder ? "icon" : "box", element);
+      const empty = !(element.textContent.trim() || element.children.length || element.placeholder);
+      add(element.matches(PICTURES) ? "picture" : empty && extra.length ? "icon" : "box", element);
       for (const node of element.childNodes) {
         for (const word of node instanceof Text ? node.data.matchAll(/\S{1,14}/gu) : []) {
           const range = new Range();
@@ -190,7 +197,8 @@ globalThis.__solpi = (() => {
     const parts = [...Object.keys(PAINT), "extra"];
     const paint = (texts) => (apply(texts), chosen.flatMap((index) => {
       const { element, style, extra } = elements[index];
-      const inside = [...extra, ...[...element.querySelectorAll(":scope:is(svg) *")].slice(0, 8).map((e) => getComputedStyle(e))];
+      const shapes = [...element.querySelectorAll(":scope:is(svg) *")].slice(0, 8);
+      const inside = [...extra, ...shapes.map((shape) => getComputedStyle(shape))];
       const size = element.matches(PICTURES) ? style.width + style.height : "";
       return [...Object.values(PAINT).map((names) => read(style, names)),
         size + inside.map((each) => read(each, PSEUDO_PAINT)).join()];
@@ -200,7 +208,10 @@ globalThis.__solpi = (() => {
       now === before[n] ? [] : [[chosen[Math.floor(n / parts.length)], parts[n % parts.length]]]));
   }
 
-  const height = () => Math.max(document.documentElement.scrollHeight, document.body?.scrollHeight ?? 0);
+  const height = () =>
+    Math.max(document.documentElement.scrollHeight, document.body?.scrollHeight ?? 0);
 
-  return { settle, styles, pair, define, show, hintText, survey, outlines, layouts, repainted, height };
+  return {
+    settle, styles, pair, define, show, hintText, survey, outlines, layouts, repainted, height,
+  };
 })();

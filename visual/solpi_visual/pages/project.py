@@ -87,9 +87,9 @@ def source_files(root: Path) -> Iterator[Path]:
                 yield path
 
 
-def located(text: str, href: str | None, sources: Mapping[str, bytes]) -> Sheet:
+def located(text: str, href: str, sources: Mapping[str, bytes]) -> Sheet:
     """The sheet as its file holds it, if one of `sources` does."""
-    path = unquote(urlsplit(href or "").path)
+    path = unquote(urlsplit(href).path)
     for name in sorted(sources, key=lambda name: not path.endswith(f"/{name}")):
         content = to_text(sources[name])
         span = _span(text, content)

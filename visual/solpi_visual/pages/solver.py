@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from solpi_visual.imaging.arrays import window
 from solpi_visual.pages.edits import oddness, tidier, with_edit
@@ -26,7 +27,7 @@ class Solver:
     ) -> None:
         self.first = self.look = first
         self.rivals: dict[Value, list[Edits]] = {}
-        self._deadline, self._say = deadline, say
+        self._deadline, self._say = deadline, cache(say)  # Each step is said once.
         self._colours = [value for value in values if isinstance(value, Colour)]
         self._others = [value for value in values if not isinstance(value, Colour)]
         self._probes: dict[Value, Probe] = {}

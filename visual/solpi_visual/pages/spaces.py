@@ -9,8 +9,11 @@ import numpy as np
 from solpi_visual.imaging.arrays import Array, size_of_array, window
 from solpi_visual.imaging.geometry import Box, padded, size_of
 from solpi_visual.pages.gaps import Gaps
-from solpi_visual.pages.marks import COORDINATES, OUTER, WIDTH, Marks, X, Y
+from solpi_visual.pages.marks import COORDINATES, HEIGHT, OUTER, WIDTH, Marks, X, Y
 
+Ends = list[tuple[int, int]]
+"""A gap's marks, each with its coordinate."""
+_TOP, _BOTTOM = OUTER + 1, OUTER + 3
 _LEAST_ERROR, _CLEAR = 4, 2
 _INK, _STEP, _LEAST_INK = 24, 8, 25
 
@@ -33,42 +36,37 @@ def spaces(
     pictures: tuple[Array, Array],
 ) -> Iterator[Space]:
     """One for each gap between two elements that is clearly wrong."""
-    boxes = now[marks.kinds != "word", OUTER : OUTER + 4]
-    wrong = np.abs(errors) > _LEAST_ERROR
-    rewrapped = set(gaps.elements[wrong & gaps.in_text].tolist())
-    for gap in np.flatnonzero(wrong & ~gaps.in_text).tolist():
-        ends = [
-            (gaps.marks[end // COORDINATES], end % COORDINATES)
-            for end in gaps.ends[gap]
-            if end >= 0
-        ]
-        if ends[0][1] in (WIDTH, WIDTH + 1) or any(marks.elements[m] in rewrapped for m, _ in ends):
-            continue
-        axis = ends[0][1] % 2
-        # Across a column, the width of both elements. Along a row, only the marks' own height.
-        across = [
-            boxes[marks.elements[m]] if axis == Y else now[m, OUTER : OUTER + 4] for m, _ in ends
-        ]
-        first, last = (min, max) if axis == Y else (max, min)
-        span = np.array(
-            [first(box[1 - axis] for box in across), last(box[3 - axis] for box in across)]
-        )
-        shift = (
-            0 if axis == Y else np.nan_to_num(np.fmax.reduce((wanted - now)[ends[0][0], [Y, 5, 7]]))
-        )
-        own = _between(ends, now, axis, span, pictures[0])
-        other = _between(
-            ends, np.where(np.isnan(wanted), now, wanted), axis, span + shift, pictures[1]
-        )
-        parts = [
-            p[window(box)].swapaxes(0, 1 - axis)
-            for p, box in zip(pictures, (own, other), strict=True)
-        ]
+    boxes, moves = now[marks.kinds != "word", OUTER : OUTER + 4], wanted - now
+    render, reference = pictures
+    for gap, ends in _wrong_gaps(gaps, errors, marks):
+        (first, coordinate), both = ends[0], [mark for mark, _ in ends]
+        axis = coordinate % 2
+        if axis == Y:  # As wide as the two elements.
+            sides = boxes[marks.elements[both]]
+            span, shift = np.array([sides[:, 0].min(), sides[:, 2].max()]), 0
+        else:  # As high as what the two marks share.
+            span = np.array([now[both, _TOP].max(), now[both, _BOTTOM].min()])
+            shift = np.nan_to_num(np.fmax.reduce(moves[first, [Y, _TOP, _BOTTOM]]))
+        own = _between(ends, now, axis, span, render)
+        other = _between(ends, now + np.nan_to_num(moves), axis, span + shift, reference)
+        parts = [p.swapaxes(0, 1 - axis) for p in (render[window(own)], reference[window(other)])]
         smaller, larger = parts if errors[gap] > 0 else parts[::-1]
         yield Space(gap, other, _holds_more(larger, smaller))
 
 
-def _between(ends: list[tuple[int, int]], at: Array, axis: int, span: Array, picture: Array) -> Box:
+def _wrong_gaps(gaps: Gaps, errors: Array, marks: Marks) -> Iterator[tuple[int, Ends]]:
+    """Not sizes, nor gaps beside text whose lines break elsewhere."""
+    wrong = np.abs(errors) > _LEAST_ERROR
+    rewrapped = set(gaps.elements[wrong & gaps.in_text].tolist())
+    for gap in np.flatnonzero(wrong & ~gaps.in_text).tolist():
+        known = (divmod(end, COORDINATES) for end in gaps.ends[gap] if end >= 0)
+        ends = [(gaps.marks[index], coordinate) for index, coordinate in known]
+        elements = (marks.elements[mark] for mark, _ in ends)
+        if ends[0][1] not in (WIDTH, HEIGHT) and rewrapped.isdisjoint(elements):
+            yield gap, ends
+
+
+def _between(ends: Ends, at: Array, axis: int, span: Array, picture: Array) -> Box:
     """From the earlier end, or the page's edge, to the later one."""
     places = [
         at[mark, own] + sign * (_CLEAR + (at[mark, WIDTH + axis] / 2 if own < OUTER else 0))
