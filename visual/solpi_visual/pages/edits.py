@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from solpi_visual.pages.values import Amount, Choice, Colour, Edits, Rgb, Value
 
-_NEARLY = 0.08
+_NEARLY, _WILD = 0.08, 4
 _LEAST_STEP = {"px": 1.5, "pt": 1.5, "%": 1, "deg": 5, "rem": 0.1, "em": 0.1}
 
 
@@ -41,6 +41,15 @@ def tidier(edits: Edits, known: Mapping[str, Sequence[float]]) -> Iterator[Edits
     changes: Edits = {v: text for v in amounts if (text := _tidiest(v, edits, known)) != edits[v]}
     for chosen in [changes, *({value: text} for value, text in changes.items())] if changes else []:
         yield {v: text for v, text in {**edits, **chosen}.items() if text != v.text}
+
+
+def tamer(edits: Edits) -> Iterator[Edits]:
+    """Without each edit that makes an amount many times larger, as a false match asks for."""
+    for value in (each for each in edits if isinstance(each, Amount)):
+        if abs(value.read(edits) - value.amount) > max(
+            _WILD * abs(value.amount), 30 * step(value, {})
+        ):
+            yield with_edit(edits, value, value.text)
 
 
 def _tidiest(value: Amount, edits: Edits, known: Mapping[str, Sequence[float]]) -> str:

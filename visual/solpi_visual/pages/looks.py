@@ -32,7 +32,7 @@ class Viewer:
         self.page, self.reference, self.ink, self.ignore = page, reference, Ink(reference), ignore
         # What the reference still shows may lie lower in a page with faults.
         self.limit = round(len(reference) * 1.1) + 300
-        self.marks = page.survey(self.limit)
+        self.marks = page.survey(2 * self.limit)  # An edit may bring these up.
 
     def layout(self, edits: Edits) -> Array:
         return np.asarray(self.page.layouts([edits], np.arange(len(self.marks)))[0])
@@ -57,6 +57,11 @@ class Look:
         )
         self.gaps.slack[[space.gap for space in self.spaces if space.occupied]] = np.inf
         self.cost = float(self.gaps.costs(self.errors).sum())
+
+    def cost_with(self, edits: Edits) -> float:
+        """Without a new screenshot."""
+        layouts = self.viewer.page.layouts([edits], self.gaps.marks)
+        return float(self.gaps.costs(self.gaps.errors(layouts)).sum())
 
     def _wanted(self) -> Array:
         wanted, marks = np.full_like(self.now, np.nan), self.viewer.marks

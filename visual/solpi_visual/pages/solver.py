@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from solpi_visual.imaging.arrays import window
-from solpi_visual.pages.edits import oddness, tidier, with_edit
+from solpi_visual.pages.edits import oddness, tamer, tidier, with_edit
 from solpi_visual.pages.layout_search import LayoutSearch
 from solpi_visual.pages.looks import Look, weight
 from solpi_visual.pages.paint_search import Cure, PaintSearch
@@ -13,7 +13,7 @@ from solpi_visual.pages.probes import Probe, probe, probe_far
 from solpi_visual.pages.values import Colour, Edits, Value
 
 _ROUNDS, _VARIANTS, _MOST = 24, 5, 0.5
-_CLEAR_GAIN, _GAIN_IF_FOREIGN, _GAIN_IF_EXACT = 0.45, 0.9, 0.12
+_CLEAR_GAIN, _GAIN_IF_FOREIGN, _GAIN_IF_EXACT, _GENTLE = 0.45, 0.9, 0.12, 4
 """In wrong gaps, of which one that is a pixel off counts 0.2."""
 
 
@@ -42,6 +42,7 @@ class Solver:
         # The cheapest first. After any success, the search starts again from there.
         steps = (
             self._close_gaps,
+            lambda: any(map(self._try, tamer(self.look.edits))),
             self._tidy,
             lambda: self._repaint(self._colours),
             self._close_small_gaps,
@@ -82,6 +83,10 @@ class Solver:
             else look
         )
         return True
+
+    def _try_gently(self, edits: Edits) -> bool:
+        """For edits that should leave the layout about as it is."""
+        return self.look.cost_with(edits) < self.look.cost + _GENTLE and self._try(edits)
 
     def _search(self, small: bool = False) -> LayoutSearch:
         """Values are probed again only for small gaps, where old slopes may be too rough."""
@@ -147,12 +152,12 @@ class Solver:
         while cures:
             cure = cures.pop(0)
             if weight(self.look.residual[window(cure.suspect.box)]):
-                self._try(with_edit(self.look.edits, cure.suspect.value, cure.text))
+                self._try_gently(with_edit(self.look.edits, cure.suspect.value, cure.text))
         return self.look is not before
 
     def _tidy(self) -> bool:
         """Gaps are known only to a pixel, so the screenshot must choose a rounder amount."""
-        return any(map(self._try, tidier(self.look.edits, self.look.viewer.page.amounts)))
+        return any(map(self._try_gently, tidier(self.look.edits, self.look.viewer.page.amounts)))
 
     @property
     def _lacks_something(self) -> bool:

@@ -17,6 +17,7 @@ _GRIDS = {
 _GRIDS |= dict.fromkeys(("pt", "ch", "vw", "vmin", "vmax"), _GRIDS["px"])
 UNITS = (*_GRIDS, "rem", "em", "fr")
 """Not `vh`, since a picture does not tell the height of the window that it was taken in."""
+_BORDER = re.compile(r"(border|outline)(-(top|right|bottom|left))?(-width)?$")
 _SIGNED = re.compile(
     r"margin|spacing|indent|shadow|transform|translate|rotate|^(--|top|left|right|bottom|inset)"
 )
@@ -109,7 +110,10 @@ class Amount(Value):
         ends = (math.floor, math.ceil)
         round_ones = {round(end(amount / grid) * grid, 6) for grid in self.grids for end in ends}
         nearest = sorted(known, key=lambda each: abs(each - amount))[:2]
-        return sorted(filter(self.allows, round_ones.union(nearest)))
+        found = sorted(filter(self.allows, round_ones.union(nearest)))
+        # The browser rounds a border down to whole pixels.
+        whole = self.unit == "px" and _BORDER.search(self.declaration.name)
+        return [each for each in found if not whole or each == int(each)]
 
 
 @dataclass(frozen=True, eq=False)
