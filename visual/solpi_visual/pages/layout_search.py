@@ -14,7 +14,7 @@ from solpi_visual.pages.values import Amount, Choice, Colour, Edits, Value
 
 Estimates = Mapping[Value, float]
 """About what each value should be. A `Choice` has no use for the number."""
-_SHORTLIST, _ROUND_TRIES, _PROPOSALS = 10, 4, 3
+_SHORTLIST, _ROUND_TRIES, _PROPOSALS = 10, 4, 5
 _FACTORS = (0.45, 0.7, 0.85, 1.18, 1.45, 2.5)
 _TIE, _BETTER = 0.06, 0.002
 
@@ -72,7 +72,7 @@ class LayoutSearch:
         start = self._now
         for edits in joint.proposals(self._gaps, start.errors, slopes, start.edits)[:_PROPOSALS]:
             layout = self._layouts([edits])[0]
-            if layout.gaps < self._now.gaps + 1:
+            if layout.gaps < self._now.gaps + 1 or len(edits) < len(start.edits):
                 for value in (v for v in edits if edits[v] != start.edits.get(v)):
                     layout = self._roundest(value, layout)
                 self._take_best([layout])

@@ -1,14 +1,14 @@
 """One look at the page with some edits: where its marks are in the reference, and what is left."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array, largest_channel, size_of_array, window
-from solpi_visual.imaging.geometry import Box, padded, union
+from solpi_visual.imaging.geometry import Box, overlap, padded, union
 from solpi_visual.pages.edges import EdgeLocator
 from solpi_visual.pages.gaps import Gaps
 from solpi_visual.pages.live import LivePage
@@ -159,9 +159,16 @@ class Look:
                     self.render, move, size, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
                 )
                 residual[area] = cv2.min(residual[area], self.difference(moved, reference[area]))
-        for box in (*self.viewer.ignore, *(each.box for each in self.spaces if not each.occupied)):
+        for box in (*self.viewer.ignore, *self._empty_spaces()):
             residual[window(box)] = 0
         return residual
+
+    def _empty_spaces(self) -> Iterator[Box]:
+        """Their pixels differ only because the gap does, which is counted already."""
+        lost = [self.box_in_reference(n) for n in self.locator.boxes if n not in self.locator.found]
+        for space in self.spaces:
+            if not (space.occupied or any(overlap(space.box, box) for box in lost)):
+                yield space.box
 
     def _areas(self) -> list[tuple[tuple[int, int], Box]]:
         """Offsets, each with a part of the reference in which it may hold."""

@@ -35,6 +35,7 @@ class Solver:
         self._probed: Edits | None = None
         self._refused: list[Edits] = []
         self._weak: list[Cure] = []
+        self._started_with: Edits = {}
         self._cleared: set[tuple[Value, int]] = set()
 
     def solve(self) -> bool:
@@ -45,6 +46,7 @@ class Solver:
             lambda: any(map(self._try, tamer(self.look.edits))),
             self._tidy,
             lambda: self._repaint(self._colours),
+            self._start_again,
             self._close_small_gaps,
             self._try_variants,
             lambda: self._repaint(self._others),
@@ -107,6 +109,20 @@ class Solver:
         search = self._search()
         search.run()
         return self._try(search.untangle())
+
+    def _start_again(self) -> bool:
+        """Wrong colours hide edges, so what was done before they were mended may be wrong."""
+        best = self.look
+        colours: Edits = {v: text for v, text in best.edits.items() if isinstance(v, Colour)}
+        if best.cost < _GENTLE or colours in (self._started_with, best.edits):
+            return False
+        self._started_with, self.look = colours, Look(best.viewer, colours, best.exact)
+        try:
+            while self._close_gaps():
+                pass
+        finally:
+            self.look = min(best, self.look, key=lambda look: look.loss)
+        return self.look is not best
 
     def _close_small_gaps(self) -> bool:
         if self.look.cost < (_GAIN_IF_EXACT if self.look.exact else _GAIN_IF_FOREIGN):
