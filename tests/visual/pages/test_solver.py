@@ -101,6 +101,28 @@ def test_a_weight_is_written_in_the_sheets_own_words(page, project):
     assert (project / "css/site.css").read_text() == true
 
 
+def test_the_background_of_an_empty_page_is_found(page):
+    page({"#123456": "#654321"}, "body { background: #123456 }", page.html.split("<header>")[0])
+    assert [style.wanted for style in compared().styles] == ["#123456"]
+
+
+def test_what_follows_a_tall_missing_section_is_still_fitted(page):
+    section = "<div style='height: 600px; background: teal'></div>"
+    html = page.html.replace("<main>", section + "<main>")
+    page({section: "", "gap: 26px": "gap: 50px"}, html=html, size=(720, 1150))
+    result = compared()
+    assert [style.wanted for style in result.styles] == ["26px"]
+    assert [region.changes for region in result.regions] == [("missing",)]
+
+
+def test_a_fit_after_a_comparison_does_not_search_again(page):
+    page({"gap: 26px": "gap: 50px"})
+    compared()
+    steps = []
+    assert "gap: 26px" in fit("index.html", "reference.png", progress=steps.append).diff
+    assert steps == []
+
+
 def test_a_gap_that_no_value_sets_is_reported_and_no_rule_is_added(page, project):
     page(
         {"footer { margin-top: 23px }": ""},

@@ -81,7 +81,13 @@ def solve(
     say: Callable[[str], None] = lambda step: None,
 ) -> Solution:
     """The result is cached, so that a `fit` after a `compare` takes no time."""
-    inputs = page.url, page.window.ratio, page.responses, page.sources, Source.of(reference).key
+    inputs = (
+        page.url,
+        float(page.window.ratio),
+        page.responses,
+        page.sources,
+        Source.of(reference).key,
+    )
     key = solpi.__version__, inputs, free, float(sensitivity), ignore
     name = hashlib.sha256(msgspec.msgpack.encode(key, order="deterministic")).hexdigest()
     path, deadline = disk.state_folder("cache", "pages") / name, time.monotonic() + seconds

@@ -24,6 +24,7 @@ _NAMES = (
     "google-chrome",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
+_EXTRA = ("coloraide", "playwright", "tinycss2")
 _FLAGS = ["--disable-gpu", "--disable-lcd-text", "--force-color-profile=srgb"]
 
 
@@ -73,8 +74,8 @@ class Chromium:
 
 def executable() -> str:
     """The user's browser. Raises if it or Playwright is missing, and says what mends that."""
-    if not find_spec("playwright") or not find_spec("tinycss2"):
-        raise SolpiError("web pages need the extra `web`: pip install playwright tinycss2")
+    if not all(map(find_spec, _EXTRA)):
+        raise SolpiError(f"web pages need the extra `web`: pip install {' '.join(_EXTRA)}")
     try:
         return program(*_NAMES)
     except SolpiError as error:

@@ -9,13 +9,14 @@ from typing import Any
 import tinycss2
 from tinycss2.color3 import parse_color
 
+from solpi_visual.pages import notations
+from solpi_visual.pages.notations import NUMBER, SPACES, Rgb
 from solpi_visual.pages.values import (
     UNITS,
     Amount,
     Choice,
     Colour,
     Declaration,
-    Rgb,
     Rule,
     Sheet,
     Value,
@@ -35,8 +36,9 @@ _CHOICES = {
     "justify-content": ("flex-start", "center", "flex-end", "space-between", "space-around"),
     "align-items": ("flex-start", "center", "flex-end", "baseline", "stretch"),
 }
-_LEVELS = r"[\d.]+(?:%|deg)?(?:[\s,]+[\d.]+%?){2}"
-_FUNCTION = re.compile(rf"(rgb|hsl)a?\(\s*({_LEVELS})(?=\s*[,/)])", re.IGNORECASE)
+_FUNCTION = re.compile(
+    rf"(?:{'|'.join(SPACES)})a?\(\s*{NUMBER}(?:[\s,]+{NUMBER}){{2}}(?=\s*[,/)])", re.IGNORECASE
+)
 _BARE_LEVELS = re.compile(r"(\d{1,3})[, ] *(\d{1,3})[, ] *(\d{1,3})(?=\s*[;}])")
 
 
@@ -86,7 +88,7 @@ class Parsed:
             return None
         if token.type == "function":
             found = _FUNCTION.match(text, start)
-            rgb = found and _rgb(f"{found[1]}({','.join(re.findall(r'[0-9.]+%?', found[2]))})")
+            rgb = found and notations.read(found[0])
             return Colour(owner, start, found[0], rgb) if found and rgb else None
         if name.startswith("--") and (found := _BARE_LEVELS.match(text, start)):
             return Colour(owner, start, found[0], tuple(min(255, int(v)) for v in found.groups()))

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from solpi_visual.pages.values import Amount, Choice, Colour, Edits, Rgb, Value
+from solpi_visual.pages.notations import Rgb
+from solpi_visual.pages.values import Amount, Choice, Colour, Edits, Value
 
 _NEARLY, _WILD = 0.08, 4
 _LEAST_STEP = {"px": 1.5, "pt": 1.5, "%": 1, "deg": 5, "rem": 0.1, "em": 0.1}

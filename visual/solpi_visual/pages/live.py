@@ -14,9 +14,10 @@ from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Box
 from solpi_visual.pages import css, project
 from solpi_visual.pages.marks import Marks
+from solpi_visual.pages.notations import Rgb
 from solpi_visual.pages.page_map import PageMap, Window
 from solpi_visual.pages.tab import Tab
-from solpi_visual.pages.values import Edits, Rgb, Rule, Sheet, Value
+from solpi_visual.pages.values import Edits, Rule, Sheet, Value
 
 _TIMEOUT = 120
 _NUMBERS_A_CALL = 2_000_000

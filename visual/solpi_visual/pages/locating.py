@@ -1,5 +1,6 @@
 """Find a page's words and pictures in the reference, each near where the one before was found."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ SURE, LIKELY = 0.93, 0.8
 """Correlations."""
 _SCALES = tuple(np.geomspace(0.58, 1.72, 23).tolist())
 _PERFECT, _FINE_SCALES = 0.995, tuple(np.geomspace(0.85, 1 / 0.85, 33).tolist())
-_REACH = 400, 260
+_REACH, _AFAR = (400, 260), (100, 1500)
 _NEAR, _SHORT, _RUN, _PICTURE = 3, 24, 130, 70
 _PER_PIXEL = 0.0004
 """How much correlation a match may give up to be a pixel nearer."""
@@ -52,12 +53,18 @@ class Locator:
         self._scales: dict[float, float] = {}
         for mark in self.boxes:
             self._locate(mark)
-        # A mark that was too short to search for may lie beside one that was found later.
         for mark, after in zip(reversed(self.boxes), [-1, *reversed(self.boxes)], strict=False):
-            if mark not in self.found and after in self.found:
-                match = self._near(mark, self._beside(mark, after), self.found[after].scale)
-                if match and match.likeness > LIKELY:
-                    self.found[mark] = match
+            if after in self.found:
+                self._look_beside(mark, after)
+
+    def _look_beside(self, mark: int, after: int) -> None:
+        """A short word may have been missed, or mistaken for a part of another."""
+        own, beside = self.found.get(mark), self._beside(mark, after)
+        if own and (own.likeness > _PERFECT or math.dist(own.offset, beside) < 2 * _NEAR):
+            return
+        match = self._near(mark, beside, self.found[after].scale)
+        if match and match.likeness > (own.likeness + 0.01 if own else LIKELY):
+            self.found[mark] = match
 
     def _visible(self, rect: Array, word: bool) -> Box | None:
         left, top, right, bottom = rect[:4].tolist()
@@ -86,6 +93,7 @@ class Locator:
                 break
         if not (best and best.likeness > SURE):
             far = self._search(mark)
+            far = far if far and far.likeness > SURE else self._search_afar(mark) or far
             best = far if far and (not best or far.likeness > best.likeness + 0.03) else best
         if best and best.likeness < _PERFECT and self._marks.kinds[mark] != "word":
             sizes = (self._near(mark, best.offset, best.scale * step) for step in _FINE_SCALES)
@@ -136,6 +144,15 @@ class Locator:
             if best and best.likeness > LIKELY + 0.05:
                 return best
         return best if best and best.likeness > LIKELY + 0.08 else None
+
+    def _search_afar(self, mark: int) -> Match | None:
+        """Past a whole section that one side lacks. Only a long run of words is safe so far off."""
+        run, last = self._run(mark), next(reversed(self.found), None)
+        if size_of(run)[0] < _RUN or not self._opens_element(mark):
+            return None
+        offset = (0, self.found[last].offset[1]) if last is not None else (0, 0)
+        match = self._sweep(mark, run, offset, (1,), _AFAR)
+        return match if match and match.likeness > _PERFECT - 0.025 else None
 
     def _opens_element(self, mark: int) -> bool:
         """A font's size is only sought for an element's first few words."""
@@ -190,7 +207,8 @@ class Locator:
             way = cv2.INTER_AREA if half else cv2.INTER_LINEAR
             pattern = cv2.resize(pattern, (width, height), interpolation=way)
         scores = cv2.matchTemplate(field[window(area)], pattern, cv2.TM_CCOEFF_NORMED)
-        column, row = _best(scores, x - area[0], y - area[1], unit * _PER_PIXEL)
+        per_step = unit * _PER_PIXEL * min(1, _REACH[1] / reach[1])
+        column, row = _best(scores, x - area[0], y - area[1], per_step)
         fraction, likeness = _peak(scores[row], column)
         x_moved = area[0] + column + fraction - corner[0]
         return Match((x_moved * unit, (area[1] + row - corner[1]) * unit), scale, likeness)

@@ -12,7 +12,8 @@ from solpi_visual.imaging.arrays import Array, size_of_array, window
 from solpi_visual.imaging.geometry import Box, padded, size_of
 from solpi_visual.pages.edits import nudged, oddness, opposite, step, with_edit
 from solpi_visual.pages.looks import Look, shifted, weight
-from solpi_visual.pages.values import Amount, Choice, Colour, Rgb, Value
+from solpi_visual.pages.notations import Rgb
+from solpi_visual.pages.values import Amount, Choice, Colour, Value
 
 _PATCH, _SLIP = (320, 90), 6
 _SUSPECTS = 10
@@ -48,7 +49,7 @@ class PaintSearch:
 
     def _suspects(self, values: Sequence[Value]) -> list[Suspect]:
         """The values that mostly paint places that differ, worst first."""
-        edits, boxes = self._look.edits, map(self._look.box_in_reference, self._boxes)
+        edits, boxes = self._look.edits, map(self._box, self._boxes)
         seen = {
             n: padded(box, 8, self._size) for n, box in enumerate(boxes) if box[1] < self._size[1]
         }
@@ -61,6 +62,11 @@ class PaintSearch:
         painted = self._page.repainted(edits, [nudged(edits, v) for v in values], list(seen))
         found = (self._suspect(*pair) for pair in zip(values, painted, strict=True))
         return sorted(filter(None, found), key=lambda suspect: -suspect.weight)
+
+    def _box(self, mark: int) -> Box:
+        """The background of `html` or `body` fills the window, however small they are."""
+        root = mark in self._boxes[:2]
+        return (0, 0, *self._size) if root else self._look.box_in_reference(mark)
 
     def _weight(self, box: Box) -> float:
         left, top, right, bottom = box
@@ -86,7 +92,7 @@ class PaintSearch:
 
     def _places(self, element: int, part: str) -> Iterator[tuple[int, Box]]:
         mark = self._boxes[element]
-        left, top, right, bottom = box = self._look.box_in_reference(mark)
+        left, top, right, bottom = box = self._box(mark)
         if part == "text" and self._marks.kinds[mark] == "box":
             stop = self._boxes[element + 1] if element + 1 < len(self._boxes) else len(self._marks)
             words = (word for word in range(mark + 1, stop) if word in self._look.locator.boxes)

@@ -14,7 +14,7 @@ from solpi_visual.pages.marks import COORDINATES, HEIGHT, OUTER, WIDTH, Marks, X
 Ends = list[tuple[int, int]]
 """A gap's marks, each with its coordinate."""
 _TOP, _BOTTOM = OUTER + 1, OUTER + 3
-_LEAST_ERROR, _CLEAR = 4, 2
+_LEAST_ERROR, _CLEAR, _BLOCK = 4, 2, 80
 _INK, _STEP, _LEAST_INK = 24, 8, 25
 
 
@@ -83,7 +83,10 @@ def _holds_more(larger: Array, smaller: Array) -> bool:
     """Backdrops and borders that run along a gap grow with it, and do not count."""
     (ink, steps), (other_ink, other_steps) = _content(larger), _content(smaller)
     growth = 2 * min(4, max(1, len(larger) / max(1, len(smaller))))
-    return bool(ink > _LEAST_INK + growth * other_ink or steps >= 2 + growth * other_steps)
+    # In a narrow gap, a single line may be a neighbour's own edge or shadow.
+    least_steps = 1 if len(smaller) > 8 and len(larger) - len(smaller) > _BLOCK else 2
+    more_steps = steps >= least_steps + growth * other_steps
+    return bool(more_steps or ink > _LEAST_INK + growth * other_ink)
 
 
 def _content(pixels: Array) -> tuple[int, int]:

@@ -1,21 +1,22 @@
 """The values in a stylesheet that can be changed, and how each kind is written."""
 
-import colorsys
 import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-Rgb = tuple[int, ...]
+from solpi_visual.pages import notations
+from solpi_visual.pages.notations import Rgb
 
 _GRIDS = {
     "px": (4, 2, 1, 0.5, 0.1),
     "%": (100, 10, 5, 1, 0.5, 0.1),
+    "fr": (1, 0.5, 0.25, 0.1, 0.05),
     "deg": (45, 15, 5, 1),
     "": (0.5, 0.25, 0.1, 0.05, 0.025, 0.01),
 }
 _GRIDS |= dict.fromkeys(("pt", "ch", "vw", "vmin", "vmax"), _GRIDS["px"])
-UNITS = (*_GRIDS, "rem", "em", "fr")
+UNITS = (*_GRIDS, "rem", "em")
 """Not `vh`, since a picture does not tell the height of the window that it was taken in."""
 _BORDER = re.compile(r"(border|outline)(-(top|right|bottom|left))?(-width)?$")
 _SIGNED = re.compile(
@@ -118,17 +119,15 @@ class Amount(Value):
 
 @dataclass(frozen=True, eq=False)
 class Colour(Value):
-    """Its text leaves out the alpha of `rgba()` and `hsla()`, which is an `Amount`."""
+    """Its text leaves out a function's alpha, which is an `Amount`."""
 
     rgb: Rgb
 
     def written(self, rgb: Rgb) -> str:
         if rgb == self.rgb:
             return self.text
-        if re.match(r"[\d.]", self.text) or self.text.lower().startswith("rgb"):
-            return self._with_numbers(map(str, rgb), percent="")
-        if self.text.lower().startswith("hsl"):
-            return self._with_numbers(_hsl(rgb), percent="%")
+        if self.text[0].isdigit() or "(" in self.text:
+            return notations.written(self.text, rgb)
         digits = self.text[1:] if self.text[0] == "#" else ""
         alpha = digits[3] * 2 if len(digits) == 4 else digits[6:]
         new = bytes(rgb).hex() + alpha
@@ -136,16 +135,3 @@ class Colour(Value):
         short = len(digits) in (3, 4) or re.search(r"(?i)#[0-9a-f]{3}\b(?!\s*\{)", sheet)
         new = new[::2] if short and new[::2] == new[1::2] else new
         return f"#{new.upper() if digits.isupper() else new}"
-
-    def _with_numbers(self, numbers: Iterable[str], percent: str) -> str:
-        new = iter(numbers)
-        return re.sub(rf"[-\d.]+{'' if percent else '%?'}", lambda old: next(new), self.text)
-
-
-def _hsl(rgb: Rgb) -> list[str]:
-    """Whole numbers if they give this very colour."""
-    hue, light, saturation = colorsys.rgb_to_hls(*(level / 255 for level in rgb))
-    exact = hue * 360, saturation * 100, light * 100
-    h, s, v = map(round, exact)
-    back = tuple(round(255 * each) for each in colorsys.hls_to_rgb(h / 360, v / 100, s / 100))
-    return [f"{round(each, 0 if back == rgb else 1):g}" for each in exact]
