@@ -50,13 +50,13 @@ class ClaudeCode(Product):
 
     def read(self, rows: Iterable[Row], recorder: Recorder) -> Recording:
         reply_id, hour_cache = None, False
-        for row in _not_rewound([row for row in rows if not row.get("isSidechain")]):
+        for row in _not_rewound(_own(list(rows))):
             kind, message = row.get("type"), row.get("message") or {}
             recorder.time = seconds(row.get("timestamp")) or recorder.time
             if kind == "assistant" and message.get("model") != "<synthetic>":
                 # One reply spans several lines, each of which repeats its usage.
                 if message.get("id") != reply_id or not recorder.reply:
-                    recorder.start_reply(Reply())
+                    recorder.start_reply(Reply(), _is_copy(row, recorder.counted))
                 reply_id, usage = message.get("id"), message.get("usage") or {}
                 assert recorder.reply
                 reply = with_blocks(recorder.reply, message["content"])
@@ -77,6 +77,19 @@ class ClaudeCode(Product):
     def mcp_settings(self) -> McpSettings:
         folder = self.home if os.environ.get(self.home_variable) else Path.home()
         return McpSettings(folder / ".claude.json", "mcpServers", {"alwaysLoad": True})
+
+
+def _own(rows: list[Row]) -> list[Row]:
+    """A sub-agent's own file is all side chain. In its parent's, such rows are another history."""
+    main = [row for row in rows if not row.get("isSidechain")]
+    return main if any(row.get("type") == "assistant" for row in main) else rows
+
+
+def _is_copy(row: Row, counted: set[str]) -> bool:
+    key = f"{row['message'].get('id')} {row.get('timestamp')}"
+    seen = key in counted
+    counted.update([key] if row.get("timestamp") and row["message"].get("id") else [])
+    return seen or "forkedFrom" in row
 
 
 def _not_rewound(rows: list[Row]) -> Iterator[Row]:

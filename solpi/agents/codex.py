@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,12 +13,15 @@ from solpi.core.errors import InputError
 from solpi.core.roles import Vocabulary
 from solpi.core.tokens import BYTES_PER_TOKEN
 from solpi.core.transcript import Item, Reply
+from solpi.core.usage import count_of
 from solpi.providers.openai import Responses, is_result, with_output
 from solpi.session import recall
 from solpi.system.shell import search_path
 
 _API = Responses()
 _USAGE = dataclasses.replace(Responses.usage, cache_read="cached_input_tokens")
+_COPYING = 1
+"""Seconds in which a fork writes its parent's history, with new timestamps."""
 
 
 class Codex(Product):
@@ -45,12 +49,14 @@ class Codex(Product):
 
     def read(self, rows: Iterable[Row], recorder: Recorder) -> Recording:
         """Its transcripts hold the items of the Responses API."""
-        replying, counted = False, None
+        replying, counted, forked = False, None, -math.inf
         for row in rows:
             kind, payload = row.get("type"), row.get("payload") or {}
             recorder.time = seconds(row.get("timestamp")) or recorder.time
-            if kind == "response_item":
-                replying = _item(payload, recorder, replying)
+            if kind == "session_meta" and payload.get("forked_from_id"):
+                forked = recorder.time
+            elif kind == "response_item":
+                replying = _item(payload, recorder, replying, recorder.time < forked + _COPYING)
             elif kind == "compacted":
                 recorder.reset(_carried_over(payload, recorder.another()))
             elif payload.get("type") == "token_count" and payload.get("info") not in (
@@ -84,11 +90,11 @@ def lines_quoted_by_patch(text: str) -> list[str]:
     return [line[1:] for line in lines if line[:1] in (" ", "-")]
 
 
-def _item(item: Row, recorder: Recorder, replying: bool) -> bool:
+def _item(item: Row, recorder: Recorder, replying: bool, copied: bool = False) -> bool:
     """Record `item`, and say whether the model is still replying."""
     if _API.from_model(item):
         if not (replying and recorder.reply):
-            recorder.start_reply(Reply())
+            recorder.start_reply(Reply(), copied)
         assert recorder.reply
         recorder.reply = with_output(recorder.reply, item)
         return True
@@ -108,5 +114,5 @@ def _carried_over(compaction: Row, recorder: Recorder) -> list[Item]:
 
 
 def _with_usage(reply: Reply, used: dict[str, int]) -> Reply:
-    thinking = round(used.get("reasoning_output_tokens", 0) * BYTES_PER_TOKEN)
+    thinking = round(count_of(used.get("reasoning_output_tokens")) * BYTES_PER_TOKEN)
     return reply.replace(usage=_USAGE.read(used), thinking_bytes=thinking)

@@ -25,13 +25,16 @@ class Pi(Product):
         return bool(head) and head[0].get("type") == "session"
 
     def read(self, rows: Iterable[Row], recorder: Recorder) -> Recording:
-        entries = _branch(list(rows))
+        header, *_ = rows = list(rows)
+        entries = _branch(rows)
+        # A fork's copies keep their times, which are before its own.
+        forked = seconds(header.get("timestamp")) if header.get("parentSession") else 0
         for index, entry in enumerate(entries):
             recorder.time = seconds(entry.get("timestamp")) or recorder.time
             if entry.get("type") == "compaction":
                 recorder.reset(_carried_over(entries, index, recorder.another()))
             else:
-                _entry(entry, recorder)
+                _entry(entry, recorder, recorder.time < forked)
         models = list(filter(None, ((e.get("message") or {}).get("model") for e in entries)))
         return recorder.finish(usual_terms(claude=2 * sum(map(is_claude, models)) > len(models)))
 
@@ -52,11 +55,13 @@ def _branch(rows: list[Row]) -> list[Row]:
     """Entries form a tree, of which the branch that ends last is the session."""
     if not any("parentId" in row for row in rows):
         return rows
-    unvisited = {row["id"]: row for row in rows if "id" in row}
-    path, row = [], unvisited.pop(next(reversed(unvisited)))
-    while row:
-        path.append(row)
-        row = unvisited.pop(row.get("parentId"), {})
+    rows = [row for row in rows if "id" in row]
+    places, path, at = {row["id"]: n for n, row in enumerate(rows)}, [], len(rows) - 1
+    while at >= 0:
+        path.append(rows[at])
+        parent = rows[at].get("parentId")
+        # If the parent's line was torn, the entry before it stands in.
+        at = min(places.get(parent, at), at - 1) if parent else -1
     return path[::-1]
 
 
@@ -69,12 +74,13 @@ def _carried_over(entries: list[Row], index: int, recorder: Recorder) -> list[It
     return [User(valid_text(compaction["summary"])), *recorder.items()]
 
 
-def _entry(entry: Row, recorder: Recorder) -> None:
+def _entry(entry: Row, recorder: Recorder, copied: bool = False) -> None:
     message = entry.get("message") or {}
     role, content = message.get("role"), message.get("content")
     if role == "assistant" and content and message.get("stopReason") not in ("aborted", "error"):
         blocks = content if isinstance(content, str) else list(map(_as_anthropic_block, content))
-        recorder.start_reply(with_blocks(Reply(usage=_USAGE.read(message.get("usage"))), blocks))
+        reply = Reply(usage=_USAGE.read(message.get("usage")))
+        recorder.start_reply(with_blocks(reply, blocks), copied)
     elif role == "toolResult":
         recorder.result(message["toolCallId"], content, bool(message.get("isError")))
     elif role == "bashExecution" and not message.get("excludeFromContext"):

@@ -19,7 +19,7 @@ class Event:
     time: float
     item: Item
     sent: bool = False
-    """Whether the item is a reply that cost a request, and not one carried over a compaction."""
+    """Whether it is a reply that cost a request, unlike one from before a compaction or a fork."""
     rethought: bool = False
     """Whether the reply followed a real rewrite, so that its output already pays for that."""
 
@@ -33,6 +33,7 @@ class Recording:
     """Those under which it was billed, as far as it shows."""
     own_setup_bytes: int = 0
     """What a pipeline had added to the recorded prompt."""
+    bad_lines: tuple[int, ...] = ()
 
 
 def usual_terms(claude: bool) -> Terms:
@@ -49,16 +50,19 @@ class Recorder:
 
     def __init__(self, agent: str, vocabulary: Vocabulary) -> None:
         self._recording, self._vocabulary = Recording(agent), vocabulary
+        self.counted: set[str] = set()
+        """Replies that other transcripts hold too, for agents that do not mark a fork's copies."""
         self.time = 0.0
         self.reply: Reply | None = None
         """The reply being read. Its round is open until the next one starts."""
-        self._reply_time = 0.0
+        self._reply_time, self._copied = 0.0, False
         self._results: dict[str, Event] = {}
         self._later: list[Event] = []
 
-    def start_reply(self, reply: Reply) -> None:
+    def start_reply(self, reply: Reply, copied: bool = False) -> None:
+        """A reply that a fork `copied` from its parent cost no request here."""
         self._close_round()
-        self.reply, self._reply_time = reply, self.time
+        self.reply, self._reply_time, self._copied = reply, self.time, copied
 
     def result(self, call_id: str, content: Any, failed: bool = False) -> None:
         calls = self.reply.calls if self.reply else ()
@@ -97,7 +101,8 @@ class Recorder:
     def _close_round(self) -> None:
         events = self._recording.stretches[-1]
         if self.reply:
-            events.append(Event(self._reply_time, self._vocabulary.reply(self.reply), sent=True))
+            reply = self.reply.replace(usage=Usage()) if self._copied else self.reply
+            events.append(Event(self._reply_time, self._vocabulary.reply(reply), not self._copied))
             events += [self._results.get(c.id) or self._unanswered(c) for c in self.reply.calls]
         events += self._later
         self.reply, self._results, self._later = None, {}, []

@@ -28,15 +28,20 @@ def _usual_places() -> list[Path]:
     return [place for place in (*others, disk.home() / "sessions") if place.is_dir()]
 
 
-def read(path: Path, *, needs_request: bool = True) -> Recording:
-    rows = _rows(disk.read_file(path, MAX_BYTES))
+def read(path: Path, *, needs_request: bool = True, counted: set[str] | None = None) -> Recording:
+    """Share one set as `counted` among transcripts, so that a copied request counts once."""
+    bad_lines: list[int] = []
+    rows = _rows(disk.read_file(path, MAX_BYTES), bad_lines)
     try:
         head = list(islice(rows, 3))
         if head and "format" in head[0]:
             recording = read_log(path)
         else:
             product = next(product for product in PRODUCTS.values() if product.wrote(head))
-            recording = product.read(chain(head, rows), Recorder(product.name, VOCABULARY))
+            recorder = Recorder(product.name, VOCABULARY)
+            recorder.counted = set() if counted is None else counted
+            recording = product.read(chain(head, rows), recorder)
+            recording.bad_lines = tuple(bad_lines)
     except SolpiError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
@@ -47,13 +52,15 @@ def read(path: Path, *, needs_request: bool = True) -> Recording:
     return recording
 
 
-def _rows(data: bytes) -> Iterator[dict[str, Any]]:
+def _rows(data: bytes, bad_lines: list[int]) -> Iterator[dict[str, Any]]:
     # Only the newline byte ends a line: U+2028 occurs inside strings.
     lines = data.split(b"\n")
     for number, line in enumerate(lines, 1):
         try:
-            if line.strip():
-                yield json.loads(line)
+            row = json.loads(line)
         except ValueError:
-            if number < len(lines):  # The last line may still be being written.
-                raise InputError(f"line {number} is not JSON in UTF-8") from None
+            row = None
+        if isinstance(row, dict):
+            yield row
+        elif line.strip() and number < len(lines):  # The last line may still be being written.
+            bad_lines.append(number)

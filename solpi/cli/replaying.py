@@ -62,6 +62,7 @@ class Replay:
     def _replayed(self) -> Iterator[Replayed]:
         console = Console(stderr=True)
         definitions = self._definitions | {"none": load("none", alone=True)}
+        counted: set[str] = set()
         for path in track(
             self._files,
             "replaying",
@@ -70,13 +71,17 @@ class Replay:
             disable=not console.is_terminal,
         ):
             try:
-                recording = transcripts.read(path)
+                recording = transcripts.read(path, counted=counted)
                 tallies = {n: replay(recording, d, self._prices) for n, d in definitions.items()}
             except (SolpiError, RecursionError) as error:
                 self._skipped.append({"path": str(path), "reason": str(error)})
                 console.print(Text(inert(f"skipped {path}: {error}")), soft_wrap=True)
-            else:
-                yield Replayed(path, recording.agent, tallies)
+                continue
+            if bad := recording.bad_lines:
+                more = f" and {len(bad) - 1} more" * (len(bad) > 1)
+                warning = f"skipped line {bad[0]}{more} of {path}: not a JSON object"
+                console.print(Text(inert(warning)), soft_wrap=True)
+            yield Replayed(path, recording.agent, tallies, bad)
 
     def show(self, number: int) -> None:
         if len(self._files) > 1 or len(self._definitions) > 1:

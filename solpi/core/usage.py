@@ -8,6 +8,12 @@ from typing import Any
 from solpi.core.transcript import Usage
 
 
+def count_of(reported: object) -> int:
+    """0 for anything that is no count."""
+    found = re.fullmatch(r"([0-9]{1,12})(\.[0-9]*)?", str(reported))
+    return int(found[1]) if found else 0
+
+
 @dataclass(frozen=True)
 class UsageNames:
     prompt: str
@@ -21,7 +27,7 @@ class UsageNames:
         counts = dict(reported or {})
         for details in [value for value in counts.values() if isinstance(value, dict)]:
             counts = details | counts
-        prompt, read, written, output = (int(counts.get(name) or 0) for name in self._names)
+        prompt, read, written, output = (count_of(counts.get(name)) for name in self._names)
         cached = 0 if self.prompt_includes_cache else read + written
         return Usage(prompt + cached, read, written, output)
 

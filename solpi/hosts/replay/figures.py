@@ -21,6 +21,7 @@ class Replayed:
     agent: str
     tallies: Mapping[str, Tally]
     """By pipeline. `none` is always there."""
+    bad_lines: Sequence[int] = ()
 
 
 def figures(rows: Sequence[Replayed], name: str) -> dict[str, Any]:
@@ -69,6 +70,7 @@ def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
                 "path": str(row.path),
                 "agent": row.agent,
                 "requests": row.tallies["none"].requests,
+                "skipped_lines": list(row.bad_lines),
                 "cost_change": {
                     n: _change(row.tallies[n].cost, row.tallies["none"].cost) for n in names
                 },
