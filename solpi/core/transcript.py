@@ -170,6 +170,8 @@ class Digest(Value, frozen=True):
     answers: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     """The files that were edited or written."""
+    findings: tuple[str, ...] = ()
+    """What the model said beside its calls."""
 
 
 class Notice(Value, frozen=True, tag="notice"):

@@ -50,14 +50,15 @@ def at_any_age(
 
 def _instruction_reads(parts: list[tuple[int, Part]], sizes: Sequence[float]) -> Iterator[int]:
     """The latest read of each instruction file, newest first, while the budget lasts."""
-    seen: set[tuple[str, str | None]] = set()
+    seen: set[tuple[str, str]] = set()
     budget = float(INSTRUCTION_TOKENS)
     for index, part in reversed(parts):
         paths = part.paths if part.role == "read" else part.command and files_printed(part.command)
         if not paths or part.failed:
             continue
-        # Two commands may print two ranges of one file.
-        reads = {(path, part.command) for path in paths if path.endswith(_INSTRUCTIONS)}
+        # Reads that start otherwise are of other parts of the file.
+        start = part.text.removeprefix(part.preamble)[:40]
+        reads = {(path, start) for path in paths if path.endswith(_INSTRUCTIONS)}
         if reads - seen and sizes[index] <= budget:
             seen |= reads
             budget -= sizes[index]

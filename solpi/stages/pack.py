@@ -18,7 +18,8 @@ from solpi import (
     doc,
     size_in_bytes,
 )
-from solpi.stages.compact import digest, folding
+from solpi.stages.compact import folding
+from solpi.stages.compact.excerpts import clip, outline
 from solpi.toolkit.shell import files_printed
 from solpi.toolkit.text import BYTES_PER_TOKEN, to_bytes, tokens
 
@@ -87,9 +88,8 @@ def _stub(part: Part, ctx: Context) -> Part:
     else:
         handle = ctx.archive(part.text)
         what = f"{part.text.count(chr(10)) + 1:,} lines packed"
-        lines.append(
-            digest.outline(part.text) if part.from_sub_agent else digest.clip(part.text, 100)
-        )
+        own = part.text.removeprefix(part.preamble)
+        lines.append(outline(own) if part.from_sub_agent else clip(own, 100))
         advice = "; read the file again before editing it" if _is_file(part) else ""
         lines.append(ctx.pointer(what + advice, handle))
         if part.failed:

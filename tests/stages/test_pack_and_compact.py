@@ -13,6 +13,7 @@ from solpi.config.loader import load
 from solpi.core.content import text_of
 from solpi.core.errors import Overflow
 from solpi.core.pricing import Prices, Tariff, Terms
+from solpi.pipeline.planner import Policy
 from solpi.session.records import Edited, Spent
 from solpi.stage import Services
 from solpi.stages.compact import Compact
@@ -267,3 +268,70 @@ def test_the_presets_obey_the_invariants(first, second, preset, window):
     tariff = Tariff(overrides=Prices(window=window), fixed_terms=Terms(1, 1))
     pipeline = load(preset).start(tariff=tariff)
     check_session(pipeline, history(first + second))
+
+
+def folded(act, stage=Compact):
+    pipeline = session(stage(), policy=Policy(working_set=0))
+    act(pipeline)
+    return text_of(after_a_pause(pipeline))
+
+
+def say_beside_a_call(pipeline, text):
+    pipeline.add(Reply(text, calls=(Call("c", "look"),)))
+    pipeline.add(Result("c", (Part("ok"),)))
+
+
+def test_a_finding_beside_a_call_stays_and_its_announcement_goes():
+    said = "Found it: 24 * 360 should be 24 * 3600. Now let me fix it."
+    text = folded(lambda pipeline: say_beside_a_call(pipeline, said))
+    assert "said: Found it: 24 * 360 should be 24 * 3600.\n" in text
+
+
+def test_a_finding_outlasts_a_summary_with_no_model():
+    pipeline = session(Compact(digests=1000))
+    say_beside_a_call(pipeline, "I'll use a lock, because the cache is shared.")
+    text = work(pipeline, 200)
+    assert "summed up" in text
+    assert "because the cache is shared" in text
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "text", "shown"),
+    [
+        ("read", {"path": "a.py"}, "x = 1\n" * 330, "read a.py\n"),
+        ("read", {"path": "a.py", "offset": 1300}, "x = 1\n" * 330, "read a.py:1300-1629\n"),
+        ("Read", {"file_path": "a.py", "limit": 2}, "   1→x\n   2→y\n\nA note.", "a.py:1-2\n"),
+        ("bash", {"command": "sed -n '5,80p' a.py"}, "x = 1\n" * 76, "read a.py:5-80\n"),
+        ("bash", {"command": "tail -n 30 a.py"}, "x = 1\n" * 30, "read a.py (tail 30)\n"),
+    ],
+)
+def test_a_folded_read_keeps_its_range(tool, args, text, shown):
+    assert shown in folded(lambda pipeline: use(pipeline, tool, text, **args))
+
+
+def test_a_folded_report_keeps_its_content_and_not_its_ids():
+    report = (
+        f"<task-notification>\n<task-id>b112f65</task-id>\n<output-file>/{'t/' * 99}</output-file>"
+        "\n<summary>The lock is taken twice</summary>\n</task-notification>"
+    )
+    text = folded(lambda pipeline: pipeline.add(Notice(report)))
+    assert "notice: The lock is taken twice obs_" in text
+
+
+def test_a_stub_starts_with_the_output_and_not_the_agents_wrapper():
+    wrapper = "Chunk ID: 1\nWall time: 2 s\nOutput:\n"
+
+    def run(pipeline):
+        pipeline.add(Reply(calls=(Call("c", "exec"),)))
+        pipeline.add(Result("c", (Part(wrapper + "own words " * 900, preamble=wrapper),)))
+
+    text = folded(run, Pack)
+    assert ("Chunk ID" in text, "own words" in text) == (False, True)
+
+
+def test_instructions_that_were_read_in_two_parts_stay_whole():
+    def read_twice(pipeline):
+        use(pipeline, "read", "first half\n" * 200, path="SKILL.md", limit=200)
+        use(pipeline, "read", "second half\n" * 200, path="SKILL.md", offset=201)
+
+    assert folded(read_twice).count(" half") == 400

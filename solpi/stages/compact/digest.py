@@ -1,22 +1,18 @@
 """Exact, short accounts of old items: what was run, what changed, how it ended, and handles."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from solpi import Call, Digest, Image, Item, Notice, Part, Reply, Result
+from solpi.stages.compact.excerpts import clip, finding, lines_read, outline
 from solpi.toolkit.shell import files_printed, only_prints
 from solpi.toolkit.text import strings, text_of
 
 Archive = Callable[[str | Image], str]
-_HEADING = re.compile(r"(?m)^(?:#{1,4} |\*\*|\d+[.)] )[^\n]{1,70}")
 _INLINE = 120
-_ANNOUNCEMENT = 140
-"""Shorter text beside a call only announces that call."""
 
 
 class Step(NamedTuple):
@@ -41,21 +37,6 @@ def is_digest(item: Item) -> bool:
     return isinstance(item, Notice) and item.digest is not None
 
 
-def clip(text: str, length: int) -> str:
-    text = " ".join(text[: 4 * length].split())
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-@lru_cache(512)
-def outline(text: str) -> str:
-    """The opening and the headings of an answer or a report."""
-    headings = [
-        heading.replace("**", "").strip("# ")
-        for heading in _HEADING.findall(text.replace("\\n", "\n"), 160)
-    ]
-    return " | ".join([clip(text, 160), *headings[:8]])
-
-
 def steps_of(items: Sequence[Item], archive: Archive) -> Iterator[Step]:
     calls: list[Call] = []
     for item in items:
@@ -63,8 +44,8 @@ def steps_of(items: Sequence[Item], archive: Archive) -> Iterator[Step]:
             calls = list(item.calls)
             if not item.calls:
                 yield Step("answered", _long(item.text, archive))
-            elif len(item.text) > _ANNOUNCEMENT:
-                yield Step("said", clip(item.text, 140))
+            elif said := finding(item.text):
+                yield Step("said", said)
         elif isinstance(item, Result):
             call = calls.pop([call.id for call in calls].index(item.call_id))
             yield from _call_steps(call, item, archive)
@@ -91,6 +72,7 @@ def facts(steps: Sequence[Step], handle: str = "") -> Digest:
         handle,
         progress=tuple(step.text for step in steps if step.kind == "progress"),
         answers=tuple(step.text for step in steps if step.kind == "answered"),
+        findings=tuple(step.text for step in steps if step.kind == "said"),
         changed=tuple(path for step in steps for path in step.paths),
     )
 
@@ -105,7 +87,7 @@ def _call_steps(call: Call, result: Result, archive: Archive) -> Iterator[Step]:
     plain = len(result.parts) == 1 and not (result.failed or result.parts[0].image)
     # Reads and searches get no handle: the whole span has one, and the files are fresher anyway.
     if plain and read:
-        yield Step("read", ", ".join(map(_short, read)))
+        yield Step("read", ", ".join(map(_short, read)) + lines_read(call, result.parts[0]))
         return
     if plain and call.role == "search":
         yield Step("searched", clip(_subject(call), 50))
@@ -141,7 +123,7 @@ def _outcome(part: Part, archive: Archive) -> str:
     text = part.text[:3000].removeprefix(part.preamble)
     told = [clip(part.heading, 80), f"FAILED {part.status}".strip() if part.failed else ""]
     if part.from_sub_agent:
-        told.append(outline(part.text))
+        told.append(outline(part.text.removeprefix(part.preamble)))
     elif part.failed or len(text) <= _INLINE:
         told.append(clip(text if len(text) <= _INLINE else part.text[-_INLINE:], _INLINE))
     if part.handle or len(text) > _INLINE:
