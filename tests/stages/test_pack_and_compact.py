@@ -273,6 +273,7 @@ def test_the_presets_obey_the_invariants(first, second, preset, window):
 def folded(act, stage=Compact):
     pipeline = session(stage(), policy=Policy(working_set=0))
     act(pipeline)
+    work(pipeline, 10)
     return text_of(after_a_pause(pipeline))
 
 
@@ -290,7 +291,7 @@ def test_a_finding_beside_a_call_stays_and_its_announcement_goes():
 def test_a_finding_outlasts_a_summary_with_no_model():
     pipeline = session(Compact(digests=1000))
     say_beside_a_call(pipeline, "I'll use a lock, because the cache is shared.")
-    text = work(pipeline, 200)
+    text = work(pipeline, 400, size=100)
     assert "summed up" in text
     assert "because the cache is shared" in text
 
