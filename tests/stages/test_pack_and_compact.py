@@ -291,7 +291,8 @@ def test_a_finding_beside_a_call_stays_and_its_announcement_goes():
 def test_a_finding_outlasts_a_summary_with_no_model():
     pipeline = session(Compact(digests=1000))
     say_beside_a_call(pipeline, "I'll use a lock, because the cache is shared.")
-    text = work(pipeline, 400, size=100)
+    work(pipeline, 150)
+    text = text_of(after_a_pause(pipeline))
     assert "summed up" in text
     assert "because the cache is shared" in text
 
