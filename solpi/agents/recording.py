@@ -33,6 +33,8 @@ class Recording:
     """Those under which it was billed, as far as it shows."""
     own_setup_bytes: int = 0
     """What a pipeline had added to the recorded prompt."""
+    as_sent: bool = True
+    """Whether its usage is that of these very items, and not of shorter forms."""
     bad_lines: tuple[int, ...] = ()
 
 

@@ -14,7 +14,7 @@ from solpi.session.records import Added, Attached, Edited, Setup, Started, lates
 
 def read_log(path: Path) -> Recording:
     reader = LogReader(path.parent)
-    recording = Recording("solpi", terms=usual_terms(claude=False))
+    recording = Recording("solpi", terms=usual_terms(claude=False), as_sent=False)
     events, rewritten = recording.stretches[0], False
     for record in latest_branch(reader.records()):
         if isinstance(record, Added):

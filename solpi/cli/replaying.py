@@ -137,8 +137,7 @@ def _print(figures: dict[str, Any]) -> None:
     if unknown := figures["unknown_tools"]:
         say(f"No role is known for these tools; give them one under `roles:`: {', '.join(unknown)}")
     if (error := figures["median_estimate_error"]) is not None:
-        say(
-            f"\nThe median transcript's token estimate is within {error:.1%} of its recorded usage."
-        )
+        near = f"{error:.1%} of its recorded tokens, and {figures['median_bill_error']:.1%}"
+        say(f"\nWith no pipeline, the median transcript is within {near} of their cost.")
     say(f"Not in the cost: fuse might have saved up to {figures['fusable_requests']:,} requests.")
     say(figures["caveat"])

@@ -60,7 +60,7 @@ class Timeline:
             match record:
                 case Added(item=Reply() as reply):
                     self.requests += 1
-                    size, cost = self.meter.request(history.items, time)
+                    size, cost = self.meter.request(history.items, time, history.breakpoints)
                     self.points.append(Point(size, cost + self.meter.output(reply)))
                 case Added(item=Result(parts=parts) | Notice(parts=parts)) | Attached(parts=parts):
                     self._parts(parts, blobs)

@@ -44,7 +44,9 @@ class Tally:
     fusable: int = 0
     recorded_tokens: float = 0
     estimated_tokens: float = 0
-    """For the requests whose usage was recorded."""
+    recorded_cost: float = 0
+    estimated_cost: float = 0
+    """These four are of the prompts whose usage was recorded."""
     points: list[Point] = field(default_factory=list)
     """One for each recorded request, with its recalls."""
     spared: Counter[str] = field(default_factory=Counter)

@@ -18,6 +18,7 @@ from solpi.core.transcript import EDITING, Call, Item, Part, Reply, Request, Res
 from solpi.history.history import History
 from solpi.hosts.replay.bill import Point, Tally
 from solpi.hosts.replay.evidence import Evidence, quoted_lines
+from solpi.hosts.replay.sizing import Sizes, sizes_of
 from solpi.pipeline.pipeline import Pipeline
 from solpi.session import recall
 from solpi.session.blobs import handle_of
@@ -48,7 +49,9 @@ def replay(
     tally, meter = Tally(), Meter(dataclasses.replace(recording.terms, **prices))
     prefix = host_prefix(recording, meter)
     for events in recording.stretches:
-        finished(_Stretch(definition, meter, prefix, tally, watcher).play(events))
+        finished(
+            _Stretch(definition, meter, prefix, tally, watcher).play(events, recording.as_sent)
+        )
     return tally
 
 
@@ -78,11 +81,14 @@ class _Stretch:
         self._pipeline = self._start(definition)
         meter.prefix = prefix + self._pipeline.setup.own_bytes / meter.terms.bytes_per_token
 
-    def play(self, events: list[Event]) -> Session:
-        for event in events:
+    def play(self, events: list[Event], sized: bool) -> Session:
+        sizes = sizes_of(events, self._meter) if sized else Sizes()
+        self._meter.densities = sizes.densities
+        for index, event in enumerate(events):
             item, self._rethought = event.item, event.rethought
             if event.sent and isinstance(item, Reply):
-                item = self._answer(item)
+                unseen = round(sizes.unseen.get(index, 0) * self._meter.terms.bytes_per_token)
+                item = self._answer(item).replace(thinking_bytes=item.thinking_bytes + unseen)
             self._time = max(self._time, event.time)
             self._add(item)
         return self._pipeline.session
@@ -129,15 +135,17 @@ class _Stretch:
         self._pipeline.add(item)
 
     def _answer(self, reply: Reply) -> Reply:
-        """Price the request that `reply` answered, and a recall for each miss in it."""
+        """Price the request that `reply` answered, and the recalls that it needed."""
         tally, spent = self.tally, self.tally.cost
         size = self._send()
         tally.requests += 1
         self._watcher(tally.requests, self._request)
-        if reply.usage.prompt:
-            tally.recorded_tokens += reply.usage.prompt
+        if usage := reply.usage.prompt and reply.usage:
+            tally.recorded_tokens += usage.prompt
             tally.estimated_tokens += size
-        tally.name_misses += self._evidence.uses_hidden_name(reply)
+            tally.recorded_cost += self._meter.terms.request_price(usage.prompt, usage.cache_read)
+            tally.estimated_cost += tally.cost - spent
+        hidden = self._evidence.hidden_name(reply)
         # Only a rewrite can lose a pin, and it stays lost until it would have expired anyway.
         self._pins_in_doubt = self._pins_in_doubt and self._evidence.lacks_pin(self._unedited)
         tally.pin_losses += self._pins_in_doubt
@@ -149,6 +157,10 @@ class _Stretch:
                 if missed := self._evidence.missed(lines):
                     tally.misses += 1
                     size = self._recall(*missed, size)
+        if hidden:
+            tally.name_misses += 1
+            if still := self._evidence.hidden_name(reply):
+                size = self._recall(*still, size)
         tally.cost += self._meter.output(reply)
         tally.points.append(Point(size, tally.cost - spent))
         self._previous = reply
@@ -157,7 +169,7 @@ class _Stretch:
     def _send(self) -> float:
         self._request = self._pipeline.request()
         self._evidence.follow(self._request.items)
-        size, cost = self._meter.request(self._request.items, self._time)
+        size, cost = self._meter.request(self._request.items, self._time, self._request.breakpoints)
         self.tally.tokens += size
         self.tally.cost += cost
         self.tally.spared += self._removed

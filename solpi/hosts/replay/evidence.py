@@ -45,13 +45,13 @@ class Evidence:
     def __init__(self) -> None:
         self._originals: list[str] = []
         self._items: Sequence[Item] = ()
-        self._known: set[str] = set()
+        self._known: dict[str, str] = {}
         self._shown: Counter[str] = Counter()
         self._texts: dict[int, tuple[Item, str]] = {}
 
     def saw(self, original: Item) -> None:
         self._originals.append(text := raw_text(original))
-        self._known |= names_in(text)
+        self._known |= dict.fromkeys(names_in(text), text)
 
     def follow(self, items: Sequence[Item]) -> None:
         same = shared_prefix(self._items, items)
@@ -63,8 +63,10 @@ class Evidence:
             self._texts[key] = now[key], raw_text(now[key])
             self._shown.update(names_in(self._texts[key][1]))
 
-    def uses_hidden_name(self, reply: Reply) -> bool:
-        return any(not self._shown[name] for name in names_in(raw_text(reply)) & self._known)
+    def hidden_name(self, reply: Reply) -> tuple[str, str] | None:
+        """The newest original with a name that `reply` uses and the view lacks, and that name."""
+        names = sorted(name for name in names_in(raw_text(reply)) if name in self._known)
+        return next(((self._known[n], n) for n in names if not self._shown[n]), None)
 
     def missed(self, lines: list[str]) -> tuple[str, str] | None:
         """The text of the newest original with a line that the view lacks, and that line."""

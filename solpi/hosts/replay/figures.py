@@ -9,10 +9,7 @@ from typing import Any
 
 from solpi.hosts.replay.bill import Tally
 
-CAVEAT = (
-    "Replay assumes the same actions and ideal cache breakpoints, so it measures cost, "
-    "not task success."
-)
+CAVEAT = "Replay assumes the same actions, so it measures cost, not task success."
 
 
 @dataclass(frozen=True)
@@ -52,11 +49,17 @@ def _change(new: float, old: float) -> float:
     return new / old - 1 if old else 0.0
 
 
+def _bill_error(plain: Tally) -> float | None:
+    """How much more the prompts cost with no pipeline than by their recorded usage."""
+    return _change(plain.estimated_cost, plain.recorded_cost) if plain.recorded_cost else None
+
+
 def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
     plain = [row.tallies["none"] for row in rows]
     errors = [
         abs(_change(t.estimated_tokens, t.recorded_tokens)) for t in plain if t.recorded_tokens
     ]
+    bills = [abs(error) for error in map(_bill_error, plain) if error is not None]
     by_agent = {
         agent: [r for r in rows if r.agent == agent] for agent in sorted({r.agent for r in rows})
     }
@@ -70,6 +73,7 @@ def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
                 "path": str(row.path),
                 "agent": row.agent,
                 "requests": row.tallies["none"].requests,
+                "bill_error": _bill_error(row.tallies["none"]),
                 "skipped_lines": list(row.bad_lines),
                 "cost_change": {
                     n: _change(row.tallies[n].cost, row.tallies["none"].cost) for n in names
@@ -80,6 +84,7 @@ def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
         "requests": sum(tally.requests for tally in plain),
         "fusable_requests": sum(tally.fusable for tally in plain),
         "median_estimate_error": median(errors) if errors else None,
+        "median_bill_error": median(bills) if bills else None,
         "unknown_tools": sorted(
             {t for r in rows for n in names for t in r.tallies[n].unknown_tools}
         ),
