@@ -3,5 +3,6 @@ version: 1
 stages:
   - fuse
   - reduce
+  - tighten
   - pack
   - compact

@@ -85,6 +85,8 @@ class Part(Value, frozen=True):
     """Set if nothing is known of the tool, so that the text could be anything."""
     preamble: str = ""
     """The start of `text` that an agent put before a command's own output."""
+    repeats: tuple[str, ...] = ()
+    """The ids of calls whose text it refers to. They are kept for as long as it is."""
 
     @classmethod
     def of_error(cls, error: Exception) -> Self:

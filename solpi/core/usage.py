@@ -33,8 +33,8 @@ class UsageNames:
 
     def find(self, reply: bytes) -> Usage:
         """From the raw bytes of a reply, streamed or not. A later count overrides an earlier."""
-        pattern = f'"({"|".join(self._names)})" ?: ?([0-9]+)'.encode()
-        return self.read({name.decode(): count for name, count in re.findall(pattern, reply)})
+        pattern = f'"({"|".join(self._names)})" ?: ?([0-9]{{1,12}})'.encode()
+        return self.read({name.decode(): int(count) for name, count in re.findall(pattern, reply)})
 
     @property
     def _names(self) -> tuple[str, ...]:

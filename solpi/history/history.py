@@ -92,7 +92,7 @@ class History:
     def pinned(self) -> frozenset[int]:
         """The indices of items that must stay whole."""
         lasting = pins.at_any_age(self.items, self.sizes, self._keep, self.todo)
-        return frozenset([*range(self.recent, len(self.items)), *lasting])
+        return pins.with_sources(self.items, {*range(self.recent, len(self.items)), *lasting})
 
     @cached_property
     def kept(self) -> frozenset[int]:

@@ -48,6 +48,16 @@ def at_any_age(
     }
 
 
+def with_sources(items: Sequence[Item], chosen: set[int]) -> frozenset[int]:
+    """Add the results that the chosen ones refer to."""
+    own = (item for index in chosen if isinstance(item := items[index], Result))
+    wanted = {call for item in own for part in item.parts for call in part.repeats}
+    results = enumerate(items) if wanted else ()
+    return frozenset(
+        chosen | {i for i, r in results if isinstance(r, Result) and r.call_id in wanted}
+    )
+
+
 def _instruction_reads(parts: list[tuple[int, Part]], sizes: Sequence[float]) -> Iterator[int]:
     """The latest read of each instruction file, newest first, while the budget lasts."""
     seen: set[tuple[str, str]] = set()

@@ -39,7 +39,7 @@ def test_after_init_the_users_guard_model_and_limit_still_apply(own, solpi, stat
     assert model.results == ["[solpi: secret withheld]"]
     assert b"hunter2" not in stored_bytes(state / "sessions")
     definition = load("solpi.yaml")
-    assert ids(definition) == ["redact", "fuse", "reduce", "pack", "compact"]
+    assert ids(definition) == ["redact", "fuse", "reduce", "tighten", "pack", "compact"]
     assert (definition.settings.model, definition.settings.limits.cost) == (
         "anthropic:claude-sonnet-5-6",
         5,
@@ -96,8 +96,12 @@ def test_the_users_server_and_prices_stay_with_their_model(write, state):
 @pytest.mark.parametrize(
     ("users", "projects", "expected"),
     [
-        (None, "effort: low", ["fuse", "reduce", "pack", "compact"]),
-        ("extends: scene", "effort: low", ["fuse", "reduce", "pack", "compact", "visual"]),
+        (None, "effort: low", ["fuse", "reduce", "tighten", "pack", "compact"]),
+        (
+            "extends: scene",
+            "effort: low",
+            ["fuse", "reduce", "tighten", "pack", "compact", "visual"],
+        ),
         ("extends: scene", "stages: [pack]", ["pack"]),
         ("extends: default\nstages: [{id: reduce, with: {min_size: 9}}]", "extends: none", []),
         ("stages: [visual]", "stages: [fuse]", ["fuse", "visual"]),
@@ -199,6 +203,7 @@ def test_a_users_file_with_only_a_guard_leaves_the_saving_on_without_a_project_f
         "redact",
         "fuse",
         "reduce",
+        "tighten",
         "pack",
         "compact",
     ]

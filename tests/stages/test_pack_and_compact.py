@@ -256,7 +256,10 @@ def overflow(request):
 @pytest.mark.parametrize(("ending", "status"), [("Done.", "done"), (overflow, "failed")])
 def test_an_overflow_gets_one_compaction_and_a_retry(project, ending, status):
     model = ScriptedModel(
-        *[call("bash", command="seq 999 | cat -n")] * 5, overflow, ending, "Unused."
+        *(call("bash", command=f"seq {n}000 {n}999 | cat -n") for n in range(1, 6)),
+        overflow,
+        ending,
+        "Unused.",
     )
     assert model.run("default", project).status == status
     assert len(text_of(model.requests[-1].items)) < len(text_of(model.requests[-2].items)) / 3
