@@ -115,6 +115,13 @@ def test_what_follows_a_tall_missing_section_is_still_fitted(page):
     assert [region.changes for region in result.regions] == [("missing",)]
 
 
+def test_words_below_the_reference_are_not_taken_for_their_repeats_above(page):
+    card = page.html[page.html.index("<main>") : page.html.index("<footer>")]
+    page({"gap: 26px": "gap: 50px"}, html=page.html + card * 2, size=(720, 480))
+    result = compared()
+    assert ([style.wanted for style in result.styles], result.regions) == (["26px"], ())
+
+
 def test_a_fit_after_a_comparison_does_not_search_again(page):
     page({"gap: 26px": "gap: 50px"})
     compared()

@@ -53,13 +53,22 @@ def tamer(edits: Edits) -> Iterator[Edits]:
             yield with_edit(edits, value, value.text)
 
 
+def without_slight(edits: Edits) -> Edits:
+    """Without the edits that leave an amount nearly as it is written."""
+    return {
+        value: text
+        for value, text in edits.items()
+        if not (isinstance(value, Amount) and _is_near(value, value.read(edits), value.amount))
+    }
+
+
+def _is_near(value: Amount, one: float, other: float) -> bool:
+    return abs(one - other) <= min(_NEARLY * abs(one), _LEAST_STEP.get(value.unit, math.inf))
+
+
 def _tidiest(value: Amount, edits: Edits, known: Mapping[str, Sequence[float]]) -> str:
     now = value.read(edits)
-    reach = min(_NEARLY * abs(now), _LEAST_STEP.get(value.unit, math.inf))
-    near = [
-        now,
-        *(each for each in (value.amount, *value.near(now, ())) if abs(each - now) <= reach),
-    ]
+    near = (n for n in (now, value.amount, *value.near(now, ())) if _is_near(value, now, n))
     return min(map(value.written, near), key=lambda t: oddness(with_edit({}, value, t), known))
 
 

@@ -98,8 +98,15 @@ class Locator:
         if best and best.likeness < _PERFECT and self._marks.kinds[mark] != "word":
             sizes = (self._near(mark, best.offset, best.scale * step) for step in _FINE_SCALES)
             best = max([best, *filter(None, sizes)], key=lambda match: _merit(match, match.offset))
-        if best and best.likeness > (_PERFECT - 0.02 if below else LIKELY):
+        if best and below and (best.likeness < _PERFECT - 0.02 or self._is_taken(mark, best)):
+            return
+        if best and best.likeness > LIKELY:
             self.found[mark], self._scales[self._font(mark)] = best, best.scale
+
+    def _is_taken(self, mark: int, match: Match) -> bool:
+        x, y = (self._centres[mark] + match.offset).tolist()
+        places = ((self.boxes[n], other.offset) for n, other in self.found.items())
+        return any(b[0] < x - dx < b[2] and b[1] < y - dy < b[3] for b, (dx, dy) in places)
 
     def _font(self, mark: int) -> float:
         word = self._marks.kinds[mark] == "word"
@@ -150,9 +157,12 @@ class Locator:
         run, last = self._run(mark), next(reversed(self.found), None)
         if size_of(run)[0] < _RUN or not self._opens_element(mark):
             return None
-        offset = (0, self.found[last].offset[1]) if last is not None else (0, 0)
-        match = self._sweep(mark, run, offset, (1,), _AFAR)
-        return match if match and match.likeness > _PERFECT - 0.025 else None
+        dy = 0 if last is None else self.found[last].offset[1]
+        match = self._sweep(mark, run, (0, dy), (1,), _AFAR)
+        # Above what was last found, it would be a repeat of the same words.
+        floor = 0 if last is None else self.boxes[last][1] + dy
+        sure = match and match.likeness > _PERFECT - 0.025 and run[3] + match.offset[1] > floor
+        return match if sure else None
 
     def _opens_element(self, mark: int) -> bool:
         """A font's size is only sought for an element's first few words."""

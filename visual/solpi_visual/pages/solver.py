@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from solpi_visual.imaging.arrays import window
-from solpi_visual.pages.edits import oddness, tamer, tidier, with_edit
+from solpi_visual.pages.edits import oddness, tamer, tidier, with_edit, without_slight
 from solpi_visual.pages.layout_search import LayoutSearch
 from solpi_visual.pages.looks import Look, weight
 from solpi_visual.pages.paint_search import Cure, PaintSearch
@@ -61,6 +61,7 @@ class Solver:
             if self.look.exact and (self.look.jitters or self._lacks_something):
                 self._doubt_small_edits()
                 self._simplify()
+            self._doubt_slight_edits()
         except _OutOfTime:
             return False
         return True
@@ -184,6 +185,12 @@ class Solver:
         self._may_be_exact = self._lacks_something
         self.look = Look(self.look.viewer, self.look.edits, exact=False)
         self.look = Look(self.look.viewer, self._search().reconsider(), self._may_be_exact)
+
+    def _doubt_slight_edits(self) -> None:
+        """Unless the page now matches, they are likelier to make up for something else."""
+        edits = without_slight(self.look.edits)
+        if edits != self.look.edits and weight(self.look.residual) >= 1:
+            self.look = Look(self.look.viewer, edits, self.look.exact)
 
     def _simplify(self) -> bool:
         if not self._moving(self.look.edits) or self._probed is None:
