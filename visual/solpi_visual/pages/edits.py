@@ -54,12 +54,17 @@ def tamer(edits: Edits) -> Iterator[Edits]:
 
 
 def without_slight(edits: Edits) -> Edits:
-    """Without the edits that leave an amount nearly as it is written."""
-    return {
-        value: text
-        for value, text in edits.items()
-        if not (isinstance(value, Amount) and _is_near(value, value.read(edits), value.amount))
-    }
+    return {value: text for value, text in edits.items() if not _is_slight(value, edits)}
+
+
+def _is_slight(value: Value, edits: Edits) -> bool:
+    """Such as a margin of 0.95rem for 1rem. A font's size shows in its glyphs, and so never is."""
+    if not isinstance(value, Amount) or "font" in value.declaration.name:
+        return False
+    amount = value.read(edits)
+    whole = value.unit == "px" and amount.is_integer()
+    odder = value.roundness(amount) > value.roundness(value.amount)
+    return odder and not whole and _is_near(value, amount, value.amount)
 
 
 def _is_near(value: Amount, one: float, other: float) -> bool:

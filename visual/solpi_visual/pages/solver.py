@@ -187,10 +187,11 @@ class Solver:
         self.look = Look(self.look.viewer, self._search().reconsider(), self._may_be_exact)
 
     def _doubt_slight_edits(self) -> None:
-        """Unless the page now matches, they are likelier to make up for something else."""
+        """They count only if, with other edits, they make the page match."""
         edits = without_slight(self.look.edits)
-        if edits != self.look.edits and weight(self.look.residual) >= 1:
-            self.look = Look(self.look.viewer, edits, self.look.exact)
+        if edits != self.look.edits and (not edits or weight(self.look.residual) >= 1):
+            # Alone, they make up for a browser that rounds its lines otherwise.
+            self.look = Look(self.look.viewer, edits, self.look.exact and bool(edits))
 
     def _simplify(self) -> bool:
         if not self._moving(self.look.edits) or self._probed is None:
