@@ -44,9 +44,22 @@ def _as_bright_as(wanted: Array, actual: Array) -> Array:
     return cv2.convertScaleAbs(actual, alpha=(cv2.mean(wanted)[0] + 1) / (cv2.mean(actual)[0] + 1))
 
 
-def motion(reference: Array, render: Array) -> Motion:
+def shift(reference: Array, render: Array) -> tuple[tuple[float, float] | None, bool]:
+    """The shift of the whole frame, if any, and whether the two views fail to correspond."""
     wanted, actual = grey(reference), grey(render)
-    factor = max(2, max(actual.shape) // 320)
+    found = _motion(wanted, actual)
+    if found.shift and not _explains(found.shift, wanted, actual):
+        return None, False
+    lost = found.other_view or (found.agreement < 0.25 and _share_changed(reference, render) > 0.3)
+    return found.shift, lost and not _edges_coincide(reference, render)
+
+
+def _share_changed(wanted: Array, actual: Array) -> float:
+    return float((largest_channel(cv2.absdiff(shrunk(wanted, 4), shrunk(actual, 4))) > 10).mean())
+
+
+def _motion(wanted: Array, actual: Array) -> Motion:
+    factor = max(2, round(actual.size**0.5) // 277)
     corners = cv2.goodFeaturesToTrack(cv2.blur(shrunk(actual, factor), (3, 3)), 60, 0.04, 10)
     if corners is None or len(corners) < _MIN_CORNERS:
         return Motion()
@@ -71,9 +84,8 @@ def motion(reference: Array, render: Array) -> Motion:
     return Motion(_median_shift(flow[agreeing], np.inf), float(agreeing.mean()))
 
 
-def explains(shift: tuple[float, float], reference: Array, render: Array) -> bool:
+def _explains(shift: tuple[float, float], wanted: Array, actual: Array) -> bool:
     """A true shift fixes edges and breaks none. Otherwise only objects in the frame moved."""
-    wanted, actual = grey(reference), grey(render)
     actual = _as_bright_as(wanted, actual)
     before, after = (
         cv2.absdiff(p, actual).astype(np.int16) for p in (wanted, unshifted(wanted, actual, shift))
@@ -81,7 +93,7 @@ def explains(shift: tuple[float, float], reference: Array, render: Array) -> boo
     return bool(((after > before + 12) & (before < 3)).sum() <= 0.1 * (before > after + 12).sum())
 
 
-def edges_coincide(reference: Array, render: Array) -> bool:
+def _edges_coincide(reference: Array, render: Array) -> bool:
     """Whether the outlines agree, as they do if only the light or backdrop defeated tracking."""
     kernel = np.ones((3, 3), np.uint8)
     one, other = (
@@ -149,12 +161,18 @@ def exposure(reference: Array, render: Array) -> Gain | None:
 def _helps(gain: Array, reference: Array, render: Array) -> bool:
     """Whether the gain really helps. Resampling changes fine detail, but not mean levels."""
     wanted, actual = shrunk(reference, 8), shrunk(render, 8)
-    closer = cv2.absdiff(wanted, exposed(actual, gain)).astype(int) - cv2.absdiff(wanted, actual)
+    closer = cv2.absdiff(wanted, _exposed(actual, gain)).astype(int) - cv2.absdiff(wanted, actual)
     # One backdrop may fill the frame, so a few areas that matched exactly outweigh it.
     broken = ((closer > 6) & (wanted == actual)).any(axis=2).mean()
     return bool((closer < 0).sum() > 2 * (closer > 0).sum() and broken < 0.01)
 
 
-def exposed(pixels: Array, gain: Array) -> Array:
+def equally_exposed(reference: Array, render: Array, gain: Gain) -> tuple[Array, Array]:
+    """Only ever brighten, so that both clip to white alike."""
+    factors = np.array(gain)
+    return _exposed(reference, np.maximum(1, 1 / factors)), _exposed(render, np.maximum(1, factors))
+
+
+def _exposed(pixels: Array, gain: Array) -> Array:
     levels = np.interp(LINEAR[:, None] * gain, LINEAR, np.arange(256))
     return cv2.LUT(pixels, levels.round().astype(np.uint8).reshape(256, 1, 3))

@@ -1,20 +1,25 @@
 """Compare two pictures by their pixels alone."""
 
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from PIL import Image as Pillow
 from PIL.Image import Image as Picture
 
-from solpi.toolkit import images
-from solpi_visual.comparing import align, difference
-from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN, Comparison
+from solpi_visual.comparing import align, difference, flatness, rows, transparency
+from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN, Comparison, Region
+from solpi_visual.comparing.graphic import Graphics
 from solpi_visual.comparing.regions import regions
+from solpi_visual.comparing.rows import Rows
 from solpi_visual.imaging import drawing, geometry
-from solpi_visual.imaging.arrays import Array, largest_channel, shrunk
-from solpi_visual.imaging.geometry import Box
+from solpi_visual.imaging.arrays import Array, as_array, largest_channel, shrunk, size_of_array
+from solpi_visual.imaging.geometry import Box, Size
+
+_SCREEN_DENSITIES = 1, 1.25, 1.5, 2, 3
+_SAME_TOP = 32
+"""So many identical first rows show that two pictures are of one page."""
 
 
 class ByPixel:
@@ -27,111 +32,125 @@ class ByPixel:
         sensitivity: float = 1,
         ignore: Sequence[Box] = (),
     ) -> None:
-        self._notes: list[str] = []
-        self._wanted = self._opaque(wanted, actual, "reference")
-        self._actual = self._opaque(actual, wanted, "render")
+        self._wanted, self._actual, notes = transparency.opaque(wanted, actual)
         self.pictures = self._wanted, self._actual
+        self._sensitivity, self._ignore = sensitivity, list(ignore)
         self._score: Array | None = None
-        self.result = self._examine(sensitivity, list(ignore))
+        if actual.size != wanted.size:
+            notes.append("The render is {}x{} and the reference {}x{}.".format(*actual.size, *wanted.size))
+        self.result = self._examine(Comparison("unaligned", actual.size, wanted.size, notes=tuple(notes)))
 
-    def _opaque(self, picture: Picture, other: Picture, name: str) -> Picture:
-        """Remove transparency. If `other` is opaque, use its median colour in those areas."""
-        if picture.mode != "RGBA" or other.mode == "RGBA":
-            return images.flatten(picture)
-        clear = np.asarray(picture.getchannel("A").resize((64, 64))) < 128
-        behind = np.asarray(other.resize((64, 64), Pillow.Resampling.NEAREST))[clear]
-        colour = (
-            "#" + bytes(np.median(behind, axis=0).astype(np.uint8)).hex()
-            if len(behind)
-            else "white"
-        )
-        self._notes.append(f"The {name} has transparency, and was laid over {colour}.")
-        return images.flatten(picture, colour)
-
-    def _examine(self, sensitivity: float, ignore: list[Box]) -> Comparison:
-        sizes = self._actual.size, self._wanted.size
-        if sizes[0] != sizes[1]:
-            self._notes.append(
-                "The render is {}x{} and the reference {}x{}.".format(*sizes[0], *sizes[1])
-            )
-        unaligned = Comparison("unaligned", *sizes, notes=tuple(self._notes))
-        if not geometry.same_shape(*sizes):
+    def _examine(self, unaligned: Comparison) -> Comparison:
+        size, wanted_size = unaligned.size, unaligned.reference_size
+        density = max(size[0], wanted_size[0]) / min(size[0], wanted_size[0])
+        height = max(1, round(wanted_size[1] * size[0] / wanted_size[0]))
+        if abs(height - size[1]) >= density and round(density, 2) in _SCREEN_DENSITIES:
+            wanted, actual = self._at_one_width(height)
+            if _are_pages(wanted, actual, density):
+                found = self._of_graphics(wanted, actual, rows.match(wanted, actual), density > 1)
+                return _judged(replace(unaligned, regions=found, error=_error(wanted, actual)))
+        if not geometry.same_shape(size, wanted_size):
             return unaligned
-        wanted, actual = self._at_one_size()
-        error = round(
-            cv2.norm(shrunk(wanted, 4), shrunk(actual, 4), cv2.NORM_L1) / (actual.size / 16), 3
-        )
-        motion = align.motion(wanted, actual)
-        if motion.shift and not align.explains(motion.shift, wanted, actual):
-            motion = align.Motion()
-        lost = motion.other_view or (
-            motion.agreement < 0.25 and _share_changed(wanted, actual) > 0.3
-        )
-        if lost and not align.edges_coincide(wanted, actual):
-            return Comparison("unaligned", *sizes, error=error, notes=unaligned.notes)
-        wanted = align.unshifted(wanted, actual, motion.shift) if motion.shift else wanted
-        if sizes[0] != sizes[1] or any(value % 1 for value in motion.shift or ()):
-            # Blur away the artefacts of resampling.
-            sigma = 1.2 * max(1, sizes[0][0] / sizes[1][0])
+        return self._of_one_size(*self._at_one_width(size[1]), unaligned)
+
+    def _of_one_size(self, wanted: Array, actual: Array, unaligned: Comparison) -> Comparison:
+        result = replace(unaligned, error=_error(wanted, actual))
+        resampled = result.size != result.reference_size
+        graphics = flatness.are_graphics(wanted, actual)
+        layout = graphics and flatness.has_text(wanted) and flatness.has_text(actual)
+        shift, lost = align.shift(wanted, actual)
+        if layout and not (shift and shift[0]) and (matched := rows.match(wanted, actual)).gaps:
+            return _judged(replace(result, regions=self._of_graphics(wanted, actual, matched, resampled)))
+        if lost and not layout:
+            return result
+        if shift:
+            wanted = align.unshifted(wanted, actual, shift)
+            self._ignore += _uncovered(shift, result.size)
+            resampled |= any(value % 1 for value in shift)
+        if resampled and not graphics:  # Blur away the artefacts of resampling.
+            sigma = 1.2 * max(1, result.size[0] / result.reference_size[0])
             wanted, actual = (cv2.GaussianBlur(p, (0, 0), sigma) for p in (wanted, actual))
         if gain := align.exposure(wanted, actual):
-            # Only ever brighten, so that both clip to white alike.
-            factors = np.array(gain)
-            wanted, actual = (
-                align.exposed(wanted, np.maximum(1, 1 / factors)),
-                align.exposed(actual, np.maximum(1, factors)),
-            )
-        found = difference.find(
-            wanted, actual, sensitivity, [*ignore, *_uncovered(motion.shift, sizes[0])]
-        )
-        self._score = found.score
-        listed = regions(found, wanted, actual) if found.patches else ()
-        verdict: Literal["same", "different"] = (
-            "different" if listed or motion.shift or gain else "same"
-        )
-        return Comparison(verdict, *sizes, listed, motion.shift, gain, error, unaligned.notes)
+            wanted, actual = align.equally_exposed(wanted, actual, gain)
+        if graphics:
+            found = self._of_graphics(wanted, actual, Rows.in_place(len(actual)), resampled)
+        else:
+            found = self._of_scenes(wanted, actual)
+        return _judged(replace(result, regions=found, shift=shift, exposure=gain))
 
-    def _at_one_size(self) -> tuple[Array, Array]:
-        """At the render's size, and with no more detail than the smaller of the two has."""
-        size = self._actual.size
-        least = min(size, self._wanted.size)
+    def _of_graphics(
+        self, wanted: Array, actual: Array, matched: Rows, resampled: bool
+    ) -> tuple[Region, ...]:
+        graphics = Graphics(wanted, actual, matched, self._sensitivity, self._ignore, resampled)
+        self._score = graphics.changed.mask * np.uint8(4)
+        return graphics.regions(layout=flatness.has_text(wanted) or flatness.has_text(actual))
+
+    def _of_scenes(self, wanted: Array, actual: Array) -> tuple[Region, ...]:
+        found = difference.find(wanted, actual, self._sensitivity, self._ignore)
+        self._score = found.score
+        return regions(found, wanted, actual) if found.patches else ()
+
+    def _at_one_width(self, height: int) -> tuple[Array, Array]:
+        """At the render's width, and with no more detail than the narrower of the two has."""
+        width, least = self._actual.width, min(self._actual.width, self._wanted.width)
         wanted, actual = (
-            p if p.size == least else p.resize(least) for p in (self._wanted, self._actual)
+            as_array(_resized(_resized(p, (least, max(1, round(h * least / width)))), (width, h)))
+            for p, h in ((self._wanted, height), (self._actual, self._actual.height))
         )
-        return np.asarray(wanted if least == size else wanted.resize(size)), np.asarray(
-            actual if least == size else actual.resize(size)
-        )
+        return wanted, actual
 
     def picture(self) -> Picture:
         """Reference, render and difference with numbered regions; if unaligned, the first two."""
         if self._score is None:
             return drawing.sheet([("reference", self._wanted), ("render", self._actual)], 2)
-        heat = cv2.applyColorMap(
-            cv2.convertScaleAbs(np.log2(np.maximum(self._score, 0.5) * 2), alpha=64),
-            cv2.COLORMAP_INFERNO,
-        )
+        render = drawing.fitted(self._actual, 3)
+        height = self._wanted.height * render.height * self._actual.width / self._actual.height / self._wanted.width
+        reference = self._wanted.resize((render.width, max(1, round(height))), Pillow.Resampling.BOX)
         panels = {
-            "reference": self._wanted.resize(self._actual.size, Pillow.Resampling.BOX),
-            "render": self._actual,
-            "difference": Pillow.fromarray(cv2.cvtColor(heat, cv2.COLOR_BGR2RGB)),
+            "reference": reference.crop((0, 0, *render.size)),
+            "render": render,
+            "difference": _heat(self._score, render.size),
         }
         boxes = [region.bbox for region in self.result.regions[:MAX_REGIONS_SHOWN]]
-        return drawing.sheet(
-            [(name, drawing.numbered(p, boxes, 3)) for name, p in panels.items()], 3
-        )
+        return drawing.sheet([(n, drawing.numbered(p, boxes, 3, self._actual.width)) for n, p in panels.items()], 3)
 
 
-def _share_changed(wanted: Array, actual: Array) -> float:
-    return float((largest_channel(cv2.absdiff(shrunk(wanted, 4), shrunk(actual, 4))) > 10).mean())
+def _resized(picture: Picture, size: Size) -> Picture:
+    return picture if picture.size == size else picture.resize(size)
 
 
-def _uncovered(shift: tuple[float, float] | None, size: tuple[int, int]) -> list[Box]:
+def _are_pages(wanted: Array, actual: Array, density: float) -> bool:
+    """Whether pictures of different heights are pages, and not views through different cameras."""
+    if density > 1:
+        return flatness.are_graphics(wanted, actual) and flatness.has_text(wanted)
+    return flatness.are_graphics(wanted, actual) or np.array_equal(wanted[:_SAME_TOP], actual[:_SAME_TOP])
+
+
+def _judged(result: Comparison) -> Comparison:
+    differs = result.regions or result.shift or result.exposure
+    return replace(result, verdict="different" if differs else "same")
+
+
+def _error(wanted: Array, actual: Array) -> float:
+    one, other = (shrunk(p[: min(len(wanted), len(actual))], 4) for p in (wanted, actual))
+    return round(cv2.norm(one, other, cv2.NORM_L1) / one.size, 3)
+
+
+def _heat(score: Array, size: Size) -> Picture:
+    # Each pixel shows the worst of those it stands for, so that thin differences stay visible.
+    worst = cv2.dilate(score, np.ones((max(1, score.shape[1] // size[0]),) * 2, np.uint8))
+    small = cv2.resize(worst, size, interpolation=cv2.INTER_NEAREST).astype(np.float32)
+    levels = cv2.convertScaleAbs(np.log2(np.maximum(small, 0.5) * 2), alpha=64)
+    return Pillow.fromarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1])
+
+
+def _uncovered(shift: tuple[float, float], size: Size) -> list[Box]:
     """The strips along the edges that a shift leaves without a counterpart."""
-    dx, dy = (int(abs(value)) + 3 for value in shift or (0, 0))
+    dx, dy = (int(abs(value)) + 3 for value in shift)
     width, height = size
     strips: list[Box] = []
-    if shift and shift[0]:
+    if shift[0]:
         strips += [(0, 0, dx, height), (width - dx, 0, width, height)]
-    if shift and shift[1]:
+    if shift[1]:
         strips += [(0, 0, width, dy), (0, height - dy, width, height)]
     return strips

@@ -23,15 +23,25 @@ class Region:
     size_ratio: tuple[float, float] | None = None
     render_bbox: Box | None = None
     reference_bbox: Box | None = None
+    detail: str = ""
+    """What the figures do not say: rows, a corner radius, what follows from it."""
+    parts: tuple[Box, ...] = ()
+    """If several things changed alike, their boxes. The figures are those of the first."""
 
     def __str__(self) -> str:
         facts = [f"object at {list(self.render_bbox)}"] if self.render_bbox else []
-        if self.offset and self.size_ratio:
+        if self.parts:
+            facts = [f"{len(self.parts)} alike, such as {list(self.render_bbox or self.parts[0])}"]
+        if self.offset and max(map(abs, self.offset)) >= 0.3:
             facts.append("move by ({:+.1f}, {:+.1f}) px".format(*self.offset))
+        if self.size_ratio and "resized" in self.changes:
             facts.append("scale by {:.3f} x {:.3f}".format(*self.size_ratio))
-        facts.append(f"colour {self.render_colour} -> {self.reference_colour}")
-        if {"recoloured", "differs"} & set(self.changes):
-            facts.append(_gain(self.gain))
+        facts += [self.detail] if self.detail else []
+        if self.render_colour != self.reference_colour:
+            facts.append(f"colour {self.render_colour} -> {self.reference_colour}")
+            facts += [_gain(self.gain)] if {"recoloured", "differs"} & set(self.changes) else []
+        elif self.render_bbox or not facts:
+            facts.append(f"colour {self.render_colour}")
         return f"{list(self.bbox)} {', '.join(self.changes)}: {'; '.join(facts)}"
 
 

@@ -1,12 +1,13 @@
 """Pixels as arrays: boxes, channels and linear light."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image as Picture
 
 from solpi_visual.imaging.geometry import Box
 
@@ -14,6 +15,7 @@ Array = NDArray[Any]
 A = TypeVar("A")
 B = TypeVar("B")
 
+_BAND_PIXELS = 2**20
 _LEVELS = np.arange(256, dtype=np.float32) / 255
 LINEAR: Array = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
 """The linear-light value of each 8-bit sRGB level."""
@@ -57,3 +59,32 @@ def shrunk(image: Array, factor: int) -> Array:
 
 def grey(pixels: Array) -> Array:
     return cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (5, 5), 0)
+
+
+def bands(picture: Array, margin: int) -> Iterator[tuple[slice, slice]]:
+    """Divide a picture, so that working memory does not grow with it.
+
+    Each item is a band's rows with `margin` more on both sides, and where its own are among them.
+    """
+    height, width = picture.shape[:2]
+    step = max(8 * margin, _BAND_PIXELS // width) // 16 * 16 + 16
+    for top in range(0, height, step):
+        start = max(0, top - margin)
+        yield slice(start, top + step + margin), slice(top - start, top - start + step)
+
+
+def square(side: int) -> Array:
+    return np.ones((side, side), np.uint8)
+
+
+def local_range(image: Array, side: int = 3) -> Array:
+    """The largest value around each pixel, less the smallest."""
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, square(side))
+
+
+def as_array(picture: Picture) -> Array:
+    """An RGB picture's pixels. Pillow's own conversion holds two more copies for a moment."""
+    pixels = np.empty((picture.height, picture.width, 3), np.uint8)
+    for band, _ in bands(pixels, 0):
+        pixels[band] = picture.crop((0, band.start, picture.width, min(band.stop, picture.height)))
+    return pixels

@@ -40,10 +40,13 @@ def sheet(panels: Sequence[tuple[str, Picture]], columns: int) -> Picture:
     return page
 
 
-def numbered(picture: Picture, boxes: Sequence[Box], columns: int) -> Picture:
-    """Draw numbered boxes: after scaling, to keep lines thin, and just outside, to hide nothing."""
+def numbered(picture: Picture, boxes: Sequence[Box], columns: int, width: int = 0) -> Picture:
+    """Draw numbered boxes: after scaling, to keep lines thin, and just outside, to hide nothing.
+
+    If `picture` has been scaled down already, `width` is that of the frame that the boxes are in.
+    """
     small = fitted(picture, columns)
-    scale, pen = small.width / picture.width, ImageDraw.Draw(small)
+    scale, pen = small.width / (width or picture.width), ImageDraw.Draw(small)
     for number, box in enumerate(boxes, 1):
         left, top, right, bottom = (value * scale for value in box)
         pen.rectangle((left - 4, top - 4, right + 3, bottom + 3), outline="black")

@@ -28,6 +28,20 @@ def overlap(one: Box, other: Box) -> float:
     return shared and shared / (math.prod(size_of(one)) + math.prod(size_of(other)) - shared)
 
 
+def contains(outer: Box, inner: Box, slack: int = 0) -> bool:
+    return all(outer[i] - slack <= inner[i] and inner[i + 2] <= outer[i + 2] + slack for i in (0, 1))
+
+
+def spacing(one: Box, other: Box) -> tuple[int, int]:
+    """How far apart two boxes are in x and in y; negative where their spans overlap."""
+    x, y = (max(one[i], other[i]) - min(one[i + 2], other[i + 2]) for i in (0, 1))
+    return x, y
+
+
+def area_of(box: Box) -> int:
+    return math.prod(size_of(box))
+
+
 def padded(box: Box, margin: int, size: Size) -> Box:
     left, top, right, bottom = box
     return (

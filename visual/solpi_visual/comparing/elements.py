@@ -1,0 +1,264 @@
+"""Take a graphic apart: solids of one colour, frames of straight lines, and marks such as text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from solpi_visual.comparing.colours import Colour, colour_gap, typical_colour
+from solpi_visual.imaging.arrays import (
+    Array,
+    bands,
+    box_of,
+    largest_channel,
+    local_range,
+    size_of_array,
+    square,
+    window,
+)
+from solpi_visual.imaging.geometry import Box, area_of, contains, padded, size_of, union
+
+Kind = Literal["ground", "solid", "frame", "mark"]
+Edges = tuple[float, float, float, float]
+"""Left, top, right and bottom, to a fraction of a pixel."""
+
+_SCREEN = 1400
+"""A picture several times this wide is taken to be drawn that many times larger."""
+_THICK, _THIN, _LONG, _TALLEST_TEXT = 9, 5, 40, 100
+"""In pixels of such a screen: a solid's least width, a line's greatest, and its least length."""
+_MAX_COLOURS = 24
+_MAX_OF_A_KIND = 4000
+_INK, _FAINT_LINE = 32, 8
+_WORD_SPACE = 0.4
+"""Of a word's height, on each side."""
+
+
+@dataclass(frozen=True, eq=False)
+class Element:
+    kind: Kind
+    box: Box
+    edges: Edges
+    colour: Colour
+    behind: Colour
+    cover: Array
+    """How much of each pixel of `box` it covers, from 0 to 255."""
+    weight: float = 0
+    """A frame's pixels of straight line."""
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return self.edges[2] - self.edges[0], self.edges[3] - self.edges[1]
+
+    @property
+    def mass(self) -> float:
+        return float(cv2.sumElems(self.cover)[0]) / 255
+
+    @property
+    def is_aliased(self) -> bool:
+        return bool(((self.cover > 40) & (self.cover < 215)).sum() < 0.03 * self.mass)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it is a row of strokes: most columns have some ink, and few are full of it."""
+        width, height = size_of(self.box)
+        if self.kind != "mark" or height < 6 or width < 1.2 * height:
+            return False
+        middle = self.cover[height // 2] > 100
+        strokes = np.count_nonzero(middle[1:] & ~middle[:-1])
+        return bool(strokes >= max(2, width / height) and 0.1 < self.mass / (width * height) < 0.7)
+
+
+def unit_of(picture: Array) -> int:
+    return max(1, round(picture.shape[1] / _SCREEN))
+
+
+def find(picture: Array, changed: Array, tolerance: int) -> tuple[list[Element], Array]:
+    """The elements that have `changed` pixels, and a mask of the picture's straight lines."""
+    outlines = np.zeros(changed.shape, np.uint8)
+    solids = [
+        solid
+        for colour in _palette(picture, tolerance)
+        for solid in _solids(picture, colour, tolerance, changed, outlines)
+    ]
+    ridges, rules = _lines(picture, max(_FAINT_LINE, 3 * tolerance))
+    frames = list(_frames(picture, ridges, rules, changed))
+    rules = cv2.dilate(rules, square(3))
+    marks = _marks(picture, cv2.max(outlines, rules, dst=outlines), changed)
+    return [*solids, *frames, *marks], rules
+
+
+def _palette(picture: Array, tolerance: int) -> list[Colour]:
+    """The colours of plain areas, commonest first."""
+    sample = np.ascontiguousarray(picture[:: 3 * unit_of(picture), :: 3 * unit_of(picture)])
+    plain = sample[largest_channel(local_range(sample)) <= tolerance // 2]
+    keys, counts = np.unique(plain @ np.array([65536, 256, 1], np.int32), return_counts=True)
+    palette: list[Colour] = []
+    for key in keys[np.argsort(-counts, kind="stable")[: 8 * _MAX_COLOURS]].tolist():
+        colour = tuple(key.to_bytes(3))
+        if all(colour_gap(colour, other) > 1.5 * tolerance for other in palette):
+            palette.append(colour)
+    return palette[:_MAX_COLOURS]
+
+
+def _outer_contours(mask: Array) -> list[tuple[Box, Array]]:
+    """Those of every connected area, even one within another. Largest first."""
+    contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    outer = [(box_of(cv2.boundingRect(c)), c) for n, c in enumerate(contours) if tree[0, n, 3] < 0]
+    return sorted(outer, key=lambda each: -area_of(each[0]))
+
+
+def _filled(contour: Array, box: Box) -> Array:
+    blank = np.zeros(size_of(box)[::-1], np.uint8)
+    return cv2.drawContours(blank, [contour], -1, 1, cv2.FILLED, offset=(-box[0], -box[1]))
+
+
+def _solids(
+    picture: Array, colour: Colour, tolerance: int, changed: Array, outlines: Array
+) -> Iterator[Element]:
+    """The areas of one colour, joined across the lines that cross them. Draws their `outlines`."""
+    unit, size = unit_of(picture), size_of_array(picture)
+    own = cv2.inRange(picture, np.subtract(colour, tolerance), np.add(colour, tolerance))
+    joined = cv2.morphologyEx(cv2.morphologyEx(own, cv2.MORPH_OPEN, square(3)), cv2.MORPH_CLOSE, square(_THIN * unit | 1))
+    larger: list[Box] = []
+    for box, contour in _outer_contours(joined)[:_MAX_OF_A_KIND]:
+        if min(size_of(box)) < _THICK * unit:
+            continue
+        around = padded(box, 2, size)
+        inside = _filled(contour, around)
+        core = cv2.min(inside, own[window(around)])
+        if not _is_plain_area(core, contour, box, unit):
+            continue
+        # What shows between other things has the colour of the area around them.
+        between = any(contains(other, box, _THIN * unit) for other in larger[:8])
+        larger.append(box)
+        if not between:
+            cv2.drawContours(outlines, [contour], -1, 1, 5)
+        if not changed[window(around)].any():
+            continue
+        if between or _is_backdrop(box, size):
+            yield Element("ground", box, box, colour, colour, core[window(_within(box, around))] * 255)
+        else:
+            yield _solid(picture[window(around)], around, inside, colour)
+
+
+def _is_plain_area(core: Array, contour: Array, box: Box, unit: int) -> bool:
+    """Not a large letter, nor a fleck of a photograph."""
+    fill = cv2.countNonZero(core) / max(1, cv2.contourArea(cv2.convexHull(contour)))
+    thick = cv2.erode(core, square((_THICK - 2) * unit), borderValue=(0,)).any()
+    return bool(thick and fill > (0.7 if max(size_of(box)) < _TALLEST_TEXT * unit else 0.15))
+
+
+def _is_backdrop(box: Box, size: tuple[int, int]) -> bool:
+    sides = sum(edge == limit for edge, limit in zip(box, (0, 0, *size), strict=True))
+    return sides >= 2 and area_of(box) > 0.35 * size[0] * size[1]
+
+
+def _within(inner: Box, outer: Box) -> Box:
+    return inner[0] - outer[0], inner[1] - outer[1], inner[2] - outer[0], inner[3] - outer[1]
+
+
+def _distance(pixels: Array, colour: Colour) -> Array:
+    return largest_channel(cv2.absdiff(pixels, np.array([*colour, 0], float)))
+
+
+def _solid(pixels: Array, around: Box, inside: Array, colour: Colour) -> Element:
+    """Pixels on the rim count by how much of them is covered, which gives sub-pixel edges."""
+    distance, grown = _distance(pixels, colour), cv2.dilate(inside, square(3))
+    share = cv2.divide(distance, cv2.dilate(distance, square(3)).clip(1), scale=255)
+    cover = cv2.max(inside * 255, (255 - share) * grown)
+    outside = pixels[cv2.dilate(grown, square(3)) > grown]
+    behind = typical_colour(outside) if len(outside) else colour
+    tight = box_of(cv2.boundingRect((cover > 100).view(np.uint8)))
+    (left, right), (top, bottom) = (_extent(cover, axis, around[axis]) for axis in (0, 1))
+    box = box_of((*tight[:2], *size_of(tight)), around)
+    return Element("solid", box, (left, top, right, bottom), colour, behind, cover[window(tight)])
+
+
+def _extent(cover: Array, axis: int, origin: int) -> tuple[float, float]:
+    # Several pixels in a row must be covered, so that a line that crosses the rim does not count.
+    profile = cv2.erode(cover, np.ones((5, 1) if axis == 0 else (1, 5), np.uint8)).max(axis) / 255
+    middle = int(profile.argmax())
+    profile = np.maximum(profile, cover.max(axis) == 255)
+    return origin + middle - float(profile[:middle].sum()), origin + middle + float(profile[middle:].sum())
+
+
+def _lines(picture: Array, contrast: int) -> tuple[Array, Array]:
+    """Masks of all thin strokes, and of those that are long and level or upright."""
+    unit = unit_of(picture)
+    ridges, rules = (np.zeros(picture.shape[:2], np.uint8) for _ in range(2))
+    thin, long = np.ones((_THIN * unit | 1, 1), np.uint8), np.ones((1, _LONG * unit | 1), np.uint8)
+    for band, own in bands(picture, _LONG * unit):
+        grey = cv2.cvtColor(picture[band], cv2.COLOR_RGB2GRAY)
+        for across, along in ((thin, long), (thin.T, long.T)):
+            for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
+                ridge = (cv2.morphologyEx(grey, hat, across) > contrast).view(np.uint8)
+                ridges[band][own] |= ridge[own]
+                rules[band][own] |= cv2.morphologyEx(ridge, cv2.MORPH_OPEN, along)[own]
+    return ridges, rules
+
+
+def _frames(picture: Array, ridges: Array, rules: Array, changed: Array) -> Iterator[Element]:
+    for box, contour in _outer_contours(ridges)[:_MAX_OF_A_KIND]:
+        area = window(box)
+        if max(size_of(box)) < _LONG or not (rules[area] & changed[area]).any():
+            continue
+        inside = _filled(contour, box)
+        # What lies within a frame is not part of it.
+        rim = inside > cv2.erode(inside, square(2 * _THIN + 1), borderValue=(0,))
+        straight = rim & (rules[area] > 0)
+        if straight.sum() > 0.5 * (rim & (ridges[area] > 0)).sum():
+            colour = typical_colour(picture[area][straight])
+            behind = _behind(picture, box)
+            yield Element("frame", box, box, colour, behind, inside * 255, int(straight.sum()))
+
+
+def _behind(picture: Array, box: Box) -> Colour:
+    pixels = picture[window(padded(box, 2, size_of_array(picture)))]
+    return typical_colour(np.vstack([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]))
+
+
+def _marks(picture: Array, taken: Array, changed: Array) -> list[Element]:
+    """Whatever has contrast and is not `taken`. Words that are side by side make one mark."""
+    ink = np.zeros_like(taken)
+    for band, own in bands(picture, 1):
+        ink[band][own] = (largest_channel(local_range(picture[band])) > _INK)[own]
+    ink[taken > 0] = 0
+    tallest = _TALLEST_TEXT * unit_of(picture)
+    boxes = [box for box, _ in _outer_contours(ink)]
+    words = [box for box in boxes if size_of(box)[1] <= tallest]
+    reaches = [(max(2, round(_WORD_SPACE * size_of(box)[1])), 0) for box in words]
+    lines = [[words[n] for n in line] for line in clusters(words, reaches, size_of_array(ink))]
+    lines += [[box] for box in boxes if size_of(box)[1] > tallest]
+    loose = [box for line in lines if (ink[window(box := union(*line))] & changed[window(box)]).any()]
+    marks = (_mark(picture, ink, box) for box in sorted(loose, key=area_of)[-_MAX_OF_A_KIND:])
+    return [mark for mark in marks if mark]
+
+
+def clusters(
+    boxes: list[Box], reaches: list[tuple[int, int]], size: tuple[int, int], step: int = 2
+) -> list[list[int]]:
+    """The indices of boxes that touch once each has grown by its reach in x and y."""
+    canvas = np.zeros((size[1] // step + 1, size[0] // step + 1), np.uint8)
+    for (left, top, right, bottom), (x, y) in zip(boxes, reaches, strict=True):
+        rows = slice(max(0, top - y) // step, max(top, bottom + y - 2) // step + 1)
+        canvas[rows, max(0, left - x) // step : (right + x) // step + 1] = 1
+    labels = cv2.connectedComponents(canvas, connectivity=4)[1]
+    groups: dict[int, list[int]] = {}
+    for index, box in enumerate(boxes):
+        groups.setdefault(int(labels[box[1] // step, box[0] // step]), []).append(index)
+    return list(groups.values())
+
+
+def _mark(picture: Array, ink: Array, around: Box) -> Element | None:
+    pixels, behind = picture[window(around)], _behind(picture, around)
+    inked = cv2.dilate(ink[window(around)], square(3))
+    distance = _distance(pixels, behind) * inked
+    if (strongest := int(distance.max())) < _INK // 2:
+        return None
+    colour = typical_colour(pixels[distance >= 0.95 * strongest])
+    cover = cv2.convertScaleAbs(distance, alpha=255 / strongest)
+    tight = cv2.boundingRect((cover > 70).view(np.uint8))
+    box = box_of(tight, around)
+    return Element("mark", box, box, colour, behind, cover[window(box_of(tight))])

@@ -1,0 +1,133 @@
+"""Find what differs only because something else was moved or resized."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from solpi_visual.comparing.twins import Change
+from solpi_visual.imaging.arrays import Array, bands, largest_channel, square
+from solpi_visual.imaging.geometry import Box, area_of, contains, size_of, spacing, union
+
+_SLACK = 1.6
+"""Things are drawn at whole pixels, each rounded its own way."""
+_LABELS = 70
+"""How far outside a plot area its ticks and labels are."""
+_MIN_SPREAD, _MAX_IN_LANE = 3, 16
+_STRAY_COLOUR = 40
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Takes a coordinate `v` of the render to `v * scale + offset`, for x and for y."""
+
+    scale: tuple[float, float]
+    offset: tuple[float, float]
+
+    @classmethod
+    def of(cls, change: Change) -> "Stretch":
+        assert change.actual and change.shifts
+        edges, shifts = change.actual.edges, change.shifts
+        x, y = ((shifts[i + 2] - shifts[i]) / (edges[i + 2] - edges[i]) for i in (0, 1))
+        return cls((1 + x, 1 + y), (shifts[0] - x * edges[0], shifts[1] - y * edges[1]))
+
+    def shift(self, axis: int, value: float) -> float:
+        return value * (self.scale[axis] - 1) + self.offset[axis]
+
+    def carries(self, change: Change, anchors: tuple[float, ...] = ()) -> bool:
+        """Whether each edge goes where this takes it or its middle, or keeps to an anchor."""
+        if not (change.actual and change.shifts) or set(change.kinds) - {"moved", "resized"}:
+            return False
+        if change.actual.is_text and "resized" in change.kinds:
+            return False
+        edges, shifts = change.actual.edges, change.shifts
+        for axis in (0, 1):
+            start, end = edges[axis::2]
+            rigid = [self.shift(axis, v) for v in (start, (start + end) / 2, end, *anchors[axis::2])]
+            options = [(rigid[0], rigid[2]), *((shift, shift) for shift in rigid)]
+            if np.abs(np.subtract(options, shifts[axis::2])).max(axis=1).min() > _SLACK:
+                return False
+        return True
+
+
+def carried_by(parent: Change, change: Change) -> bool:
+    """Whether `change` is in `parent`, or labels it, and goes along with it."""
+    assert parent.actual
+    box, edges = parent.actual.box, parent.actual.edges
+    middle = (edges[0] + edges[2]) / 2, (edges[1] + edges[3]) / 2
+    margin = _LABELS if change.actual and change.actual.kind == "mark" and is_area(parent) else 6
+    own = change.actual.box if change.actual else change.box
+    return contains(box, own, margin) and Stretch.of(parent).carries(change, (*edges, *middle))
+
+
+def is_area(change: Change) -> bool:
+    """Whether it is large enough for a plot area, and has to move or grow."""
+    shifted = change.shifts and any(change.shifts)
+    return bool(change.actual and shifted and change.actual.kind != "mark" and min(change.actual.size) > _LABELS)
+
+
+def pushed_by(grown: Change, change: Change) -> bool:
+    """Whether `change` is a move, in line with `grown`, by as much as the edge that faces it."""
+    if not (grown.actual and grown.shifts and change.actual and change.offset):
+        return False
+    if change.kinds != ("moved",) or "resized" not in grown.kinds:
+        return False
+    apart = spacing(grown.actual.box, change.actual.box)
+    axis = int(apart[1] > apart[0])
+    edge = grown.shifts[axis + 2 * (change.actual.box[axis] > grown.actual.box[axis])]
+    in_line = apart[1 - axis] < 0 and abs(change.offset[1 - axis]) <= _SLACK
+    return in_line and apart[axis] < 2 * _LABELS and abs(edge) >= 1 and abs(change.offset[axis] - edge) <= _SLACK
+
+
+def spreads(changes: list[Change]) -> Iterator[tuple[Stretch, list[Change]]]:
+    """Lanes of things that move in proportion to their place, as ticks do if an axis changes."""
+    for axis in (1, 0):
+        moves = [
+            c for c in changes
+            if c.kinds == ("moved",) and c.offset and abs(c.offset[1 - axis]) <= _SLACK
+        ]
+        for _ in range(_MAX_IN_LANE):
+            if not moves:
+                break
+            lane = [c for c in moves if spacing(c.box, moves[0].box)[1 - axis] < 0]
+            if found := _spread(lane, axis):
+                yield found
+            moves = [c for c in moves[1:] if c not in (found[1] if found else lane)]
+
+
+def _spread(lane: list[Change], axis: int) -> tuple[Stretch, list[Change]] | None:
+    places = np.array([sum(c.actual.edges[axis::2]) / 2 for c in lane if c.actual])
+    moves = np.array([c.offset[axis] for c in lane if c.offset])
+    best = np.zeros(len(lane), bool)
+    for i, j in combinations(range(min(len(lane), _MAX_IN_LANE)), 2):
+        if abs(moves[i] - moves[j]) > _SLACK and abs(places[i] - places[j]) > abs(moves[i] - moves[j]):
+            slope = (moves[j] - moves[i]) / (places[j] - places[i])
+            fits = np.abs(moves[i] + slope * (places - places[i]) - moves) <= 1.1
+            best = max(best, fits, key=np.count_nonzero)
+    if len(set((moves[best] / _SLACK).round())) < _MIN_SPREAD:
+        return None
+    slope, start = np.polyfit(places[best], moves[best], 1).tolist()
+    stretch = Stretch((1, 1 + slope), (0, start)) if axis else Stretch((1 + slope, 1), (start, 0))
+    return stretch, [change for change, fits in zip(lane, best, strict=True) if fits]
+
+
+def unexplained(stretch: Stretch, box: Box, reference: Array, render: Array) -> Array:
+    """In `box` of the render, the pixels with a colour that the other picture lacks nearby."""
+    actual = render[box[1] : box[3], box[0] : box[2]]
+    left = np.zeros(actual.shape[:2], np.uint8)
+    for band, own in bands(actual, 8):
+        origin = box[0], box[1] + band.start
+        matrix = np.c_[np.diag(stretch.scale), [v + stretch.shift(i, v) for i, v in enumerate(origin)]]
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+        size = actual[band].shape[1::-1]
+        wanted = cv2.warpAffine(reference, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        stray = cv2.max(_stray(wanted, actual[band]), _stray(actual[band], wanted))
+        left[band][own] = cv2.dilate((stray > _STRAY_COLOUR).view(np.uint8), square(7))[own]
+    return left
+
+
+def _stray(one: Array, other: Array) -> Array:
+    low, high = cv2.erode(other, square(7)), cv2.dilate(other, square(7))
+    return largest_channel(cv2.max(cv2.subtract(low, one), cv2.subtract(one, high)))
