@@ -6,15 +6,17 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.colours import Colour, colour_gap, typical_colour
+from solpi_visual.comparing import text
+from solpi_visual.comparing.colours import Colour, as_hex, colour_gap, typical_colour
 from solpi_visual.comparing.elements import Element, clusters, unit_of
 from solpi_visual.comparing.twins import SAME_INK, Change
-from solpi_visual.imaging.arrays import Array, box_of, size_of_array, square, window
+from solpi_visual.imaging.arrays import Array, box_of, largest_channel, size_of_array, square, window
 from solpi_visual.imaging.geometry import Box, area_of, padded, size_of, union
 
 _NEAR, _FURTHEST = 5, 14
 """How far a piece reaches for its neighbours: by its height, within these limits."""
-_SIZE_CHANGE, _WEIGHT_CHANGE = 0.035, 0.15
+_FAINT, _MAX_STROKE_AREA = 6, 4_000_000
+LINES = "lines or marks"
 
 Piece = tuple[Box, Element | None, Element | None]
 """A box in the render, with the element of the reference or of the render that is there."""
@@ -43,15 +45,41 @@ def _block(pieces: list[Piece], left: Array, reference: Array, render: Array) ->
     weight = float(cv2.norm(reference[area], render[area], cv2.NORM_L1, left[area])) / 3
     have, want = _commonest_change(left[area], reference[area], render[area])
     plain = Change(("differs",), box, weight, have, want)
-    if bare > 0.3 * sum(area_of(e.box) for e in wanted + actual):
-        return plain
+    things = [each for each in wanted + actual if not each.is_sparse]
+    if bare + sum(area_of(e.box) for e in wanted + actual if e.is_sparse) >= 0.3 * sum(area_of(e.box) for e in things):
+        return _strokes(plain, left[area], reference[area], render[area])
     if wanted and actual:
-        return _text(plain, wanted, actual)
-    main = max(wanted + actual, key=lambda each: each.mass)
+        return _text(plain, wanted, actual) or _strokes(plain, left[area], reference[area], render[area])
+    main = max(things, key=lambda each: each.mass)
     weight = max(weight, main.mass)
     if wanted:
         return Change(("missing",), box, weight, main.behind, main.colour, wanted=_whole(wanted))
     return Change(("extra",), box, weight, main.colour, main.behind, actual=_whole(actual))
+
+
+def _strokes(plain: Change, left: Array, reference: Array, render: Array) -> Change:
+    """If what changed is thin, as curves and grids are, its colours are those of the strokes."""
+    if min(left.shape) < 3 or left.size > _MAX_STROKE_AREA:
+        return plain
+    thin = [largest_channel(cv2.absdiff(p, cv2.medianBlur(p, 7))) * left for p in (reference, render)]
+    cores = [each > max(_FAINT, 0.6 * max(thin[0].max(), thin[1].max()) / 2) for each in thin]
+    counts = [int(core.sum()) for core in cores]
+    if sum(counts) <= 0.15 * cv2.countNonZero(left):
+        return plain
+    if min(counts) < 0.1 * max(counts):
+        own = cores[counts[1] > counts[0]]
+        have, want = _commonest_change(own.view(np.uint8), reference, render)
+        if colour_gap(have, want) < _FAINT:
+            return plain
+        return replace(plain, kinds=("extra" if counts[1] > counts[0] else "missing",), have=have, want=want, detail=LINES)
+    want, have = (
+        typical_colour(p[each >= np.percentile(each[core], 70)])
+        for p, each, core in zip((reference, render), thin, cores, strict=True)
+    )
+    if colour_gap(have, want) <= 2 * SAME_INK:
+        return replace(plain, have=have, want=have, detail=f"{LINES} of {as_hex(have)} are drawn differently")
+    in_place = (cores[0] & cores[1]).sum() > 0.5 * min(counts)
+    return replace(plain, kinds=("recoloured" if in_place else "differs",), have=have, want=want)
 
 
 def _whole(elements: list[Element]) -> Element:
@@ -69,26 +97,17 @@ def _commonest_change(mask: Array, reference: Array, render: Array) -> tuple[Col
     return commonest[:3], commonest[3:]
 
 
-def _text(plain: Change, wanted: list[Element], actual: list[Element]) -> Change:
-    """The length and the ink of all its lines tell a text's size and weight, however it wraps."""
-    sides = [[each for each in side if each.is_text] for side in (wanted, actual)]
+def _text(plain: Change, wanted: list[Element], actual: list[Element]) -> Change | None:
+    lines = [[each for each in side if each.is_text] for side in (wanted, actual)]
+    for own, side in zip(lines, (wanted, actual), strict=True):
+        if sum(each.mass for each in own) < 0.7 * sum(each.mass for each in side):
+            return None
     one, other = _whole(wanted), _whole(actual)
-    want = one.colour if colour_gap(one.colour, other.colour) > SAME_INK else other.colour
-    if any(sum(e.mass for e in text) < 0.7 * sum(e.mass for e in side) for text, side in zip(sides, (wanted, actual), strict=True)):
-        return replace(plain, have=other.colour, want=want, detail="drawn differently")
-    length, height, ink = np.divide(*map(_measures, sides)).tolist()
-    text = replace(plain, have=other.colour, want=want, wanted=one, actual=other)
-    recoloured = ("recoloured",) if want != other.colour else ()
-    if abs(length - 1) > _SIZE_CHANGE and abs(height / length - 1) < 0.1 and abs(ink / length**2 - 1) < _WEIGHT_CHANGE and (height - 1) / (length - 1) > 0.4:
-        ratio = (round(length, 3),) * 2
-        return replace(text, kinds=("resized", *recoloured), ratio=ratio, detail="text size")
-    if abs(height - 1) < 0.1 and abs(length - 1) < 0.2 and abs(ink / length - 1) > _WEIGHT_CHANGE:
-        return replace(text, detail=f"text should be {'bolder' if ink > length else 'lighter'}")
-    if max(abs(length - 1), abs(ink - 1)) < _SIZE_CHANGE and len(sides[0]) > 1 and abs(one.size[0] - other.size[0]) > height * 8:
-        return replace(text, detail=f"text wraps differently: {other.size[0]:.0f} -> {one.size[0]:.0f} px wide")
-    return replace(text, detail="the text, or how it is set")
-
-
-def _measures(lines: list[Element]) -> tuple[float, float, float]:
-    lengths, heights = zip(*(line.size for line in lines), strict=True)
-    return sum(lengths), float(np.average(heights, weights=lengths)), sum(e.mass for e in lines)
+    setting, length = text.setting(*lines)
+    recoloured = colour_gap(one.colour, other.colour) > 2 * SAME_INK
+    change = replace(plain, have=other.colour, want=one.colour if recoloured else other.colour, wanted=one, actual=other, detail=setting)
+    if setting == text.SIZE:
+        return replace(change, kinds=("resized", *("recoloured",) * recoloured), ratio=(length, length))
+    if abs(one.size[0] - other.size[0]) > _FURTHEST and setting in (text.WRAPPING, text.OTHER):
+        return replace(change, detail=f"{setting}: {other.size[0]:.0f} -> {one.size[0]:.0f} px wide")
+    return change

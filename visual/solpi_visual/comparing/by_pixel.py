@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL.Image import Image as Picture
 
-from solpi_visual.comparing import align, difference, flatness, rows, transparency
+from solpi_visual.comparing import align, difference, flatness, transparency
 from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN, Comparison, Region
-from solpi_visual.comparing.graphic import Graphics
+from solpi_visual.comparing.graphic import Graphics, matched_rows
 from solpi_visual.comparing.regions import regions
 from solpi_visual.comparing.rows import Rows
 from solpi_visual.imaging import drawing, geometry
@@ -47,7 +47,7 @@ class ByPixel:
         if abs(height - size[1]) >= density and round(density, 2) in _SCREEN_DENSITIES:
             wanted, actual = self._at_one_width(height)
             if _are_pages(wanted, actual, density):
-                found = self._of_graphics(wanted, actual, rows.match(wanted, actual), density > 1)
+                found = self._of_graphics(wanted, actual, matched_rows(wanted, actual), density > 1)
                 return _judged(replace(unaligned, regions=found, error=_error(wanted, actual)))
         if not geometry.same_shape(size, wanted_size):
             return unaligned
@@ -59,7 +59,7 @@ class ByPixel:
         graphics = flatness.are_graphics(wanted, actual)
         layout = graphics and flatness.has_text(wanted) and flatness.has_text(actual)
         shift, lost = align.shift(wanted, actual)
-        if layout and not (shift and shift[0]) and (matched := rows.match(wanted, actual)).gaps:
+        if layout and not (shift and shift[0]) and (matched := matched_rows(wanted, actual)).gaps:
             return _judged(replace(result, regions=self._of_graphics(wanted, actual, matched, resampled)))
         if lost and not layout:
             return result
@@ -73,7 +73,7 @@ class ByPixel:
         if gain := align.exposure(wanted, actual):
             wanted, actual = align.equally_exposed(wanted, actual, gain)
         if graphics:
-            found = self._of_graphics(wanted, actual, Rows.in_place(len(actual)), resampled)
+            found = self._of_graphics(wanted, actual, Rows.in_place(len(wanted), len(actual)), resampled)
         else:
             found = self._of_scenes(wanted, actual)
         return _judged(replace(result, regions=found, shift=shift, exposure=gain))

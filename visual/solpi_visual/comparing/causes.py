@@ -1,7 +1,9 @@
 """Put changes that have one cause together, and order the causes."""
 
+import re
 from dataclasses import dataclass, field
 
+from solpi_visual.comparing import text
 from solpi_visual.comparing.colours import colour_fields, colour_gap
 from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN, Region
 from solpi_visual.comparing.followers import pushed_by
@@ -77,7 +79,7 @@ def _alike(lead: Change, change: Change) -> bool:
     kinds = set(lead.kinds)
     if kinds - {"moved"} != set(change.kinds) - {"moved"}:
         return False
-    marks = any(c.actual and c.actual.kind in ("mark", "frame") for c in (lead, change))
+    marks = any(c.detail or not c.actual or c.actual.kind in ("mark", "frame") for c in (lead, change))
     colours = _close(lead.have + lead.want, change.have + change.want, SAME_INK if marks else 6)
     if "recoloured" in kinds and not colours:
         return False
@@ -88,7 +90,9 @@ def _alike(lead: Change, change: Change) -> bool:
     if kinds == {"moved"}:
         return bool(lead.offset and change.offset and _close(lead.offset, change.offset, 1))
     if lead.detail or change.detail:
-        return lead.detail == change.detail and (colours or "should be" in lead.detail)
+        said = [re.sub(r"#\w+|\d+", "", each.detail) for each in (lead, change)]
+        near = not lead.detail.startswith(text.OTHER) or max(spacing(lead.box, change.box)) < 4 * _NEAR
+        return said[0] == said[1] and near and (colours or lead.detail.startswith((text.BOLDER, text.LIGHTER, text.WRAPPING)))
     sides = zip(size_of(lead.box), size_of(change.box), strict=True)
     return colours and any(abs(a - b) <= 2 for a, b in sides)
 
@@ -116,6 +120,19 @@ def _grow_alike(lead: Change, change: Change) -> bool:
     return _close(own, by_factor, 1.6) or _close(own, by_pixels, 1.1)
 
 
+def without_remains(causes: list[Cause]) -> list[Cause]:
+    """Faint traces where a thing is, or should be, are part of its change."""
+    kept = list(causes)
+    for trace in (cause for cause in causes if not cause.lead.actual or _is_vague(cause) and not cause.lead.actual.is_text):
+        for cause in kept:
+            if cause.weight > 3 * trace.weight and cause.lead.actual and cause.lead.actual.kind not in ("ground", "plot") and not trace.lead.wanted:
+                boxes = [change.box for change in cause.changes[:_MAX_PARTS]]
+                if all(any(contains(box, each.box, _NEAR) for box in boxes) for each in trace.changes):
+                    kept.remove(trace)
+                    break
+    return kept
+
+
 def without_pushed(causes: list[Cause]) -> list[Cause]:
     """In a layout, what grows pushes its neighbours along."""
     kept = list(causes)
@@ -135,7 +152,7 @@ def ranked(causes: list[Cause]) -> list[Cause]:
     reach = _NEAR
     while len(causes) > MAX_REGIONS_SHOWN and reach <= 4 * _NEAR:
         causes, reach = _joined(causes, reach), 2 * reach
-    return causes
+    return sorted(causes, key=lambda cause: cause.secondary)
 
 
 def _without_scatter(causes: list[Cause]) -> list[Cause]:
@@ -160,10 +177,11 @@ def _joined(causes: list[Cause], reach: int) -> list[Cause]:
             other
             for n, other in enumerate(kept)
             if other is not cause
+            and (other.lead.actual or other.lead.wanted or _is_vague(other))
             and (n >= MAX_REGIONS_SHOWN - 1 or (_is_vague(other) and _is_vague(cause)))
             and max(spacing(cause.box, other.box)) <= reach
         ]
-        if near and (_is_vague(cause) or kept.index(cause) >= MAX_REGIONS_SHOWN):
+        if near and (cause.lead.actual or cause.lead.wanted or _is_vague(cause)) and (_is_vague(cause) or kept.index(cause) >= MAX_REGIONS_SHOWN):
             other = min(near, key=lambda other: area_of(union(other.box, cause.box)))
             kept[kept.index(other)] = _lumped([other, cause])
             kept.remove(cause)
@@ -171,11 +189,11 @@ def _joined(causes: list[Cause], reach: int) -> list[Cause]:
 
 
 def _is_vague(cause: Cause) -> bool:
-    return cause.lead.kinds == ("differs",) and "should be" not in cause.lead.detail
+    return cause.lead.kinds == ("differs",) and not cause.lead.detail.startswith((text.BOLDER, text.LIGHTER, text.WRAPPING))
 
 
 def _lumped(causes: list[Cause]) -> Cause:
     box, lead = union(*(cause.box for cause in causes)), causes[0].lead
     weight = sum(cause.weight for cause in causes)
     change = Change(("differs",), box, weight, lead.have, lead.have, detail="several things, each in its own way")
-    return Cause([change], secondary=all(cause.secondary for cause in causes))
+    return Cause([change], secondary=True)

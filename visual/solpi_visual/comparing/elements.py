@@ -1,7 +1,8 @@
 """Take a graphic apart: solids of one colour, frames of straight lines, and marks such as text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import cv2
@@ -18,9 +19,9 @@ from solpi_visual.imaging.arrays import (
     square,
     window,
 )
-from solpi_visual.imaging.geometry import Box, area_of, contains, padded, size_of, union
+from solpi_visual.imaging.geometry import Box, area_of, contains, overlap, padded, size_of, union
 
-Kind = Literal["ground", "solid", "frame", "mark"]
+Kind = Literal["ground", "solid", "frame", "plot", "mark"]
 Edges = tuple[float, float, float, float]
 """Left, top, right and bottom, to a fraction of a pixel."""
 
@@ -31,7 +32,8 @@ _THICK, _THIN, _LONG, _TALLEST_TEXT = 9, 5, 40, 100
 _MAX_COLOURS = 24
 _MAX_OF_A_KIND = 4000
 _INK, _FAINT_LINE = 32, 8
-_WORD_SPACE = 0.4
+_HATS = cv2.MORPH_BLACKHAT, cv2.MORPH_TOPHAT
+_WORD_SPACE = 0.28
 """Of a word's height, on each side."""
 
 
@@ -44,37 +46,44 @@ class Element:
     behind: Colour
     cover: Array
     """How much of each pixel of `box` it covers, from 0 to 255."""
-    weight: float = 0
-    """A frame's pixels of straight line."""
+    stroke: float = 0
+    """How thick a frame's lines are."""
 
     @property
     def size(self) -> tuple[float, float]:
         return self.edges[2] - self.edges[0], self.edges[3] - self.edges[1]
 
-    @property
+    @cached_property
     def mass(self) -> float:
         return float(cv2.sumElems(self.cover)[0]) / 255
 
-    @property
+    @cached_property
     def is_aliased(self) -> bool:
         return bool(((self.cover > 40) & (self.cover < 215)).sum() < 0.03 * self.mass)
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
-        """Whether it is a row of strokes: most columns have some ink, and few are full of it."""
-        width, height = size_of(self.box)
-        if self.kind != "mark" or height < 6 or width < 1.2 * height:
+        """Whether it is a row of strokes."""
+        height, width = self.cover.shape
+        if self.kind != "mark" or height < 6 or width < 1.2 * height or self.is_sparse:
             return False
-        middle = self.cover[height // 2] > 100
-        strokes = np.count_nonzero(middle[1:] & ~middle[:-1])
-        return bool(strokes >= max(2, width / height) and 0.1 < self.mass / (width * height) < 0.7)
+        middle = self.cover[height // 3 : height * 2 // 3 + 1] > 100
+        strokes = (middle[:, 1:] & ~middle[:, :-1]).sum(axis=1).max()
+        return bool(strokes >= max(2, width / height) and self.mass < 0.7 * self.cover.size)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it is a thin line across a large box, such as a piece of a curve."""
+        return bool(self.mass < 0.1 * self.cover.size)
 
 
 def unit_of(picture: Array) -> int:
     return max(1, round(picture.shape[1] / _SCREEN))
 
 
-def find(picture: Array, changed: Array, tolerance: int) -> tuple[list[Element], Array]:
+def find(
+    picture: Array, changed: Array, tolerance: int, plots: list[Box]
+) -> tuple[list[Element], Array]:
     """The elements that have `changed` pixels, and a mask of the picture's straight lines."""
     outlines = np.zeros(changed.shape, np.uint8)
     solids = [
@@ -86,7 +95,23 @@ def find(picture: Array, changed: Array, tolerance: int) -> tuple[list[Element],
     frames = list(_frames(picture, ridges, rules, changed))
     rules = cv2.dilate(rules, square(3))
     marks = _marks(picture, cv2.max(outlines, rules, dst=outlines), changed)
-    return [*solids, *frames, *marks], rules
+    # A plot's backdrop, axes and grid are the plot.
+    solids = [replace(s, kind="ground") if _is_plot(s, plots) else s for s in solids]
+    frames = [frame for frame in frames if not any(overlap(frame.box, p) > 0.25 or _is_grid(frame, p) for p in plots)]
+    return [*solids, *frames, *marks, *(_plot(picture, box) for box in plots)], rules
+
+
+def _is_plot(solid: Element, plots: list[Box]) -> bool:
+    return any(overlap(solid.box, plot) > 0.8 for plot in plots)
+
+
+def _is_grid(frame: Element, plot: Box) -> bool:
+    return min(frame.size) <= 2 * _THIN and overlap(frame.box, plot) > 0
+
+
+def _plot(picture: Array, box: Box) -> Element:
+    colour = typical_colour(picture[window(box)][::8, ::8].reshape(-1, 3))
+    return Element("plot", box, box, colour, colour, np.full(size_of(box)[::-1], 255, np.uint8))
 
 
 def _palette(picture: Array, tolerance: int) -> list[Colour]:
@@ -130,6 +155,8 @@ def _solids(
         core = cv2.min(inside, own[window(around)])
         if not _is_plain_area(core, contour, box, unit):
             continue
+        if not _is_even(picture[window(around)][::2, ::2][core[::2, ::2] > 0], tolerance):
+            continue
         # What shows between other things has the colour of the area around them.
         between = any(contains(other, box, _THIN * unit) for other in larger[:8])
         larger.append(box)
@@ -146,8 +173,14 @@ def _solids(
 def _is_plain_area(core: Array, contour: Array, box: Box, unit: int) -> bool:
     """Not a large letter, nor a fleck of a photograph."""
     fill = cv2.countNonZero(core) / max(1, cv2.contourArea(cv2.convexHull(contour)))
-    thick = cv2.erode(core, square((_THICK - 2) * unit), borderValue=(0,)).any()
+    thick = cv2.erode(core, square(_THICK * unit), borderValue=(0,)).any()
     return bool(thick and fill > (0.7 if max(size_of(box)) < _TALLEST_TEXT * unit else 0.15))
+
+
+def _is_even(pixels: Array, tolerance: int) -> bool:
+    """Not one band of a gradient."""
+    sample = pixels[:: len(pixels) // 500 + 1].astype(np.int16)
+    return bool((np.abs(sample - typical_colour(sample)).max(axis=1) <= tolerance - 2).mean() > 0.7)
 
 
 def _is_backdrop(box: Box, size: tuple[int, int]) -> bool:
@@ -188,14 +221,16 @@ def _lines(picture: Array, contrast: int) -> tuple[Array, Array]:
     """Masks of all thin strokes, and of those that are long and level or upright."""
     unit = unit_of(picture)
     ridges, rules = (np.zeros(picture.shape[:2], np.uint8) for _ in range(2))
-    thin, long = np.ones((_THIN * unit | 1, 1), np.uint8), np.ones((1, _LONG * unit | 1), np.uint8)
+    thin, long = np.ones(((_THIN + 2) * unit | 1, 1), np.uint8), np.ones((1, _LONG * unit | 1), np.uint8)
     for band, own in bands(picture, _LONG * unit):
         grey = cv2.cvtColor(picture[band], cv2.COLOR_RGB2GRAY)
+        # The paper between two dark strokes is no light line.
+        light = cv2.blur(grey, (6 * _THIN * unit + 1,) * 2) > 127
         for across, along in ((thin, long), (thin.T, long.T)):
-            for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
-                ridge = (cv2.morphologyEx(grey, hat, across) > contrast).view(np.uint8)
-                ridges[band][own] |= ridge[own]
-                rules[band][own] |= cv2.morphologyEx(ridge, cv2.MORPH_OPEN, along)[own]
+            dark, bright = (cv2.morphologyEx(grey, hat, across) > contrast for hat in _HATS)
+            ridges[band][own] |= ((dark & light) | (bright & ~light))[own]
+            for ridge in (dark, bright):
+                rules[band][own] |= cv2.morphologyEx(ridge.view(np.uint8), cv2.MORPH_OPEN, along)[own]
     return ridges, rules
 
 
@@ -207,11 +242,22 @@ def _frames(picture: Array, ridges: Array, rules: Array, changed: Array) -> Iter
         inside = _filled(contour, box)
         # What lies within a frame is not part of it.
         rim = inside > cv2.erode(inside, square(2 * _THIN + 1), borderValue=(0,))
-        straight = rim & (rules[area] > 0)
-        if straight.sum() > 0.5 * (rim & (ridges[area] > 0)).sum():
-            colour = typical_colour(picture[area][straight])
-            behind = _behind(picture, box)
-            yield Element("frame", box, box, colour, behind, inside * 255, int(straight.sum()))
+        straight = rim & (rules[area] > 0) & (ridges[area] > 0)
+        closed = cv2.countNonZero(inside) > 0.7 * inside.size
+        if closed and straight.sum() > 0.5 * (rim & (ridges[area] > 0)).sum():
+            yield _frame(picture, box, inside, straight)
+
+
+def _frame(picture: Array, box: Box, inside: Array, straight: Array) -> Element:
+    pixels, behind = picture[window(box)], _behind(picture, box)
+    # Faint pixels around the line, such as its shadow, are not the line.
+    contrast = _distance(pixels[straight][None], behind)[0]
+    strong = contrast >= 0.6 * np.percentile(contrast, 90)
+    colour = typical_colour(pixels[straight][strong])
+    upright, level = (min(size_of(box)) > 2 * _THIN or side > 2 * _THIN for side in size_of(box)[::-1])
+    runs = straight.any(axis=0).sum() * level + straight.any(axis=1).sum() * upright
+    stroke = strong.sum() / (runs * (1 + (upright and level)))
+    return Element("frame", box, box, colour, behind, inside * 255, float(stroke))
 
 
 def _behind(picture: Array, box: Box) -> Colour:
@@ -229,11 +275,25 @@ def _marks(picture: Array, taken: Array, changed: Array) -> list[Element]:
     boxes = [box for box, _ in _outer_contours(ink)]
     words = [box for box in boxes if size_of(box)[1] <= tallest]
     reaches = [(max(2, round(_WORD_SPACE * size_of(box)[1])), 0) for box in words]
-    lines = [[words[n] for n in line] for line in clusters(words, reaches, size_of_array(ink))]
+    rough = clusters(words, reaches, size_of_array(ink))
+    lines = [line for members in rough for line in _split([words[n] for n in members])]
     lines += [[box] for box in boxes if size_of(box)[1] > tallest]
     loose = [box for line in lines if (ink[window(box := union(*line))] & changed[window(box)]).any()]
     marks = (_mark(picture, ink, box) for box in sorted(loose, key=area_of)[-_MAX_OF_A_KIND:])
     return [mark for mark in marks if mark]
+
+
+def _split(words: list[Box]) -> list[list[Box]]:
+    """Part a line wherever more than a space is blank, as after an icon."""
+    widest = 2 * _WORD_SPACE * max(box[3] - box[1] for box in words)
+    lines: list[list[Box]] = []
+    end = -np.inf
+    for box in sorted(words):
+        if box[0] - end > widest:
+            lines.append([])
+        lines[-1].append(box)
+        end = max(end, box[2])
+    return lines
 
 
 def clusters(

@@ -13,18 +13,18 @@ from solpi_visual.imaging.geometry import Box, area_of, contains, size_of, spaci
 
 _SLACK = 1.6
 """Things are drawn at whole pixels, each rounded its own way."""
-_LABELS = 70
+LABELS = 70
 """How far outside a plot area its ticks and labels are."""
 _MIN_SPREAD, _MAX_IN_LANE = 3, 16
-_STRAY_COLOUR = 40
+_STRAY_COLOUR = 30
 
 
 @dataclass(frozen=True)
 class Stretch:
     """Takes a coordinate `v` of the render to `v * scale + offset`, for x and for y."""
 
-    scale: tuple[float, float]
-    offset: tuple[float, float]
+    scale: tuple[float, float] = 1, 1
+    offset: tuple[float, float] = 0, 0
 
     @classmethod
     def of(cls, change: Change) -> "Stretch":
@@ -33,12 +33,18 @@ class Stretch:
         x, y = ((shifts[i + 2] - shifts[i]) / (edges[i + 2] - edges[i]) for i in (0, 1))
         return cls((1 + x, 1 + y), (shifts[0] - x * edges[0], shifts[1] - y * edges[1]))
 
+    def along(self, axis: int, scale: float, offset: float) -> "Stretch":
+        """This one, but for one axis."""
+        if axis:
+            return Stretch((self.scale[0], scale), (self.offset[0], offset))
+        return Stretch((scale, self.scale[1]), (offset, self.offset[1]))
+
     def shift(self, axis: int, value: float) -> float:
         return value * (self.scale[axis] - 1) + self.offset[axis]
 
     def carries(self, change: Change, anchors: tuple[float, ...] = ()) -> bool:
         """Whether each edge goes where this takes it or its middle, or keeps to an anchor."""
-        if not (change.actual and change.shifts) or set(change.kinds) - {"moved", "resized"}:
+        if not (change.actual and change.shifts) or "reshaped" in change.kinds:
             return False
         if change.actual.is_text and "resized" in change.kinds:
             return False
@@ -52,20 +58,24 @@ class Stretch:
         return True
 
 
+@dataclass(frozen=True)
+class Spread:
+    """Things in a lane that move in proportion to their place, as ticks do if an axis changes."""
+
+    axis: int
+    scale: float
+    offset: float
+    lane: list[Change]
+
+
 def carried_by(parent: Change, change: Change) -> bool:
     """Whether `change` is in `parent`, or labels it, and goes along with it."""
     assert parent.actual
-    box, edges = parent.actual.box, parent.actual.edges
+    edges = parent.actual.edges
     middle = (edges[0] + edges[2]) / 2, (edges[1] + edges[3]) / 2
-    margin = _LABELS if change.actual and change.actual.kind == "mark" and is_area(parent) else 6
-    own = change.actual.box if change.actual else change.box
-    return contains(box, own, margin) and Stretch.of(parent).carries(change, (*edges, *middle))
-
-
-def is_area(change: Change) -> bool:
-    """Whether it is large enough for a plot area, and has to move or grow."""
-    shifted = change.shifts and any(change.shifts)
-    return bool(change.actual and shifted and change.actual.kind != "mark" and min(change.actual.size) > _LABELS)
+    margin = LABELS + min(parent.actual.size) // 10 if parent.actual.kind == "plot" else 6
+    inside = change.actual and contains(parent.actual.box, change.actual.box, int(margin))
+    return bool(inside and Stretch.of(parent).carries(change, (*edges, *middle)))
 
 
 def pushed_by(grown: Change, change: Change) -> bool:
@@ -78,15 +88,14 @@ def pushed_by(grown: Change, change: Change) -> bool:
     axis = int(apart[1] > apart[0])
     edge = grown.shifts[axis + 2 * (change.actual.box[axis] > grown.actual.box[axis])]
     in_line = apart[1 - axis] < 0 and abs(change.offset[1 - axis]) <= _SLACK
-    return in_line and apart[axis] < 2 * _LABELS and abs(edge) >= 1 and abs(change.offset[axis] - edge) <= _SLACK
+    return in_line and apart[axis] < 2 * LABELS and abs(edge) >= 1 and abs(change.offset[axis] - edge) <= _SLACK
 
 
-def spreads(changes: list[Change]) -> Iterator[tuple[Stretch, list[Change]]]:
-    """Lanes of things that move in proportion to their place, as ticks do if an axis changes."""
+def spreads(changes: list[Change]) -> Iterator[Spread]:
     for axis in (1, 0):
         moves = [
             c for c in changes
-            if c.kinds == ("moved",) and c.offset and abs(c.offset[1 - axis]) <= _SLACK
+            if c.kinds == ("moved",) and c.offset and abs(c.offset[axis]) > abs(c.offset[1 - axis])
         ]
         for _ in range(_MAX_IN_LANE):
             if not moves:
@@ -94,10 +103,10 @@ def spreads(changes: list[Change]) -> Iterator[tuple[Stretch, list[Change]]]:
             lane = [c for c in moves if spacing(c.box, moves[0].box)[1 - axis] < 0]
             if found := _spread(lane, axis):
                 yield found
-            moves = [c for c in moves[1:] if c not in (found[1] if found else lane)]
+            moves = [c for c in moves[1:] if c not in (found.lane if found else lane)]
 
 
-def _spread(lane: list[Change], axis: int) -> tuple[Stretch, list[Change]] | None:
+def _spread(lane: list[Change], axis: int) -> Spread | None:
     places = np.array([sum(c.actual.edges[axis::2]) / 2 for c in lane if c.actual])
     moves = np.array([c.offset[axis] for c in lane if c.offset])
     best = np.zeros(len(lane), bool)
@@ -109,8 +118,7 @@ def _spread(lane: list[Change], axis: int) -> tuple[Stretch, list[Change]] | Non
     if len(set((moves[best] / _SLACK).round())) < _MIN_SPREAD:
         return None
     slope, start = np.polyfit(places[best], moves[best], 1).tolist()
-    stretch = Stretch((1, 1 + slope), (0, start)) if axis else Stretch((1 + slope, 1), (start, 0))
-    return stretch, [change for change, fits in zip(lane, best, strict=True) if fits]
+    return Spread(axis, 1 + slope, start, [c for c, fits in zip(lane, best, strict=True) if fits])
 
 
 def unexplained(stretch: Stretch, box: Box, reference: Array, render: Array) -> Array:
@@ -130,4 +138,6 @@ def unexplained(stretch: Stretch, box: Box, reference: Array, render: Array) -> 
 
 def _stray(one: Array, other: Array) -> Array:
     low, high = cv2.erode(other, square(7)), cv2.dilate(other, square(7))
-    return largest_channel(cv2.max(cv2.subtract(low, one), cv2.subtract(one, high)))
+    beyond = largest_channel(cv2.max(cv2.subtract(low, one), cv2.subtract(one, high)))
+    # A thin stroke is paler if it falls between two pixels.
+    return cv2.subtract(beyond, largest_channel(high - low) // 3)

@@ -6,19 +6,23 @@ import cv2
 import numpy as np
 
 from solpi_visual.comparing.causes import Cause
-from solpi_visual.comparing.colours import typical_colour
+from solpi_visual.comparing.colours import as_hex, typical_colour
 from solpi_visual.comparing.rows import Gap, Rows
 from solpi_visual.comparing.twins import Change
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Box, contains, spacing
 
 _SAME_ROW = 16
+_ROW_WEIGHT = 10_000
+"""A row ranks with 100 pixels that are 100 levels off."""
+_MAX_SPACES = 3
 _BESIDE = 12
 _LINE_SPACING = 3
 """So many gaps of one row in one direction are no longer rounding."""
 _AT_THE_END = {
-    True: "the render goes on for {} rows after the reference ends, which may show only the top",
-    False: "the render ends {} rows before the reference does",
+    True: "the render has {} more rows, mostly {}, below the end of the reference, "
+    "which may show only the top",
+    False: "the render lacks the last {} rows of the reference, mostly {}",
 }
 
 
@@ -43,7 +47,18 @@ def with_gaps(
             spaces.append((gap.surplus, Cause([change])))
     for cause, surplus in pushes.items():
         cause.notes += [f"it puts what is below {abs(surplus)} px too {'low' if surplus > 0 else 'high'}"] * bool(surplus)
-    return causes + [cause for _, cause in spaces]
+    return causes + _few([cause for _, cause in spaces])
+
+
+def _few(causes: list[Cause]) -> list[Cause]:
+    """Many spaces of different heights are listed in one finding."""
+    spaces = sorted((c for c in causes if c.lead.kinds == ("resized",)), key=lambda c: -c.weight)
+    minor = spaces[_MAX_SPACES - 1 :]
+    if len(minor) < 2:
+        return causes
+    others = [f"at y = {each.lead.box[1]}, {each.lead.detail}" for each in minor[1 : 2 * _MAX_SPACES]]
+    listed = Cause([change for each in minor for change in each.changes], notes=others)
+    return [cause for cause in causes if cause not in minor] + [listed]
 
 
 def _is_at_end(gap: Gap, height: int) -> bool:
@@ -67,19 +82,16 @@ def _change(gap: Gap, reference: Array, render: Array) -> Change:
     top, bottom = gap.y, gap.y + count * extra
     kind, have, want = "extra" if extra else "missing", colour, colour
     if _is_at_end(gap, len(render)):
-        detail = _AT_THE_END[extra].format(count)
+        detail = _AT_THE_END[extra].format(count, as_hex(colour))
     elif below + 1 >= count and (space := above + below + 1) > count:
         top, bottom = top - above, bottom + below + 1 - count
         sizes = (space, space - count) if extra else (space - count, space)
-        kind, detail = "resized", "this space should be {1} rows high, not {0}".format(*sizes)
+        kind, detail = "resized", "blank space of {} -> {} rows".format(*sizes)
     else:
-        detail = f"the render {'has' if extra else 'lacks'} {count} rows here"
-        detail += " that the reference lacks" * extra
-    if kind != "resized":
-        detail += f", mostly #{bytes(colour).hex()}"
+        detail = f"the render {'has' if extra else 'lacks'} {count} rows here, mostly {as_hex(colour)}"
     top = min(top, len(render) - 1)
     box = 0, top, render.shape[1], min(max(bottom, top + 1), len(render))
-    return Change((kind,), box, 40.0 * count * render.shape[1] ** 0.5 * 8, have, want, detail=detail)
+    return Change((kind,), box, _ROW_WEIGHT * count, have, want, detail=detail)
 
 
 def _run(picture: Array, y: int, step: int) -> int:

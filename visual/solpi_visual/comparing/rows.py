@@ -1,12 +1,14 @@
 """Match the rows of two pages, so that content which only moved up or down is no difference."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from solpi_visual.imaging.arrays import Array, bands
+from solpi_visual.imaging.geometry import Box
 
 _COLUMNS = 96
 _FULL_STEP = 32
@@ -39,21 +41,28 @@ class Rows:
     gaps: tuple[Gap, ...] = ()
 
     @classmethod
-    def in_place(cls, height: int) -> "Rows":
-        return cls(np.zeros(height, int))
+    def in_place(cls, wanted: int, actual: int) -> "Rows":
+        """For pictures of these heights, with no row moved."""
+        end = min(wanted, actual)
+        return cls(np.zeros(actual, int), (Gap(end, end, actual - wanted),) * (wanted != actual))
+
+    @cached_property
+    def _sources(self) -> Array:
+        return np.arange(len(self.shifts)) + self.shifts
 
     def shift(self, y: float) -> int:
         return int(self.shifts[min(max(0, int(y)), len(self.shifts) - 1)])
 
-    def in_render(self, reference_y: float) -> float:
-        above = (gap for gap in self.gaps if gap.reference_y < reference_y)
-        return reference_y + sum(max(g.surplus, g.reference_y - reference_y) for g in above)
+    def in_render(self, box: Box) -> Box:
+        """Where a box of the reference falls in the render; at least one row of it."""
+        top = max(0, int(self._sources.searchsorted(box[1], "right")) - 1)
+        return box[0], top, box[2], max(top + 1, int(self._sources.searchsorted(box[3])))
 
     def moved(self, of_reference: Array, filling: Array) -> Array:
         """Lay the reference's rows out as in the render. Those it lacks come from `filling`."""
         if not self.gaps:
             return of_reference
-        moved = of_reference.take(np.arange(len(filling)) + self.shifts, axis=0, mode="clip")
+        moved = of_reference.take(self._sources, axis=0, mode="clip")
         for gap in self.gaps:
             moved[gap.y : gap.y + max(0, gap.surplus)] = filling[gap.y : gap.y + max(0, gap.surplus)]
         return moved
@@ -75,7 +84,7 @@ def match(reference: Array, render: Array) -> Rows:
         shifts[gap.y :] -= np.minimum(np.arange(len(actual) - gap.y), gap.surplus)
     moved = (shifts != 0) & (np.linalg.norm(actual, axis=1) > _BLANK)
     if same_height and np.count_nonzero(moved[1:] & ~moved[:-1]) < _MIN_MOVED_BANDS:
-        return Rows.in_place(len(actual))  # A thing or two moved, not the rest of a page.
+        return Rows.in_place(len(wanted), len(actual))  # A thing or two moved, not the rest of a page.
     return Rows(shifts, tuple(gaps))
 
 
@@ -146,12 +155,13 @@ def _gaps(path: list[tuple[int, int]], wanted: int, actual: int) -> list[Gap]:
 
 
 def _without_detours(gaps: list[Gap], height: int) -> list[Gap]:
-    """Between two gaps that cancel out, something moved while the page around it stayed."""
+    """Between gaps that cancel out, something moved while the page around it stayed."""
     kept: list[Gap] = []
     for gap in gaps:
         cut_off = gap.y + max(0, gap.surplus) >= height
-        if kept and kept[-1].surplus == -gap.surplus and not cut_off:
-            kept.pop()
-        else:
-            kept.append(gap)
+        kept.append(gap)
+        if not cut_off and abs(gap.surplus) > 1 and not sum(each.surplus for each in kept):
+            kept.clear()
+        elif not cut_off and not sum(each.surplus for each in kept[-2:]):
+            del kept[-2:]
     return kept

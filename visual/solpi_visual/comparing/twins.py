@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from solpi_visual.comparing import text
 from solpi_visual.comparing.changed import Changed
 from solpi_visual.comparing.colours import Colour, colour_gap
 from solpi_visual.comparing.elements import Edges, Element
@@ -56,7 +57,7 @@ def pair_up(
     """The likeliest pairs first, so that each element has at most one twin."""
     options = [
         option
-        for kinds in (("ground", "solid"), ("frame",), ("mark",))
+        for kinds in (("ground", "solid"), ("frame",), ("plot",), ("mark",))
         for option in _options(*([e for e in s if e.kind in kinds] for s in (wanted, actual)), rows)
     ]
     pairs, taken = [], set[Element]()
@@ -92,14 +93,8 @@ def _row_shifts(element: Element, rows: Rows) -> Edges:
     return 0, rows.shift(element.box[1]), 0, rows.shift(element.box[3] - 1)
 
 
-def in_render(box: Box, rows: Rows, size: tuple[int, int]) -> Box:
-    """Where a box of the reference falls in the render; at least a pixel of it."""
-    top = min(round(rows.in_render(box[1] + 1)) - 1, size[1] - 1)
-    return padded((box[0], top, box[2], max(top + 1, 1, round(rows.in_render(box[3])))), 0, size)
-
-
 def _could_be(wanted: Element, actual: Element, rows: Rows) -> bool:
-    shared = overlap(in_render(wanted.box, rows, (wanted.box[2], len(rows.shifts))), actual.box)
+    shared = overlap(rows.in_render(wanted.box), actual.box)
     ratios = [w / a for w, a in zip(wanted.size, actual.size, strict=True)]
     if "ground" in (wanted.kind, actual.kind):
         return shared > 0.5
@@ -107,11 +102,20 @@ def _could_be(wanted: Element, actual: Element, rows: Rows) -> bool:
         alike = colour_gap(wanted.colour, actual.colour) <= _SAME_COLOUR
         kept = sum(abs(math.log(ratio)) < 0.3 for ratio in ratios)
         return shared > 0.35 or (alike and (kept == 2 or (shared > 0 and kept == 1)))
-    if max(actual.size) < _SMALLEST and not shared:
+    if actual.is_sparse or ((max(actual.size) < _SMALLEST or min(actual.size) < 3) and not shared):
         return False
     if _size_gap(wanted, actual) <= 1 and wanted.is_aliased == actual.is_aliased:
-        return _same_drawing(wanted.cover, actual.cover)
-    even = abs(ratios[0] - ratios[1]) < 0.04 + 2 / min(actual.size)
+        if _same_drawing(wanted.cover, actual.cover):
+            return True
+        if not actual.is_text or abs(wanted.mass / actual.mass - 1) < 0.15:
+            return False
+    if actual.is_text and wanted.is_text:
+        # Bolder text is wider, but no taller.
+        even = abs(ratios[0] - ratios[1]) < 0.1 + 2 / actual.size[1]
+    else:
+        compact = all(each.mass > 0.3 * each.cover.size for each in (wanted, actual))
+        even = shared > 0 and compact and abs(ratios[0] - ratios[1]) < 0.04 + 2 / min(actual.size)
+        even |= shared > 0.5 and wanted.is_aliased != actual.is_aliased
     return even and 0.5 < ratios[0] < 2 and _correlation(wanted, actual) > _SCALED_DRAWING
 
 
@@ -153,24 +157,50 @@ def _correlation(one: Element, other: Element) -> float:
 def between(wanted: Element, actual: Element, rows: Rows, changed: Changed) -> Change:
     """The change has no `kinds` if there is nothing to say."""
     precise = changed.exact and (actual.kind != "mark" or wanted.is_aliased == actual.is_aliased)
-    shifts = _shifts(wanted, actual, rows, (0.45 if actual.kind == "solid" else 0.9) if precise else 1.5)
-    growth = max(abs(shifts[i + 2] - shifts[i]) for i in (0, 1))
-    resized = growth >= (0.7 if actual.kind != "mark" else 2 if precise else 2 + 0.03 * max(actual.size))
-    detail = _corners(wanted, actual)
-    reshaped = bool(detail) or (actual.kind == "solid" and any(shifts) and not _resembles(wanted, actual))
-    signs = {
-        "moved": not reshaped and any(shifts[i] * shifts[i + 2] > 0 for i in (0, 1)),
-        "resized": resized and (bool(detail) or not reshaped),
-        "reshaped": reshaped,
-        "recoloured": _recoloured(wanted, actual, changed, any(shifts)),
-    }
-    kinds = tuple(kind for kind, holds in signs.items() if holds)
+    shifts = _shifts(wanted, actual, rows, (0.45 if actual.kind == "solid" else 0.9) if precise else 1.8)
     wide, tall = (round(w / a, 3) for w, a in zip(wanted.size, actual.size, strict=True))
-    if resized and actual.is_text:
-        tall, detail = wide, "text size" if abs(wanted.mass / actual.mass / wide**2 - 1) < 0.2 else ""
-    figures = (None, None) if kinds[:1] == ("reshaped",) else (shifts, (wide, tall))
-    want = wanted.colour if signs["recoloured"] else actual.colour
-    return Change(kinds, actual.box, 0, actual.colour, want, wanted, actual, *figures, detail)
+    kinds, detail = _geometry(wanted, actual, shifts, precise)
+    if detail == text.SIZE:
+        tall = wide
+    recoloured = "differs" not in kinds and _recoloured(wanted, actual, changed)
+    if recoloured and kinds == ("reshaped",) and not detail:
+        kinds, shifts = (), (0, 0, 0, 0)  # In its other colour it merges with a neighbour.
+    measured = kinds[:1] not in (("reshaped",), ("differs",))
+    return Change(
+        kinds + ("recoloured",) * recoloured,
+        actual.box,
+        0,
+        actual.colour,
+        wanted.colour if recoloured else actual.colour,
+        wanted,
+        actual,
+        shifts if measured else None,
+        (wide, tall) if measured else None,
+        detail,
+    )
+
+
+def _geometry(
+    wanted: Element, actual: Element, shifts: Edges, precise: bool
+) -> tuple[tuple[str, ...], str]:
+    """The kinds of change in place, size and outline, and any detail."""
+    growth = max(abs(shifts[i + 2] - shifts[i]) for i in (0, 1))
+    least = 0.7 if actual.kind != "mark" else 2 if precise else 2 + 0.03 * max(actual.size)
+    moved = ("moved",) * any(shifts[i] * shifts[i + 2] > 0 for i in (0, 1))
+    resized = ("resized",) * (growth >= least)
+    if actual.is_text and wanted.is_text and wanted.is_aliased == actual.is_aliased:
+        setting, _ = text.setting([wanted], [actual])
+        if setting in (text.BOLDER, text.LIGHTER) and not _same_drawing(wanted.cover, actual.cover):
+            return ("differs",), setting
+        if resized:
+            return (moved + resized, setting) if setting == text.SIZE else (("differs",), setting)
+    if precise and abs(wanted.stroke - actual.stroke) > 0.6:
+        return ("reshaped",), f"line width about {actual.stroke:.0f} -> {wanted.stroke:.0f} px"
+    if corners := _corners(wanted, actual):
+        return (*resized, "reshaped"), corners
+    if actual.kind == wanted.kind == "solid" and any(shifts) and not _resembles(wanted, actual):
+        return ("reshaped",), ""
+    return moved + resized, "the plot area" if actual.kind == "plot" else ""
 
 
 def _shifts(wanted: Element, actual: Element, rows: Rows, least: float) -> Edges:
@@ -188,14 +218,18 @@ def _shifts(wanted: Element, actual: Element, rows: Rows, least: float) -> Edges
     return left, top, right, bottom
 
 
-def _recoloured(wanted: Element, actual: Element, changed: Changed, moved: bool) -> bool:
+def _recoloured(wanted: Element, actual: Element, changed: Changed) -> bool:
     gap = colour_gap(wanted.colour, actual.colour)
-    if actual.kind in ("ground", "solid"):
-        return gap > changed.floor
-    if wanted.is_aliased != actual.is_aliased or not changed.exact:
-        return gap > 2 * SAME_INK and not changed.lossy
-    steady = not moved and colour_gap(wanted.behind, actual.behind) <= changed.floor
-    return gap > (changed.floor if steady and abs(wanted.mass / actual.mass - 1) < 0.03 else SAME_INK)
+    if actual.kind in ("ground", "solid", "plot"):
+        return actual.kind != "plot" and gap > changed.floor
+    if not changed.exact or (actual.kind == "mark" and wanted.is_aliased != actual.is_aliased):
+        return gap > (3 if changed.lossy else 2) * SAME_INK
+    if actual.kind == "frame":
+        return gap > SAME_INK / 3 and abs(wanted.stroke - actual.stroke) < 0.5
+    # Only where the very same pixels are covered is the strongest of them comparable.
+    steady = wanted.cover.shape == actual.cover.shape and cv2.norm(wanted.cover, actual.cover, cv2.NORM_INF) < 20
+    steady &= colour_gap(wanted.behind, actual.behind) <= changed.floor
+    return gap > (2 * changed.floor if steady else SAME_INK if actual.is_text else 2 * SAME_INK)
 
 
 def _resembles(one: Element, other: Element) -> bool:
@@ -210,7 +244,7 @@ def _corners(wanted: Element, actual: Element) -> str:
     want, have = _radius(wanted), _radius(actual)
     if want is None or have is None or abs(want - have) < 1.5 + 0.1 * max(want, have):
         return ""
-    if all(r > 0.42 * min(e.size) for r, e in ((want, wanted), (have, actual))):
+    if max(*wanted.size, *actual.size) < 20 or all(r > 0.42 * min(e.size) for r, e in ((want, wanted), (have, actual))):
         return ""  # Both are as round as can be.
     return f"corner radius about {have:.0f} -> {want:.0f} px"
 
@@ -218,7 +252,7 @@ def _corners(wanted: Element, actual: Element) -> str:
 def _radius(element: Element) -> float | None:
     """From the area that its corners lack, if it is a rounded rectangle."""
     side = min(min(size_of(element.box)) // 2, _MAX_RADIUS)
-    if side < 4:
+    if side < 4 or element.mass < 0.75 * element.cover.size:
         return None
     radii = []
     for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
