@@ -14,14 +14,16 @@ import numpy as np
 from solpi_visual.imaging.arrays import (
     LINEAR,
     Array,
+    bands,
     box_of,
     in_parallel,
     largest_channel,
     shrunk,
     size_of_array,
+    square,
     window,
 )
-from solpi_visual.imaging.geometry import Box, padded
+from solpi_visual.imaging.geometry import Box, Size, padded, scaled, size_of
 
 FLOORS = (3.5, 2.8, 2.6)
 """At each scale, the least difference of colour that counts, in about 8-bit levels."""
@@ -32,6 +34,8 @@ EDGES, MAX_EDGE = 5, 0.4
 GROW = 0.6
 """A patch grows into neighbouring pixels that score above this."""
 SPECKLE, _SPECKLE_PIXELS = 1.8, 60
+FIREFLIES, _FIREFLY_PIXELS = 1.2, 300
+_CONTEXT = 48
 _CHANNELS = np.array([1.5, 1, 1], np.float32)
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _AROUND = np.ones((5, 5), np.uint8)
@@ -54,6 +58,13 @@ class Patch:
         share = float(mask.sum() / self.mask.sum())
         return Patch(box_of(tight, self.box), mask[window(box_of(tight))], self.weight * share)
 
+    def shrunk(self, factor: int, size: Size) -> "Patch":
+        """In a picture of `size`, which has been shrunk by `factor`."""
+        left, top, right, bottom = padded(scaled(self.box, 1 / factor), 0, size)
+        box = min(left, right - 1), min(top, bottom - 1), right, bottom
+        mask = cv2.resize(self.mask * np.uint8(255), size_of(box), interpolation=cv2.INTER_AREA)
+        return Patch(box, mask >= mask.max() // 2, self.weight)
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -63,25 +74,49 @@ class Difference:
 
 
 def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box]) -> Difference:
-    size = largest_channel(cv2.absdiff(reference, render))
+    size = np.vstack([largest_channel(cv2.absdiff(reference[b], render[b])) for b, _ in bands(render, 0)])
     noise = float(np.median(size[::7, ::7]))
     # In a noisy picture single pixels tell nothing, so the finest scale is left out.
     first = int(noise >= 1 and min(size.shape) >= 64)
-    pyramids = in_parallel(lambda pixels: list(_pyramid(pixels, first)), reference, render)
-    levels = list(zip(*pyramids, FLOORS[first:], strict=True))
     # Noise and compression leave faint differences. Without any, every difference is real.
     exact = not first and bool(((size[::3] > 0) & (size[::3] < 8)).mean() <= _FAINT)
-    score = _score(*levels.pop(), exact)
-    for level in reversed(levels):
-        own = _score(*level, exact)
-        score = cv2.max(own, cv2.resize(score, size_of_array(own)))
-    score = cv2.resize(score * sensitivity, size_of_array(size))
+    score = np.empty(size.shape, np.float32)
+    for band, own in bands(render, _CONTEXT):
+        score[band][own] = _at_all_scales(reference[band], render[band], first, exact)[own]
+    score *= sensitivity
     for box in ignore:
         score[window(box)] = 0
     patches = _patches(score, size, noise)
     if first:
-        patches = [p for p in patches if not _is_speckle(p, reference, render, sensitivity)]
+        tests = _is_speckle, _is_fireflies
+        patches = [p for p in patches if not any(t(p, reference, render, sensitivity) for t in tests)]
     return Difference(patches, score)
+
+
+def _at_all_scales(reference: Array, render: Array, first: int, exact: bool) -> Array:
+    pyramids = in_parallel(lambda pixels: list(_pyramid(pixels, first)), reference, render)
+    levels = list(zip(*pyramids, FLOORS[first:], strict=True))
+    score = _score(*levels.pop(), exact)
+    for level in reversed(levels):
+        own = _score(*level, exact)
+        score = cv2.max(own, cv2.resize(score, size_of_array(own)))
+    return cv2.resize(score, size_of_array(render))
+
+
+def _is_fireflies(patch: Patch, reference: Array, render: Array, sensitivity: float) -> bool:
+    """Bright specks are clipped, so with fewer samples a spot full of them is darker on average.
+
+    Between the specks, both pictures are the same.
+    """
+    area = window(patch.box)
+    if (count := int(patch.mask.sum())) > 20 * _FIREFLY_PIXELS:
+        return False
+    pair = reference[area], render[area]
+    between = cv2.absdiff(*(cv2.morphologyEx(p, cv2.MORPH_OPEN, square(3)) for p in pair))
+    specks = cv2.absdiff(*(cv2.subtract(p, cv2.medianBlur(p, 3), dtype=cv2.CV_16S) for p in pair))
+    steady, rough = (largest_channel(each)[patch.mask] for each in (between, specks))
+    sureness = sensitivity * max(1, count / _FIREFLY_PIXELS) ** 0.5
+    return bool(np.median(steady) * sureness < FIREFLIES * rough.mean())
 
 
 def _is_speckle(patch: Patch, reference: Array, render: Array, sensitivity: float) -> bool:
@@ -133,8 +168,10 @@ def _patches(score: Array, size: Array, noise: float) -> list[Patch]:
     if score.max() <= 1:
         return []
     _, labels, stats, _ = cv2.connectedComponentsWithStats((score > GROW).view(np.uint8))
-    strong = score > 1
-    weights = np.bincount(labels[strong], score[strong] - 1)
+    weights = np.zeros(len(stats))
+    for band, _ in bands(score, 0):
+        strong = score[band] > 1
+        weights += np.bincount(labels[band][strong], score[band][strong] - 1, len(stats))
     patches = []
     for label in np.argsort(-weights)[: min(200, np.count_nonzero(weights))]:
         box = box_of(stats[label])
@@ -143,6 +180,6 @@ def _patches(score: Array, size: Array, noise: float) -> list[Patch]:
         inside = (labels[area] == label) & (score[area] > min(1, score[area].max() / 2))
         mask = inside & (size[area] > min(2 + noise, size[area][inside].max() / 2))
         if mask.any():
-            weight = float((size[area][mask] - noise).clip(1).sum())
+            weight = float(np.bincount(size[area][mask], minlength=256) @ (np.arange(256) - noise).clip(1))
             patches.append(Patch(box, mask, weight).part(mask))
     return sorted(patches, key=lambda patch: -patch.weight)

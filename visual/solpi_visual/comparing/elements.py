@@ -19,7 +19,7 @@ from solpi_visual.imaging.arrays import (
     square,
     window,
 )
-from solpi_visual.imaging.geometry import Box, area_of, contains, overlap, padded, size_of, union
+from solpi_visual.imaging.geometry import Box, area_of, contains, overlap, padded, size_of, union, within
 
 Kind = Literal["ground", "solid", "frame", "plot", "mark"]
 Edges = tuple[float, float, float, float]
@@ -165,7 +165,7 @@ def _solids(
         if not changed[window(around)].any():
             continue
         if between or _is_backdrop(box, size):
-            yield Element("ground", box, box, colour, colour, core[window(_within(box, around))] * 255)
+            yield Element("ground", box, box, colour, colour, core[window(within(box, around))] * 255)
         else:
             yield _solid(picture[window(around)], around, inside, colour)
 
@@ -186,10 +186,6 @@ def _is_even(pixels: Array, tolerance: int) -> bool:
 def _is_backdrop(box: Box, size: tuple[int, int]) -> bool:
     sides = sum(edge == limit for edge, limit in zip(box, (0, 0, *size), strict=True))
     return sides >= 2 and area_of(box) > 0.35 * size[0] * size[1]
-
-
-def _within(inner: Box, outer: Box) -> Box:
-    return inner[0] - outer[0], inner[1] - outer[1], inner[2] - outer[0], inner[3] - outer[1]
 
 
 def _distance(pixels: Array, colour: Colour) -> Array:

@@ -1,58 +1,94 @@
 """Turn patches of difference into regions, each with its offset, scale and colours."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from solpi_visual.comparing import align, resized, shapes
+from solpi_visual.comparing import align, echoes, resized, shapes
+from solpi_visual.comparing.colours import colour_fields, colour_gap, typical_colour
 from solpi_visual.comparing.difference import Difference, Patch
 from solpi_visual.comparing.findings import Region
 from solpi_visual.comparing.shapes import Pair, Shape
 from solpi_visual.imaging.arrays import (
-    LINEAR,
     Array,
     grey,
     in_parallel,
     largest_channel,
+    shrunk,
     size_of_array,
     window,
 )
-from solpi_visual.imaging.geometry import Box, overlap, padded, size_of, union
+from solpi_visual.imaging.geometry import Box, area_of, overlap, padded, scaled, size_of, union
 
 OffsetAndScale = tuple[tuple[float, float], tuple[float, float]]
 """An offset and a size ratio."""
 _MAX_MEASURED = 24
+_MAX_PIXELS = 2_200_000
+_PART = 0.3
 _IN_PLACE: OffsetAndScale = (0.0, 0.0), (1.0, 1.0)
 _NONE: Pair = None, None
 
 
 def regions(found: Difference, reference: Array, render: Array) -> tuple[Region, ...]:
-    flat = shapes.is_flat(render) and shapes.is_flat(reference)
-    surfaces = in_parallel(lambda picture: shapes.Surfaces(picture, flat), reference, render)
+    """A large picture is measured at a smaller size, where its objects still have pixels enough."""
+    factor = math.ceil((found.score.size / _MAX_PIXELS) ** 0.5)
+    factor = min(factor, min(found.score.shape) // 64 + 1)
+    if factor == 1:
+        return echoes.gathered(_sightings(found.patches, reference, render))
+    reference, render = shrunk(reference, factor), shrunk(render, factor)
+    patches = [patch.shrunk(factor, size_of_array(render)) for patch in found.patches]
+    seen = _sightings(patches, reference, render)
+    return echoes.gathered([replace(s, region=_enlarged(s.region, factor)) for s in seen])
+
+
+def _enlarged(region: Region, factor: int) -> Region:
+    offset = region.offset
+    return replace(
+        region,
+        bbox=scaled(region.bbox, factor),
+        offset=offset and (round(offset[0] * factor, 1), round(offset[1] * factor, 1)),
+        render_bbox=region.render_bbox and scaled(region.render_bbox, factor),
+        reference_bbox=region.reference_bbox and scaled(region.reference_bbox, factor),
+    )
+
+
+def _sightings(found: list[Patch], reference: Array, render: Array) -> list[echoes.Sighting]:
+    surfaces = in_parallel(shapes.Surfaces, reference, render)
 
     def explain(patches: list[Patch]) -> list[Pair]:
-        pairs = shapes.pair_up(patches[: len(patches) if flat else _MAX_MEASURED], *surfaces)
+        pairs = shapes.pair_up(patches[:_MAX_MEASURED], *surfaces)
         checked = zip(pairs, patches, strict=False)
         pairs = [
-            p if flat or _is_credible(p, patch, reference, render) else _NONE
+            p if _is_credible(p, patch, reference, render) else _NONE
             for p, patch in checked
         ]
         return pairs + [_NONE] * (len(patches) - len(pairs))
 
-    explained = list(zip(explain(found.patches), found.patches, strict=True))
+    explained = list(zip(explain(found), found, strict=True))
     # Two faults that touch, or whose shadows do, make one patch.
     for index in range(min(len(explained), _MAX_MEASURED)):
         pair, patch = explained[index]
-        if (rest := _outside(patch, pair)) and _is_another(other := explain([rest])[0], pair, flat):
+        if (rest := _outside(patch, pair)) and _is_another(other := explain([rest])[0], pair):
             explained[index] = pair, _outside(patch, other) or patch
             explained.append((other, _inside(rest, other)))
     # An object that moved leaves one patch where it is and one where it should be.
     groups: dict[Pair | int, tuple[Pair, list[Patch]]] = {}
     for index, (pair, patch) in enumerate(explained):
         groups.setdefault(pair if any(pair) else index, (pair, []))[1].append(patch)
-    ranked = sorted(groups.values(), key=lambda group: -sum(patch.weight for patch in group[1]))
-    return tuple(_region(*group, reference, render, exact=flat) for group in ranked)
+    listed = [each for group in groups.values() for each in _without_bystander(*group)]
+    ranked = sorted(listed, key=lambda group: -sum(patch.weight for patch in group[1]))
+    seen = [(_region(*group, reference, render), group[1]) for group in ranked]
+    return [echoes.sighting(*each, surfaces) for each in seen]
+
+
+def _without_bystander(pair: Pair, patches: list[Patch]) -> list[tuple[Pair, list[Patch]]]:
+    """If only a small part of an object differs, something else hid it or shows in it."""
+    boxes = [shape.bbox for shape in pair if shape]
+    if boxes and area_of(union(*(patch.box for patch in patches))) < _PART * area_of(union(*boxes)):
+        return [(_NONE, [patch]) for patch in patches]
+    return [(pair, patches)]
 
 
 def _covered(patch: Patch, pair: Pair) -> Array:
@@ -76,21 +112,20 @@ def _inside(patch: Patch, pair: Pair) -> Patch:
     return patch.part(mask) if mask.any() else patch
 
 
-def _is_another(other: Pair, pair: Pair, exact: bool) -> bool:
+def _is_another(other: Pair, pair: Pair) -> bool:
     wanted, actual = other
     if not (wanted and actual) or set(other) & set(pair):
         return False
-    gap = shapes.colour_gap(wanted.colour, actual.colour)
-    changes = _changes(_between(wanted, actual), actual.size, gap, exact)
-    # In a lit scene, a shadow that falls elsewhere darkens a surface but leaves its tint.
-    retinted = shapes.colour_gap(wanted.signature, actual.signature) > 8
-    return changes != ["differs"] if exact else retinted
+    # A shadow that falls elsewhere darkens a surface but leaves its tint.
+    return colour_gap(wanted.signature, actual.signature) > 8
 
 
 def _is_credible(pair: Pair, patch: Patch, reference: Array, render: Array) -> bool:
     """In a shaded picture a surface may be a shadow or a floor tile, so ask for more evidence."""
     boxes = [shape.bbox for shape in pair if shape]
-    if not boxes or math.prod(size_of(union(*boxes))) < 0.2 * math.prod(size_of(patch.box)):
+    if not boxes or area_of(union(*boxes)) < 0.2 * area_of(patch.box):
+        return False
+    if max(map(area_of, boxes)) < 0.06 * area_of(patch.box):
         return False
     if len(boxes) == 2:
         return overlap(*boxes) > 0.85 or _explains(pair, reference, render)
@@ -128,13 +163,13 @@ def _explains(pair: Pair, reference: Array, render: Array) -> bool:
 
 
 def _region(
-    pair: Pair, patches: list[Patch], reference: Array, render: Array, exact: bool
+    pair: Pair, patches: list[Patch], reference: Array, render: Array
 ) -> Region:
-    wanted, actual = pair if exact else _completed(pair, reference, render)
+    wanted, actual = _completed(pair, reference, render)
     pair = wanted, actual
     bbox = union(*(patch.box for patch in patches), *(shape.bbox for shape in pair if shape))
     have, want = _colour(actual, patches[0], render), _colour(wanted, patches[0], reference)
-    gap = shapes.colour_gap(have, want)
+    gap = colour_gap(have, want)
     figures, changes = None, ["missing" if wanted else "extra" if actual else "differs"]
     if wanted and actual:
         figures = _between(wanted, actual)
@@ -142,26 +177,18 @@ def _region(
         far = math.hypot(*figures[0]) > 3
         if (
             far
-            and not exact
             and gap > 20
             and _correlation(*_edges(actual.bbox, reference, render)) > 0.7
         ):
             figures = _IN_PLACE
-        changes = _changes(figures, actual.size, gap, exact)
-        if exact and not wanted.resembles(actual):
-            figures, changes = None, ["reshaped"]
-    elif any(pair) and gap <= 2:  # A gap between lines is no object.
-        changes = ["differs"]
+        changes = _changes(figures, actual.size, gap)
     elif not any(pair) and (figures := _by_texture(patches[0], reference, render)):
         # Where a texture moved, the colours are those of different things.
-        changes = _changes(figures, size_of(bbox), 0 if any(figures[0]) else gap, exact=False)
-    light = LINEAR[np.array([want, have])] + 1e-3
+        changes = _changes(figures, size_of(bbox), 0 if any(figures[0]) else gap)
     return Region(
         bbox,
         tuple(changes),
-        f"#{bytes(have).hex()}",
-        f"#{bytes(want).hex()}",
-        tuple(round(gain, 3) for gain in (light[0] / light[1]).tolist()),
+        *colour_fields(have, want),
         figures and figures[0],
         figures and figures[1],
         actual.bbox if actual else None,
@@ -177,14 +204,14 @@ def _completed(pair: Pair, reference: Array, render: Array) -> Pair:
 
 
 def _changes(
-    figures: OffsetAndScale, sides: tuple[float, float], colour_gap: int, exact: bool
+    figures: OffsetAndScale, sides: tuple[float, float], gap: int
 ) -> list[str]:
     offset, ratio = figures
     growth = math.hypot(*(side * (r - 1) for side, r in zip(sides, ratio, strict=True)))
     signs = {
-        "moved": math.hypot(*offset) >= (0.5 if exact else 1),
-        "resized": growth >= (0.7 if exact else 1.5 + 0.04 * max(sides)),
-        "recoloured": colour_gap > (2 if exact else 9),
+        "moved": math.hypot(*offset) >= 1,
+        "resized": growth >= 1.5 + 0.04 * max(sides),
+        "recoloured": gap > 9,
     }
     return [name for name, holds in signs.items() if holds] or ["differs"]
 
@@ -220,4 +247,4 @@ def _by_texture(patch: Patch, reference: Array, render: Array) -> OffsetAndScale
 
 
 def _colour(shape: Shape | None, patch: Patch, picture: Array) -> tuple[int, ...]:
-    return shape.colour if shape else shapes.typical_colour(picture[window(patch.box)][patch.mask])
+    return shape.colour if shape else typical_colour(picture[window(patch.box)][patch.mask])

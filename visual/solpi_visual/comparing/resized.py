@@ -8,16 +8,22 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.shapes import Shape, colour_gap, typical_colour
-from solpi_visual.imaging.arrays import Array, largest_channel, size_of_array, window
+from solpi_visual.comparing.colours import colour_gap, typical_colour
+from solpi_visual.comparing.shapes import Shape
+from solpi_visual.imaging.arrays import Array, largest_channel, shrunk, size_of_array, window
 from solpi_visual.imaging.geometry import padded, size_of
 
 _ALIKE = 0.6
+_DETAIL = 90
+"""A larger shape is sought at about this size, since the search grows with its area."""
 
 
 def counterpart(shape: Shape, own: Array, other: Array) -> Shape | None:
     """Find `shape`, from the picture `own`, nearby in the picture `other`."""
     side, size = max(size_of(shape.bbox)), size_of_array(own)
+    if (factor := side // _DETAIL) > 1:
+        rough_shape = counterpart(shape.scaled(1 / factor), shrunk(own, factor), shrunk(other, factor))
+        return rough_shape and rough_shape.scaled(factor)
     box, around = padded(shape.bbox, 3, size), padded(shape.bbox, side, size)
     pattern = _edges(own[window(box)])
     field = np.pad(_edges(other[window(around)]), side)  # It may reach out of the frame.

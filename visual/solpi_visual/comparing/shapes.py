@@ -1,18 +1,20 @@
-"""Segment both pictures to find and measure the whole shape behind a patch of difference."""
+"""Segment both pictures of a scene to find and measure the whole shape behind a patch of difference."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
 import numpy as np
 
+from solpi_visual.comparing.colours import colour_gap, typical_colour
 from solpi_visual.comparing.difference import Patch
 from solpi_visual.imaging.arrays import Array, box_of, largest_channel, size_of_array, window
-from solpi_visual.imaging.geometry import Box, overlap, padded, size_of
+from solpi_visual.imaging.geometry import Box, overlap, padded, scaled, size_of, within
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _SAME_COLOUR = 14
+_WITHIN = 0.4
 _BACKGROUND = 0.4
 """A surface that covers more than this share of the picture is background."""
 
@@ -27,30 +29,12 @@ class Shape:
     """The sides of the rectangle with the same second moments."""
     colour: tuple[int, ...]
     signature: tuple[int, ...]
-    """What sets it apart from its surroundings: its colour, or in a shaded scene its tint."""
-    outline: bytes
-    """Its silhouette on a small grid, whatever its place and size."""
+    """Its tint, which sets it apart from its surroundings."""
 
-    def resembles(self, other: "Shape") -> bool:
-        """Whether the silhouettes match. If not, it was reshaped or is partly hidden."""
-        one, two = (np.frombuffer(shape.outline, np.uint8).astype(int) for shape in (self, other))
-        return bool(np.abs(one - two).mean() < 255 * (0.02 + 0.6 / min(*self.size, *other.size)))
-
-
-def is_flat(picture: Array) -> bool:
-    """Whether it is a graphic of plain colours, and not a shaded or noisy scene."""
-    rows = picture[::8].astype(np.int16)
-    steps = np.abs(rows[:, 3:] - rows[:, :-3]).max(axis=2)
-    return bool(((steps > 0) & (steps < 6)).sum() <= 0.04 * steps.size)
-
-
-def typical_colour(pixels: Array) -> tuple[int, ...]:
-    sample = np.sort(pixels[:: len(pixels) // 500 + 1], axis=0)
-    return tuple(sample[len(sample) // 2].tolist())
-
-
-def colour_gap(one: tuple[int, ...], other: tuple[int, ...]) -> int:
-    return max(abs(a - b) for a, b in zip(one, other, strict=True))
+    def scaled(self, factor: float) -> "Shape":
+        (x, y), (width, height) = self.centre, self.size
+        centre, size = (x * factor, y * factor), (width * factor, height * factor)
+        return replace(self, bbox=scaled(self.bbox, factor), centre=centre, size=size)
 
 
 def _tints(picture: Array) -> Array:
@@ -63,11 +47,14 @@ def _tints(picture: Array) -> Array:
 class Surfaces:
     """A picture divided into smooth areas along its edges."""
 
-    def __init__(self, picture: Array, flat: bool) -> None:
-        self._picture, self._signatures = picture, picture if flat else _tints(picture)
-        self.size, self.flat = size_of_array(picture), flat
+    OBJECT = 0.06
+    """A surface that covers less than this share of the picture is no floor or wall."""
+
+    def __init__(self, picture: Array) -> None:
+        self.picture, self._signatures = picture, _tints(picture)
+        self.size = size_of_array(picture)
         edges = largest_channel(cv2.morphologyEx(self._signatures, cv2.MORPH_GRADIENT, _SQUARE))
-        smooth = (edges <= (6 if flat else 3 + 2 * np.median(edges[::9, ::9]))).view(np.uint8)
+        smooth = (edges <= 3 + 2 * np.median(edges[::9, ::9])).view(np.uint8)
         self._stats: Array
         _, self._labels, self._stats, _ = cv2.connectedComponentsWithStats(smooth, connectivity=4)
         self.shape = cache(self._measure)
@@ -76,7 +63,7 @@ class Surfaces:
         """The labels of the surfaces at `patch`, each scored by how well it explains the patch."""
         box = padded(patch.box, 3, self.size)
         near = np.zeros(size_of(box)[::-1], np.uint8)
-        near[window(_within(patch.box, box))] = patch.mask
+        near[window(within(patch.box, box))] = patch.mask
         near = cv2.dilate(near, _SQUARE, iterations=3).view(bool)
         labels, counts = np.unique(self._labels[window(box)][near], return_counts=True)
         areas = self._stats[:, cv2.CC_STAT_AREA].take(labels.astype(int))
@@ -84,6 +71,15 @@ class Surfaces:
         return dict(
             zip(labels[real].tolist(), (counts[real] ** 2 / areas[real]).tolist(), strict=True)
         )
+
+    def host(self, patch: Patch) -> float:
+        """If `patch` lies within a much larger surface, the share of the picture that this covers."""
+        counts = np.bincount(self._labels[window(patch.box)][patch.mask], minlength=2)
+        label = int(counts[1:].argmax()) + 1
+        if counts[label] <= _WITHIN * counts.sum():
+            return 0
+        area = int(self._stats[label, cv2.CC_STAT_AREA])
+        return area / self._labels.size if area > 3 * counts.sum() else 0
 
     def _measure(self, label: int) -> Shape:
         """Edge pixels count by how much of them is covered, which gives sub-pixel figures."""
@@ -98,19 +94,10 @@ class Surfaces:
         centre = [box[i] + 0.5 + moments[m] / moments["m00"] for i, m in enumerate(("m10", "m01"))]
         sides = [math.sqrt(12 * moments[m] / moments["m00"] + 1) for m in ("mu20", "mu02")]
         bbox = box_of(cv2.boundingRect((cover >= 0.4).view(np.uint8)), box)
-        outline = cv2.resize(
-            (cover * 255).astype(np.uint8)[window(_within(bbox, box))],
-            (12, 12),
-            interpolation=cv2.INTER_AREA,
-        )
-        colour = typical_colour(self._picture[window(box)][core])
+        colour = typical_colour(self.picture[window(box)][core])
         return Shape(
-            bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, signature, outline.tobytes()
+            bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, signature
         )
-
-
-def _within(inner: Box, outer: Box) -> Box:
-    return inner[0] - outer[0], inner[1] - outer[1], inner[2] - outer[0], inner[3] - outer[1]
 
 
 def _filled(core: Array) -> Array:
@@ -152,7 +139,7 @@ def pair_up(patches: list[Patch], reference: Surfaces, render: Surfaces) -> list
             pairs.append((None, None))
             continue
         _, side, anchor = max(ranked, key=lambda choice: choice[0])
-        other = _counterpart(anchor, changed[1 - side], reference.flat)
+        other = _counterpart(anchor, changed[1 - side])
         pairs.append((other, anchor) if side else (anchor, other))
     return pairs
 
@@ -170,7 +157,7 @@ def _alike(one: Shape, other: Shape) -> bool:
     return colour_gap(one.signature, other.signature) <= _SAME_COLOUR
 
 
-def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | None:
+def _counterpart(anchor: Shape, candidates: set[Shape]) -> Shape | None:
     """Prefer the same box, then the closest shape of the same colour, then an overlapping one."""
 
     def unlikeness(shape: Shape) -> float:
@@ -178,7 +165,7 @@ def _counterpart(anchor: Shape, candidates: set[Shape], flat: bool) -> Shape | N
         return growth + math.dist(anchor.centre, shape.centre) / (4 * max(anchor.size) + 40)
 
     twins = [s for s in candidates if overlap(anchor.bbox, s.bbox) > 0.9]
-    alike = [s for s in candidates if _alike(anchor, s) and unlikeness(s) < (4 if flat else 1.1)]
+    alike = [s for s in candidates if _alike(anchor, s) and unlikeness(s) < 1.1]
     near = [s for s in candidates if overlap(anchor.bbox, s.bbox) > 0.35]
     return min(
         twins or [s for s in alike if s in near] or alike or near,

@@ -42,6 +42,16 @@ def area_of(box: Box) -> int:
     return math.prod(size_of(box))
 
 
+def scaled(box: Box, factor: float) -> Box:
+    left, top, right, bottom = (value * factor for value in box)
+    return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+
+
+def within(inner: Box, outer: Box) -> Box:
+    """`inner`, measured from the top left corner of `outer`."""
+    return inner[0] - outer[0], inner[1] - outer[1], inner[2] - outer[0], inner[3] - outer[1]
+
+
 def padded(box: Box, margin: int, size: Size) -> Box:
     left, top, right, bottom = box
     return (
