@@ -131,7 +131,9 @@ def visible(backdrop, things):
 def spoiled(rng, thing, kind):
     if kind == "moved":
         step, angle = max(0.06, thing.radius * rng.uniform(0.3, 1)), rng.uniform(0, math.tau)
-        return replace(thing, x=thing.x + step * math.cos(angle), y=thing.y + step * math.sin(angle))
+        return replace(
+            thing, x=thing.x + step * math.cos(angle), y=thing.y + step * math.sin(angle)
+        )
     if kind == "resized":
         return replace(thing, radius=thing.radius * rng.choice([0.7, 0.8, 1.25, 1.4]))
     return replace(thing, hsv=((thing.hsv[0] + rng.uniform(0.1, 0.9)) % 1, *thing.hsv[1:]))

@@ -15,7 +15,15 @@ import cv2
 import numpy as np
 
 SIZES = {
-    "page": [(640, 480), (1280, 2400), (1280, 7200), (3840, 2160), (1280, 20_000), (7680, 4320), (2560, 31_000)],
+    "page": [
+        (640, 480),
+        (1280, 2400),
+        (1280, 7200),
+        (3840, 2160),
+        (1280, 20_000),
+        (7680, 4320),
+        (2560, 31_000),
+    ],
     "scene": [(640, 480), (1920, 1080), (3840, 2160), (1280, 20_000), (7680, 4320), (10_000, 8000)],
 }
 
@@ -47,7 +55,9 @@ def scene(width, height, wrong):
 def write(kind, size, files):
     for wrong, file in enumerate(files):
         pixels = {"page": page, "scene": scene}[kind](*size, wrong)
-        file.write_bytes(cv2.imencode(".png" if kind == "page" or pixels.size < 5e7 else ".jpg", pixels)[1])
+        file.write_bytes(
+            cv2.imencode(".png" if kind == "page" or pixels.size < 5e7 else ".jpg", pixels)[1]
+        )
 
 
 def measure(kind, size, folder):

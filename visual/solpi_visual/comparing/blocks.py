@@ -1,83 +1,118 @@
 """Describe what has no twin: it is missing or extra, text that is set another way, or differs."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from solpi_visual.comparing import text
-from solpi_visual.comparing.colours import Colour, as_hex, colour_gap, typical_colour
+from solpi_visual.comparing.change import Change
+from solpi_visual.comparing.colours import SAME_INK, Colour, colour_gap, typical_colour
 from solpi_visual.comparing.elements import Element, clusters, unit_of
-from solpi_visual.comparing.twins import SAME_INK, Change
-from solpi_visual.imaging.arrays import Array, box_of, largest_channel, size_of_array, square, window
+from solpi_visual.comparing.ledger import MIN_PIXELS
+from solpi_visual.comparing.rows import Rows
+from solpi_visual.imaging.arrays import (
+    Array,
+    blobs,
+    box_of,
+    largest_channel,
+    size_of_array,
+    square,
+    window,
+)
 from solpi_visual.imaging.geometry import Box, area_of, padded, size_of, union
 
 _NEAR, _FURTHEST = 5, 14
 """How far a piece reaches for its neighbours: by its height, within these limits."""
 _FAINT, _MAX_STROKE_AREA = 6, 4_000_000
-LINES = "lines or marks"
-
-Piece = tuple[Box, Element | None, Element | None]
-"""A box in the render, with the element of the reference or of the render that is there."""
+_SHAPELESS = 0.3
+"""A block is more than its elements if what else changed in it has this share of their area."""
 
 
-def blocks(pieces: list[Piece], left: Array, reference: Array, render: Array) -> Iterator[Change]:
-    """`left` has the changed pixels that no pair of twins accounts for."""
-    unit = unit_of(render)
+@dataclass(frozen=True)
+class _Piece:
+    box: Box
+    """In the render."""
+    wanted: Element | None = None
+    actual: Element | None = None
+
+    @property
+    def is_shapeless(self) -> bool:
+        element = self.wanted or self.actual
+        return element is None or element.is_sparse
+
+
+def blocks(
+    wanted: list[Element],
+    actual: list[Element],
+    rows: Rows,
+    left: Array,
+    reference: Array,
+    render: Array,
+) -> list[Change]:
+    """`left` has the changed pixels that no twins account for; `reference` has the render's rows."""
+    pieces = [_Piece(rows.in_render(each.box), wanted=each) for each in wanted]
+    pieces += [_Piece(each.box, actual=each) for each in actual]
+    pieces += _bare(left, pieces)
+    boxes, unit = [piece.box for piece in pieces], unit_of(render)
+    reaches = [min(max(size_of(box)[1] * 7 // 10, _NEAR * unit), _FURTHEST * unit) for box in boxes]
+    groups = clusters(boxes, [(reach, reach) for reach in reaches], size_of_array(left), step=4)
+    found = (_block([pieces[n] for n in group], left, reference, render) for group in groups)
+    return [change for change in found if change]
+
+
+def _bare(left: Array, pieces: list[_Piece]) -> list[_Piece]:
+    """What changed outside all elements."""
     bare = left.copy()
-    for box, _, _ in pieces:
-        bare[window(padded(box, 3, size_of_array(left)))] = 0
-    contours, _ = cv2.findContours(cv2.dilate(bare, square(3)), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    for around in (box_of(cv2.boundingRect(contour)) for contour in contours):
-        pieces.append((box_of(cv2.boundingRect(bare[window(around)]), around), None, None))
-    boxes = [box for box, _, _ in pieces]
-    reaches = [(int(np.clip(0.7 * size_of(b)[1], _NEAR * unit, _FURTHEST * unit)),) * 2 for b in boxes]
-    for members in clusters(boxes, reaches, size_of_array(left), step=4):
-        yield _block([pieces[n] for n in members], left, reference, render)
+    for piece in pieces:
+        bare[window(padded(piece.box, 3, size_of_array(left)))] = 0
+    arounds = (box_of(cv2.boundingRect(blob)) for blob in blobs(cv2.dilate(bare, square(3))))
+    return [_Piece(box_of(cv2.boundingRect(bare[window(box)]), box)) for box in arounds]
 
 
-def _block(pieces: list[Piece], left: Array, reference: Array, render: Array) -> Change:
-    box = union(*(box for box, _, _ in pieces))
-    wanted, actual = ([e for piece in pieces if (e := piece[side])] for side in (1, 2))
-    bare = sum(area_of(box) for box, one, other in pieces if not (one or other))
-    area = window(box)
-    weight = float(cv2.norm(reference[area], render[area], cv2.NORM_L1, left[area])) / 3
-    have, want = _commonest_change(left[area], reference[area], render[area])
-    plain = Change(("differs",), box, weight, have, want)
-    things = [each for each in wanted + actual if not each.is_sparse]
-    if bare + sum(area_of(e.box) for e in wanted + actual if e.is_sparse) >= 0.3 * sum(area_of(e.box) for e in things):
-        return _strokes(plain, left[area], reference[area], render[area])
+def _block(pieces: list[_Piece], left: Array, reference: Array, render: Array) -> Change | None:
+    box = union(*(piece.box for piece in pieces))
+    left, reference, render = (each[window(box)] for each in (left, reference, render))
+    wanted, actual = [p.wanted for p in pieces if p.wanted], [p.actual for p in pieces if p.actual]
+    if not (wanted or actual) and cv2.countNonZero(left) < MIN_PIXELS:
+        return None
+    weight = cv2.norm(reference, render, cv2.NORM_L1, left) / 3
+    plain = Change(("differs",), box, weight, *_commonest_change(left, reference, render))
+    shapeless = sum(area_of(piece.box) for piece in pieces if piece.is_shapeless)
+    if shapeless >= _SHAPELESS * sum(area_of(p.box) for p in pieces if not p.is_shapeless):
+        return _strokes(plain, left, reference, render)
     if wanted and actual:
-        return _text(plain, wanted, actual) or _strokes(plain, left[area], reference[area], render[area])
-    main = max(things, key=lambda each: each.mass)
-    weight = max(weight, main.mass)
+        return _text(plain, wanted, actual) or _strokes(plain, left, reference, render)
+    whole = _whole(wanted + actual)
+    weight = max(weight, whole.mass)
     if wanted:
-        return Change(("missing",), box, weight, main.behind, main.colour, wanted=_whole(wanted))
-    return Change(("extra",), box, weight, main.colour, main.behind, actual=_whole(actual))
+        return Change(("missing",), box, weight, whole.behind, whole.colour, wanted=whole)
+    return Change(("extra",), box, weight, whole.colour, whole.behind, actual=whole)
 
 
 def _strokes(plain: Change, left: Array, reference: Array, render: Array) -> Change:
     """If what changed is thin, as curves and grids are, its colours are those of the strokes."""
     if min(left.shape) < 3 or left.size > _MAX_STROKE_AREA:
         return plain
-    thin = [largest_channel(cv2.absdiff(p, cv2.medianBlur(p, 7))) * left for p in (reference, render)]
-    cores = [each > max(_FAINT, 0.6 * max(thin[0].max(), thin[1].max()) / 2) for each in thin]
+    pictures = reference, render
+    thin = [largest_channel(cv2.absdiff(p, cv2.medianBlur(p, 7))) * left for p in pictures]
+    cores = [each > max(_FAINT, 0.3 * thin[0].max(), 0.3 * thin[1].max()) for each in thin]
     counts = [int(core.sum()) for core in cores]
     if sum(counts) <= 0.15 * cv2.countNonZero(left):
         return plain
     if min(counts) < 0.1 * max(counts):
-        own = cores[counts[1] > counts[0]]
-        have, want = _commonest_change(own.view(np.uint8), reference, render)
-        if colour_gap(have, want) < _FAINT:
-            return plain
-        return replace(plain, kinds=("extra" if counts[1] > counts[0] else "missing",), have=have, want=want, detail=LINES)
+        side = int(counts[1] > counts[0])
+        have, want = _commonest_change(cores[side].view(np.uint8), reference, render)
+        lines = Change((("missing", "extra")[side],), plain.box, plain.weight, have, want)
+        return (
+            replace(lines, detail="lines or marks") if colour_gap(have, want) >= _FAINT else plain
+        )
     want, have = (
-        typical_colour(p[each >= np.percentile(each[core], 70)])
-        for p, each, core in zip((reference, render), thin, cores, strict=True)
+        typical_colour(picture[each >= np.percentile(each[core], 70)])
+        for picture, each, core in zip(pictures, thin, cores, strict=True)
     )
     if colour_gap(have, want) <= 2 * SAME_INK:
-        return replace(plain, have=have, want=have, detail=f"{LINES} of {as_hex(have)} are drawn differently")
+        return replace(plain, have=have, want=have, detail="lines or marks are drawn differently")
     in_place = (cores[0] & cores[1]).sum() > 0.5 * min(counts)
     return replace(plain, kinds=("recoloured" if in_place else "differs",), have=have, want=want)
 
@@ -105,9 +140,9 @@ def _text(plain: Change, wanted: list[Element], actual: list[Element]) -> Change
     one, other = _whole(wanted), _whole(actual)
     setting, length = text.setting(*lines)
     recoloured = colour_gap(one.colour, other.colour) > 2 * SAME_INK
-    change = replace(plain, have=other.colour, want=one.colour if recoloured else other.colour, wanted=one, actual=other, detail=setting)
-    if setting == text.SIZE:
-        return replace(change, kinds=("resized", *("recoloured",) * recoloured), ratio=(length, length))
-    if abs(one.size[0] - other.size[0]) > _FURTHEST and setting in (text.WRAPPING, text.OTHER):
-        return replace(change, detail=f"{setting}: {other.size[0]:.0f} -> {one.size[0]:.0f} px wide")
-    return change
+    want, widths = one.colour if recoloured else other.colour, (other.size[0], one.size[0])
+    change = replace(plain, have=other.colour, want=want, wanted=one, actual=other, detail=setting)
+    if setting != text.SIZE:
+        return replace(change, figures=widths)
+    kinds = ("resized", "recoloured") if recoloured else ("resized",)
+    return replace(change, kinds=kinds, ratio=(length, length))

@@ -8,16 +8,17 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL.Image import Image as Picture
 
-from solpi_visual.comparing import align, difference, flatness, transparency
+from solpi_visual.comparing import align, changed, difference, flatness, graphic, transparency
 from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN, Comparison, Region
-from solpi_visual.comparing.graphic import Graphics, matched_rows
 from solpi_visual.comparing.regions import regions
 from solpi_visual.comparing.rows import Rows
 from solpi_visual.imaging import drawing, geometry
-from solpi_visual.imaging.arrays import Array, as_array, largest_channel, shrunk, size_of_array
+from solpi_visual.imaging.arrays import Array, as_array, shrunk, window
 from solpi_visual.imaging.geometry import Box, Size
 
 _SCREEN_DENSITIES = 1, 1.25, 1.5, 2, 3
+_CHANGED = 5
+"""The score that a graphic's changed pixels are drawn with."""
 _SAME_TOP = 32
 """So many identical first rows show that two pictures are of one page."""
 
@@ -37,8 +38,12 @@ class ByPixel:
         self._sensitivity, self._ignore = sensitivity, list(ignore)
         self._score: Array | None = None
         if actual.size != wanted.size:
-            notes.append("The render is {}x{} and the reference {}x{}.".format(*actual.size, *wanted.size))
-        self.result = self._examine(Comparison("unaligned", actual.size, wanted.size, notes=tuple(notes)))
+            notes.append(
+                "The render is {}x{} and the reference {}x{}.".format(*actual.size, *wanted.size)
+            )
+        self.result = self._examine(
+            Comparison("unaligned", actual.size, wanted.size, notes=tuple(notes))
+        )
 
     def _examine(self, unaligned: Comparison) -> Comparison:
         size, wanted_size = unaligned.size, unaligned.reference_size
@@ -47,7 +52,9 @@ class ByPixel:
         if abs(height - size[1]) >= density and round(density, 2) in _SCREEN_DENSITIES:
             wanted, actual = self._at_one_width(height)
             if _are_pages(wanted, actual, density):
-                found = self._of_graphics(wanted, actual, matched_rows(wanted, actual), density > 1)
+                found = self._of_graphics(
+                    wanted, actual, graphic.matched_rows(wanted, actual), density > 1
+                )
                 return _judged(replace(unaligned, regions=found, error=_error(wanted, actual)))
         if not geometry.same_shape(size, wanted_size):
             return unaligned
@@ -59,8 +66,14 @@ class ByPixel:
         graphics = flatness.are_graphics(wanted, actual)
         layout = graphics and flatness.has_text(wanted) and flatness.has_text(actual)
         shift, lost = align.shift(wanted, actual)
-        if layout and not (shift and shift[0]) and (matched := matched_rows(wanted, actual)).gaps:
-            return _judged(replace(result, regions=self._of_graphics(wanted, actual, matched, resampled)))
+        if (
+            layout
+            and not (shift and shift[0])
+            and (matched := graphic.matched_rows(wanted, actual)).gaps
+        ):
+            return _judged(
+                replace(result, regions=self._of_graphics(wanted, actual, matched, resampled))
+            )
         if lost and not layout:
             return result
         if shift:
@@ -73,7 +86,9 @@ class ByPixel:
         if gain := align.exposure(wanted, actual):
             wanted, actual = align.equally_exposed(wanted, actual, gain)
         if graphics:
-            found = self._of_graphics(wanted, actual, Rows.in_place(len(wanted), len(actual)), resampled)
+            found = self._of_graphics(
+                wanted, actual, Rows.in_place(len(wanted), len(actual)), resampled
+            )
         else:
             found = self._of_scenes(wanted, actual)
         return _judged(replace(result, regions=found, shift=shift, exposure=gain))
@@ -81,9 +96,11 @@ class ByPixel:
     def _of_graphics(
         self, wanted: Array, actual: Array, matched: Rows, resampled: bool
     ) -> tuple[Region, ...]:
-        graphics = Graphics(wanted, actual, matched, self._sensitivity, self._ignore, resampled)
-        self._score = graphics.changed.mask * np.uint8(4)
-        return graphics.regions(layout=flatness.has_text(wanted) or flatness.has_text(actual))
+        found = changed.find(matched.moved(wanted, actual), actual, self._sensitivity, resampled)
+        for box in self._ignore:
+            found.mask[window(box)] = 0
+        self._score = found.mask
+        return graphic.regions(wanted, actual, matched, found, self._ignore)
 
     def _of_scenes(self, wanted: Array, actual: Array) -> tuple[Region, ...]:
         found = difference.find(wanted, actual, self._sensitivity, self._ignore)
@@ -104,15 +121,25 @@ class ByPixel:
         if self._score is None:
             return drawing.sheet([("reference", self._wanted), ("render", self._actual)], 2)
         render = drawing.fitted(self._actual, 3)
-        height = self._wanted.height * render.height * self._actual.width / self._actual.height / self._wanted.width
-        reference = self._wanted.resize((render.width, max(1, round(height))), Pillow.Resampling.BOX)
+        height = (
+            self._wanted.height
+            * render.height
+            * self._actual.width
+            / self._actual.height
+            / self._wanted.width
+        )
+        reference = self._wanted.resize(
+            (render.width, max(1, round(height))), Pillow.Resampling.BOX
+        )
         panels = {
             "reference": reference.crop((0, 0, *render.size)),
             "render": render,
             "difference": _heat(self._score, render.size),
         }
         boxes = [region.bbox for region in self.result.regions[:MAX_REGIONS_SHOWN]]
-        return drawing.sheet([(n, drawing.numbered(p, boxes, 3, self._actual.width)) for n, p in panels.items()], 3)
+        return drawing.sheet(
+            [(n, drawing.numbered(p, boxes, 3, self._actual.width)) for n, p in panels.items()], 3
+        )
 
 
 def _resized(picture: Picture, size: Size) -> Picture:
@@ -123,7 +150,9 @@ def _are_pages(wanted: Array, actual: Array, density: float) -> bool:
     """Whether pictures of different heights are pages, and not views through different cameras."""
     if density > 1:
         return flatness.are_graphics(wanted, actual) and flatness.has_text(wanted)
-    return flatness.are_graphics(wanted, actual) or np.array_equal(wanted[:_SAME_TOP], actual[:_SAME_TOP])
+    return flatness.are_graphics(wanted, actual) or np.array_equal(
+        wanted[:_SAME_TOP], actual[:_SAME_TOP]
+    )
 
 
 def _judged(result: Comparison) -> Comparison:
@@ -140,6 +169,7 @@ def _heat(score: Array, size: Size) -> Picture:
     # Each pixel shows the worst of those it stands for, so that thin differences stay visible.
     worst = cv2.dilate(score, np.ones((max(1, score.shape[1] // size[0]),) * 2, np.uint8))
     small = cv2.resize(worst, size, interpolation=cv2.INTER_NEAREST).astype(np.float32)
+    small *= _CHANGED if score.dtype == np.uint8 else 1
     levels = cv2.convertScaleAbs(np.log2(np.maximum(small, 0.5) * 2), alpha=64)
     return Pillow.fromarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1])
 

@@ -6,6 +6,9 @@ from solpi_visual.imaging.arrays import LINEAR, Array
 
 Colour = tuple[int, ...]
 
+SAME_COLOUR, SAME_INK = 14, 28
+"""How far apart two sightings of one colour can be. Thin strokes never quite reach theirs."""
+
 
 def typical_colour(pixels: Array) -> Colour:
     sample = np.sort(pixels[:: len(pixels) // 500 + 1], axis=0)

@@ -74,7 +74,9 @@ class Difference:
 
 
 def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box]) -> Difference:
-    size = np.vstack([largest_channel(cv2.absdiff(reference[b], render[b])) for b, _ in bands(render, 0)])
+    size = np.vstack(
+        [largest_channel(cv2.absdiff(reference[b], render[b])) for b, _ in bands(render, 0)]
+    )
     noise = float(np.median(size[::7, ::7]))
     # In a noisy picture single pixels tell nothing, so the finest scale is left out.
     first = int(noise >= 1 and min(size.shape) >= 64)
@@ -89,7 +91,9 @@ def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box])
     patches = _patches(score, size, noise)
     if first:
         tests = _is_speckle, _is_fireflies
-        patches = [p for p in patches if not any(t(p, reference, render, sensitivity) for t in tests)]
+        patches = [
+            p for p in patches if not any(t(p, reference, render, sensitivity) for t in tests)
+        ]
     return Difference(patches, score)
 
 
@@ -180,6 +184,8 @@ def _patches(score: Array, size: Array, noise: float) -> list[Patch]:
         inside = (labels[area] == label) & (score[area] > min(1, score[area].max() / 2))
         mask = inside & (size[area] > min(2 + noise, size[area][inside].max() / 2))
         if mask.any():
-            weight = float(np.bincount(size[area][mask], minlength=256) @ (np.arange(256) - noise).clip(1))
+            weight = float(
+                np.bincount(size[area][mask], minlength=256) @ (np.arange(256) - noise).clip(1)
+            )
             patches.append(Patch(box, mask, weight).part(mask))
     return sorted(patches, key=lambda patch: -patch.weight)

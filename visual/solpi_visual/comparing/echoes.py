@@ -8,7 +8,7 @@ import numpy as np
 from solpi_visual.comparing.difference import Patch
 from solpi_visual.comparing.findings import Region
 from solpi_visual.comparing.shapes import Surfaces
-from solpi_visual.imaging.arrays import Array, largest_channel, local_range, size_of_array, window
+from solpi_visual.imaging.arrays import largest_channel, local_range, window
 from solpi_visual.imaging.geometry import Box, area_of, contains, padded, size_of, spacing, union
 
 SOFT = 0.55
@@ -39,7 +39,9 @@ class Sighting:
 def sighting(region: Region, patches: list[Patch], surfaces: tuple[Surfaces, Surfaces]) -> Sighting:
     patch = patches[0]
     area = window(padded(patch.box, 2, surfaces[0].size))
-    smooth = [cv2.GaussianBlur(cv2.medianBlur(each.picture[area], 3), (3, 3), 0) for each in surfaces]
+    smooth = [
+        cv2.GaussianBlur(cv2.medianBlur(each.picture[area], 3), (3, 3), 0) for each in surfaces
+    ]
     delta = cv2.subtract(smooth[0], smooth[1], dtype=cv2.CV_16S)
     own = np.s_[min(2, patch.box[1]) :, min(2, patch.box[0]) :]
     depth, slope = (
@@ -69,7 +71,9 @@ def gathered(sightings: list[Sighting]) -> tuple[Region, ...]:
                 faults[n] = replace(fault, echoes=(*fault.echoes, box))
                 break
             if _is_piece(each.region, fault.region):
-                faults[n] = replace(fault, region=replace(fault.region, bbox=union(box, fault.region.bbox)))
+                faults[n] = replace(
+                    fault, region=replace(fault.region, bbox=union(box, fault.region.bbox))
+                )
                 break
         else:
             faults.append(each)
@@ -89,7 +93,10 @@ def _is_echo(each: Sighting, fault: Sighting) -> bool:
     if each.on_surface and contains(source, box, max(size_of(box)) // 3):
         return True
     faint = each.contrast < FAINTER * fault.contrast and each.weight < SMALLER * fault.weight
-    if faint and (each.on_object and distance < FAR or each.on_surface and distance < (NEAR if grey else BESIDE)):
+    if faint and (
+        (each.on_object and distance < FAR)
+        or (each.on_surface and distance < (NEAR if grey else BESIDE))
+    ):
         return True
     return _is_mirrored(box, source) and each.region.changes in (("differs",), fault.region.changes)
 
@@ -106,7 +113,12 @@ def _is_piece(region: Region, fault: Region) -> bool:
     whole = area_of(union(region.bbox, fault.bbox))
     touching = max(spacing(region.bbox, fault.bbox)) <= 3
     areas = sorted(area_of(each.bbox) for each in (region, fault))
-    return region.changes == ("differs",) and touching and areas[0] > PIECE * whole and sum(areas) > 0.7 * whole
+    return (
+        region.changes == ("differs",)
+        and touching
+        and areas[0] > PIECE * whole
+        and sum(areas) > 0.7 * whole
+    )
 
 
 def _region(fault: Sighting) -> Region:

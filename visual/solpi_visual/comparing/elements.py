@@ -19,7 +19,16 @@ from solpi_visual.imaging.arrays import (
     square,
     window,
 )
-from solpi_visual.imaging.geometry import Box, area_of, contains, overlap, padded, size_of, union, within
+from solpi_visual.imaging.geometry import (
+    Box,
+    area_of,
+    contains,
+    overlap,
+    padded,
+    size_of,
+    union,
+    within,
+)
 
 Kind = Literal["ground", "solid", "frame", "plot", "mark"]
 Edges = tuple[float, float, float, float]
@@ -53,6 +62,9 @@ class Element:
     def size(self) -> tuple[float, float]:
         return self.edges[2] - self.edges[0], self.edges[3] - self.edges[1]
 
+    def ratio_to(self, other: "Element") -> tuple[float, float]:
+        return other.size[0] / self.size[0], other.size[1] / self.size[1]
+
     @cached_property
     def mass(self) -> float:
         return float(cv2.sumElems(self.cover)[0]) / 255
@@ -81,10 +93,8 @@ def unit_of(picture: Array) -> int:
     return max(1, round(picture.shape[1] / _SCREEN))
 
 
-def find(
-    picture: Array, changed: Array, tolerance: int, plots: list[Box]
-) -> tuple[list[Element], Array]:
-    """The elements that have `changed` pixels, and a mask of the picture's straight lines."""
+def find(picture: Array, changed: Array, tolerance: int, plots: list[Box]) -> list[Element]:
+    """The elements that have `changed` pixels, and the `plots`."""
     outlines = np.zeros(changed.shape, np.uint8)
     solids = [
         solid
@@ -97,8 +107,12 @@ def find(
     marks = _marks(picture, cv2.max(outlines, rules, dst=outlines), changed)
     # A plot's backdrop, axes and grid are the plot.
     solids = [replace(s, kind="ground") if _is_plot(s, plots) else s for s in solids]
-    frames = [frame for frame in frames if not any(overlap(frame.box, p) > 0.25 or _is_grid(frame, p) for p in plots)]
-    return [*solids, *frames, *marks, *(_plot(picture, box) for box in plots)], rules
+    frames = [
+        frame
+        for frame in frames
+        if not any(overlap(frame.box, p) > 0.25 or _is_grid(frame, p) for p in plots)
+    ]
+    return [*solids, *frames, *marks, *(_plot(picture, box) for box in plots)]
 
 
 def _is_plot(solid: Element, plots: list[Box]) -> bool:
@@ -145,7 +159,11 @@ def _solids(
     """The areas of one colour, joined across the lines that cross them. Draws their `outlines`."""
     unit, size = unit_of(picture), size_of_array(picture)
     own = cv2.inRange(picture, np.subtract(colour, tolerance), np.add(colour, tolerance))
-    joined = cv2.morphologyEx(cv2.morphologyEx(own, cv2.MORPH_OPEN, square(3)), cv2.MORPH_CLOSE, square(_THIN * unit | 1))
+    joined = cv2.morphologyEx(
+        cv2.morphologyEx(own, cv2.MORPH_OPEN, square(3)),
+        cv2.MORPH_CLOSE,
+        square((_THIN + tolerance - 2) * unit | 1),
+    )
     larger: list[Box] = []
     for box, contour in _outer_contours(joined)[:_MAX_OF_A_KIND]:
         if min(size_of(box)) < _THICK * unit:
@@ -165,7 +183,9 @@ def _solids(
         if not changed[window(around)].any():
             continue
         if between or _is_backdrop(box, size):
-            yield Element("ground", box, box, colour, colour, core[window(within(box, around))] * 255)
+            yield Element(
+                "ground", box, box, colour, colour, core[window(within(box, around))] * 255
+            )
         else:
             yield _solid(picture[window(around)], around, inside, colour)
 
@@ -210,14 +230,19 @@ def _extent(cover: Array, axis: int, origin: int) -> tuple[float, float]:
     profile = cv2.erode(cover, np.ones((5, 1) if axis == 0 else (1, 5), np.uint8)).max(axis) / 255
     middle = int(profile.argmax())
     profile = np.maximum(profile, cover.max(axis) == 255)
-    return origin + middle - float(profile[:middle].sum()), origin + middle + float(profile[middle:].sum())
+    return origin + middle - float(profile[:middle].sum()), origin + middle + float(
+        profile[middle:].sum()
+    )
 
 
 def _lines(picture: Array, contrast: int) -> tuple[Array, Array]:
     """Masks of all thin strokes, and of those that are long and level or upright."""
     unit = unit_of(picture)
     ridges, rules = (np.zeros(picture.shape[:2], np.uint8) for _ in range(2))
-    thin, long = np.ones(((_THIN + 2) * unit | 1, 1), np.uint8), np.ones((1, _LONG * unit | 1), np.uint8)
+    thin, long = (
+        np.ones(((_THIN + 2) * unit | 1, 1), np.uint8),
+        np.ones((1, _LONG * unit | 1), np.uint8),
+    )
     for band, own in bands(picture, _LONG * unit):
         grey = cv2.cvtColor(picture[band], cv2.COLOR_RGB2GRAY)
         # The paper between two dark strokes is no light line.
@@ -226,7 +251,8 @@ def _lines(picture: Array, contrast: int) -> tuple[Array, Array]:
             dark, bright = (cv2.morphologyEx(grey, hat, across) > contrast for hat in _HATS)
             ridges[band][own] |= ((dark & light) | (bright & ~light))[own]
             for ridge in (dark, bright):
-                rules[band][own] |= cv2.morphologyEx(ridge.view(np.uint8), cv2.MORPH_OPEN, along)[own]
+                straight: Array = cv2.morphologyEx(ridge.view(np.uint8), cv2.MORPH_OPEN, along)
+                rules[band][own] |= straight[own]
     return ridges, rules
 
 
@@ -250,7 +276,9 @@ def _frame(picture: Array, box: Box, inside: Array, straight: Array) -> Element:
     contrast = _distance(pixels[straight][None], behind)[0]
     strong = contrast >= 0.6 * np.percentile(contrast, 90)
     colour = typical_colour(pixels[straight][strong])
-    upright, level = (min(size_of(box)) > 2 * _THIN or side > 2 * _THIN for side in size_of(box)[::-1])
+    upright, level = (
+        min(size_of(box)) > 2 * _THIN or side > 2 * _THIN for side in size_of(box)[::-1]
+    )
     runs = straight.any(axis=0).sum() * level + straight.any(axis=1).sum() * upright
     stroke = strong.sum() / (runs * (1 + (upright and level)))
     return Element("frame", box, box, colour, behind, inside * 255, float(stroke))
@@ -274,7 +302,9 @@ def _marks(picture: Array, taken: Array, changed: Array) -> list[Element]:
     rough = clusters(words, reaches, size_of_array(ink))
     lines = [line for members in rough for line in _split([words[n] for n in members])]
     lines += [[box] for box in boxes if size_of(box)[1] > tallest]
-    loose = [box for line in lines if (ink[window(box := union(*line))] & changed[window(box)]).any()]
+    loose = [
+        box for line in lines if (ink[window(box := union(*line))] & changed[window(box)]).any()
+    ]
     marks = (_mark(picture, ink, box) for box in sorted(loose, key=area_of)[-_MAX_OF_A_KIND:])
     return [mark for mark in marks if mark]
 

@@ -7,11 +7,18 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.twins import Change
-from solpi_visual.imaging.arrays import Array, bands, largest_channel, square
-from solpi_visual.imaging.geometry import Box, area_of, contains, size_of, spacing, union
+from solpi_visual.comparing.change import Change
+from solpi_visual.imaging.arrays import (
+    Array,
+    bands,
+    largest_channel,
+    local_range,
+    outside_range,
+    square,
+)
+from solpi_visual.imaging.geometry import Box, contains, spacing
 
-_SLACK = 1.6
+SLACK = 1.6
 """Things are drawn at whole pixels, each rounded its own way."""
 LABELS = 70
 """How far outside a plot area its ticks and labels are."""
@@ -42,6 +49,9 @@ class Stretch:
     def shift(self, axis: int, value: float) -> float:
         return value * (self.scale[axis] - 1) + self.offset[axis]
 
+    def of_point(self, x: float, y: float) -> tuple[float, float]:
+        return x + self.shift(0, x), y + self.shift(1, y)
+
     def carries(self, change: Change, anchors: tuple[float, ...] = ()) -> bool:
         """Whether each edge goes where this takes it or its middle, or keeps to an anchor."""
         if not (change.actual and change.shifts) or "reshaped" in change.kinds:
@@ -51,9 +61,11 @@ class Stretch:
         edges, shifts = change.actual.edges, change.shifts
         for axis in (0, 1):
             start, end = edges[axis::2]
-            rigid = [self.shift(axis, v) for v in (start, (start + end) / 2, end, *anchors[axis::2])]
+            rigid = [
+                self.shift(axis, v) for v in (start, (start + end) / 2, end, *anchors[axis::2])
+            ]
             options = [(rigid[0], rigid[2]), *((shift, shift) for shift in rigid)]
-            if np.abs(np.subtract(options, shifts[axis::2])).max(axis=1).min() > _SLACK:
+            if np.abs(np.subtract(options, shifts[axis::2])).max(axis=1).min() > SLACK:
                 return False
         return True
 
@@ -87,14 +99,20 @@ def pushed_by(grown: Change, change: Change) -> bool:
     apart = spacing(grown.actual.box, change.actual.box)
     axis = int(apart[1] > apart[0])
     edge = grown.shifts[axis + 2 * (change.actual.box[axis] > grown.actual.box[axis])]
-    in_line = apart[1 - axis] < 0 and abs(change.offset[1 - axis]) <= _SLACK
-    return in_line and apart[axis] < 2 * LABELS and abs(edge) >= 1 and abs(change.offset[axis] - edge) <= _SLACK
+    in_line = apart[1 - axis] < 0 and abs(change.offset[1 - axis]) <= SLACK
+    return (
+        in_line
+        and apart[axis] < 2 * LABELS
+        and abs(edge) >= 1
+        and abs(change.offset[axis] - edge) <= SLACK
+    )
 
 
 def spreads(changes: list[Change]) -> Iterator[Spread]:
     for axis in (1, 0):
         moves = [
-            c for c in changes
+            c
+            for c in changes
             if c.kinds == ("moved",) and c.offset and abs(c.offset[axis]) > abs(c.offset[1 - axis])
         ]
         for _ in range(_MAX_IN_LANE):
@@ -111,11 +129,13 @@ def _spread(lane: list[Change], axis: int) -> Spread | None:
     moves = np.array([c.offset[axis] for c in lane if c.offset])
     best = np.zeros(len(lane), bool)
     for i, j in combinations(range(min(len(lane), _MAX_IN_LANE)), 2):
-        if abs(moves[i] - moves[j]) > _SLACK and abs(places[i] - places[j]) > abs(moves[i] - moves[j]):
+        if abs(moves[i] - moves[j]) > SLACK and abs(places[i] - places[j]) > abs(
+            moves[i] - moves[j]
+        ):
             slope = (moves[j] - moves[i]) / (places[j] - places[i])
             fits = np.abs(moves[i] + slope * (places - places[i]) - moves) <= 1.1
             best = max(best, fits, key=np.count_nonzero)
-    if len(set((moves[best] / _SLACK).round())) < _MIN_SPREAD:
+    if len(set((moves[best] / SLACK).round())) < _MIN_SPREAD:
         return None
     slope, start = np.polyfit(places[best], moves[best], 1).tolist()
     return Spread(axis, 1 + slope, start, [c for c, fits in zip(lane, best, strict=True) if fits])
@@ -127,17 +147,17 @@ def unexplained(stretch: Stretch, box: Box, reference: Array, render: Array) -> 
     left = np.zeros(actual.shape[:2], np.uint8)
     for band, own in bands(actual, 8):
         origin = box[0], box[1] + band.start
-        matrix = np.c_[np.diag(stretch.scale), [v + stretch.shift(i, v) for i, v in enumerate(origin)]]
+        matrix = np.c_[np.diag(stretch.scale), stretch.of_point(*origin)]
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
         size = actual[band].shape[1::-1]
-        wanted = cv2.warpAffine(reference, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        wanted = cv2.warpAffine(
+            reference, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )
         stray = cv2.max(_stray(wanted, actual[band]), _stray(actual[band], wanted))
         left[band][own] = cv2.dilate((stray > _STRAY_COLOUR).view(np.uint8), square(7))[own]
     return left
 
 
 def _stray(one: Array, other: Array) -> Array:
-    low, high = cv2.erode(other, square(7)), cv2.dilate(other, square(7))
-    beyond = largest_channel(cv2.max(cv2.subtract(low, one), cv2.subtract(one, high)))
     # A thin stroke is paler if it falls between two pixels.
-    return cv2.subtract(beyond, largest_channel(high - low) // 3)
+    return cv2.subtract(outside_range(one, other, 7), largest_channel(local_range(other, 7)) // 3)

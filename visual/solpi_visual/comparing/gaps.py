@@ -1,14 +1,13 @@
 """Report the rows that only one of two pages has."""
 
-from dataclasses import replace
+from collections import Counter
 
 import cv2
-import numpy as np
 
 from solpi_visual.comparing.causes import Cause
+from solpi_visual.comparing.change import Change
 from solpi_visual.comparing.colours import as_hex, typical_colour
 from solpi_visual.comparing.rows import Gap, Rows
-from solpi_visual.comparing.twins import Change
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Box, contains, spacing
 
@@ -19,10 +18,12 @@ _MAX_SPACES = 3
 _BESIDE = 12
 _LINE_SPACING = 3
 """So many gaps of one row in one direction are no longer rounding."""
-_AT_THE_END = {
-    True: "the render has {} more rows, mostly {}, below the end of the reference, "
+_WORDS = {
+    ("extra", False): "the render has {} more rows here, mostly {}",
+    ("missing", False): "the render lacks {} rows here, mostly {}",
+    ("extra", True): "the render has {} more rows, mostly {}, below the end of the reference, "
     "which may show only the top",
-    False: "the render lacks the last {} rows of the reference, mostly {}",
+    ("missing", True): "the render lacks the last {} rows of the reference, mostly {}",
 }
 
 
@@ -30,8 +31,7 @@ def with_gaps(
     causes: list[Cause], rows: Rows, reference: Array, render: Array, ignore: list[Box]
 ) -> list[Cause]:
     """A gap belongs to a change of size beside it. Otherwise it is a cause, with what is in it."""
-    causes, pushes = list(causes), dict[Cause, int]()
-    spaces: list[tuple[int, Cause]] = []
+    causes, pushes, loose = list(causes), Counter[Cause](), []
     for gap in _real(rows.gaps, len(reference), len(render)):
         change = _change(gap, reference, render)
         if any(contains(box, change.box) for box in ignore):
@@ -40,14 +40,25 @@ def with_gaps(
         if _is_at_end(gap, len(render)):
             causes.append(Cause([change], secondary=True))
         elif owner := next((cause for cause in causes if _makes(cause, gap, change.box)), None):
-            pushes[owner] = pushes.get(owner, 0) + gap.surplus
-        elif alike := next((c for n, c in spaces if abs(n - gap.surplus) <= 1 and n * gap.surplus > 0 and c.lead.kinds == change.kinds), None):
-            alike.changes.append(change)
+            pushes[owner] += gap.surplus
         else:
-            spaces.append((gap.surplus, Cause([change])))
+            loose.append((gap.surplus, change))
     for cause, surplus in pushes.items():
-        cause.notes += [f"it puts what is below {abs(surplus)} px too {'low' if surplus > 0 else 'high'}"] * bool(surplus)
-    return causes + _few([cause for _, cause in spaces])
+        if surplus:
+            way = "low" if surplus > 0 else "high"
+            cause.notes.append(f"it puts what is below {abs(surplus)} px too {way}")
+    return causes + _few(_by_size(loose))
+
+
+def _by_size(gaps: list[tuple[int, Change]]) -> list[Cause]:
+    """Gaps of one size have one cause, such as a margin that many things share."""
+    causes: dict[tuple[int, str], Cause] = {}
+    for surplus, change in gaps:
+        keys = [(surplus + off, change.detail) for off in (0, 1, -1)]
+        causes.setdefault(
+            next((k for k in keys if k in causes), keys[0]), Cause([])
+        ).changes.append(change)
+    return list(causes.values())
 
 
 def _few(causes: list[Cause]) -> list[Cause]:
@@ -56,7 +67,9 @@ def _few(causes: list[Cause]) -> list[Cause]:
     minor = spaces[_MAX_SPACES - 1 :]
     if len(minor) < 2:
         return causes
-    others = [f"at y = {each.lead.box[1]}, {each.lead.detail}" for each in minor[1 : 2 * _MAX_SPACES]]
+    others = [
+        f"at y = {each.lead.box[1]}, {each.lead.words}" for each in minor[1 : 2 * _MAX_SPACES]
+    ]
     listed = Cause([change for each in minor for change in each.changes], notes=others)
     return [cause for cause in causes if cause not in minor] + [listed]
 
@@ -76,22 +89,22 @@ def _real(gaps: tuple[Gap, ...], wanted: int, actual: int) -> list[Gap]:
 
 def _change(gap: Gap, reference: Array, render: Array) -> Change:
     count, extra = abs(gap.surplus), gap.surplus > 0
-    own, other, y = (render, reference, gap.y) if extra else (reference, render, gap.reference_y)
+    own, y = (render, gap.y) if extra else (reference, gap.reference_y)
     colour = typical_colour(own[y : y + count : count // 16 + 1].reshape(-1, 3))
     above, below = _run(own, y, -1), _run(own, y, 1)
+    space, at_end = above + below + 1, _is_at_end(gap, len(render))
     top, bottom = gap.y, gap.y + count * extra
-    kind, have, want = "extra" if extra else "missing", colour, colour
-    if _is_at_end(gap, len(render)):
-        detail = _AT_THE_END[extra].format(count, as_hex(colour))
-    elif below + 1 >= count and (space := above + below + 1) > count:
+    figures: tuple[int, ...]
+    if not at_end and below + 1 >= count and space > count:
         top, bottom = top - above, bottom + below + 1 - count
-        sizes = (space, space - count) if extra else (space - count, space)
-        kind, detail = "resized", "blank space of {} -> {} rows".format(*sizes)
+        kind, detail = "resized", "blank space of {} -> {} rows"
+        figures = (space, space - count) if extra else (space - count, space)
     else:
-        detail = f"the render {'has' if extra else 'lacks'} {count} rows here, mostly {as_hex(colour)}"
+        kind, figures = "extra" if extra else "missing", (count,)
+        detail = _WORDS[kind, at_end].format("{}", as_hex(colour))
     top = min(top, len(render) - 1)
     box = 0, top, render.shape[1], min(max(bottom, top + 1), len(render))
-    return Change((kind,), box, _ROW_WEIGHT * count, have, want, detail=detail)
+    return Change((kind,), box, _ROW_WEIGHT * count, colour, colour, detail=detail, figures=figures)
 
 
 def _run(picture: Array, y: int, step: int) -> int:
@@ -108,11 +121,14 @@ def _is_inside(cause: Cause, box: Box) -> bool:
 
 def _makes(cause: Cause, gap: Gap, box: Box) -> bool:
     """Whether the cause has something beside the gap that is too tall or too short, as it is."""
-    for change in cause.changes:
-        if spacing(change.box, box)[1] > _BESIDE or {"moved", "recoloured"} >= set(change.kinds):
-            continue
-        have, want = (each.size[1] if each else 0 for each in (change.actual, change.wanted))
-        vague = change.kinds == ("differs",) and not change.actual
-        if (vague and contains(change.box, (change.box[0], gap.y, change.box[2], gap.y), 2)) or (have - want) * gap.surplus >= 0.2 * gap.surplus**2:
-            return True
-    return False
+    beside = (change for change in cause.changes if spacing(change.box, box)[1] <= _BESIDE)
+    return any(_has_surplus(change, gap) for change in beside)
+
+
+def _has_surplus(change: Change, gap: Gap) -> bool:
+    if set(change.kinds) <= {"moved", "recoloured"}:
+        return False
+    if change.kinds == ("differs",) and not change.actual:
+        return change.box[1] - 2 <= gap.y <= change.box[3] + 2
+    have, want = (each.size[1] if each else 0 for each in (change.actual, change.wanted))
+    return (have - want) / gap.surplus >= 0.2

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from solpi_visual.imaging.arrays import Array, box_of, square
+from solpi_visual.imaging.arrays import Array, blobs, box_of, square
 from solpi_visual.imaging.geometry import Box, area_of, contains, size_of
 
-_FAINT, _INK = 8, 60
+_FAINT, _INK = 15, 60
 _SHORTEST = 81
 _TICK, _LABEL = 8, 36
 """How far a tick reaches from its axis, and how far its label is sought."""
@@ -25,7 +25,11 @@ def areas(picture: Array, unit: int) -> list[Box]:
         bases = [b for b in level if abs(b[3] - end) <= reach and abs(b[0] - x) <= 2 * reach]
         if base := max(bases, key=lambda box: (size_of(box)[0] // reach, box[3]), default=None):
             found.append((x - 1, top, base[2], base[3]))
-    return [a for a in set(found) if not any(area_of(b) > area_of(a) and contains(b, a, 3) for b in found)]
+    return [
+        a
+        for a in set(found)
+        if not any(area_of(b) > area_of(a) and contains(b, a, 3) for b in found)
+    ]
 
 
 def fill(picture: Array, plots: list[Box]) -> bool:
@@ -37,8 +41,7 @@ def _long_edges(grey: Array, upright: bool) -> list[Box]:
     gap, line = (np.ones((n, 1) if upright else (1, n), np.uint8) for n in (5, _SHORTEST))
     whole = cv2.morphologyEx(steps.view(np.uint8), cv2.MORPH_CLOSE, gap)  # Ticks interrupt it.
     edges = cv2.morphologyEx(whole, cv2.MORPH_OPEN, line)
-    contours, _ = cv2.findContours(edges, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return [box_of(cv2.boundingRect(contour)) for contour in contours]
+    return [box_of(cv2.boundingRect(blob)) for blob in blobs(edges)]
 
 
 def _is_labelled(grey: Array, axis: Box, unit: int) -> bool:

@@ -60,10 +60,7 @@ def _sightings(found: list[Patch], reference: Array, render: Array) -> list[echo
     def explain(patches: list[Patch]) -> list[Pair]:
         pairs = shapes.pair_up(patches[:_MAX_MEASURED], *surfaces)
         checked = zip(pairs, patches, strict=False)
-        pairs = [
-            p if _is_credible(p, patch, reference, render) else _NONE
-            for p, patch in checked
-        ]
+        pairs = [p if _is_credible(p, patch, reference, render) else _NONE for p, patch in checked]
         return pairs + [_NONE] * (len(patches) - len(pairs))
 
     explained = list(zip(explain(found), found, strict=True))
@@ -162,9 +159,7 @@ def _explains(pair: Pair, reference: Array, render: Array) -> bool:
     return after < 0.7 * before
 
 
-def _region(
-    pair: Pair, patches: list[Patch], reference: Array, render: Array
-) -> Region:
+def _region(pair: Pair, patches: list[Patch], reference: Array, render: Array) -> Region:
     wanted, actual = _completed(pair, reference, render)
     pair = wanted, actual
     bbox = union(*(patch.box for patch in patches), *(shape.bbox for shape in pair if shape))
@@ -175,11 +170,7 @@ def _region(
         figures = _between(wanted, actual)
         # A new colour can split an object differently, but then its edges have not moved.
         far = math.hypot(*figures[0]) > 3
-        if (
-            far
-            and gap > 20
-            and _correlation(*_edges(actual.bbox, reference, render)) > 0.7
-        ):
+        if far and gap > 20 and _correlation(*_edges(actual.bbox, reference, render)) > 0.7:
             figures = _IN_PLACE
         changes = _changes(figures, actual.size, gap)
     elif not any(pair) and (figures := _by_texture(patches[0], reference, render)):
@@ -203,9 +194,7 @@ def _completed(pair: Pair, reference: Array, render: Array) -> Pair:
     return wanted or (actual and resized.counterpart(actual, render, reference)), actual
 
 
-def _changes(
-    figures: OffsetAndScale, sides: tuple[float, float], gap: int
-) -> list[str]:
+def _changes(figures: OffsetAndScale, sides: tuple[float, float], gap: int) -> list[str]:
     offset, ratio = figures
     growth = math.hypot(*(side * (r - 1) for side, r in zip(sides, ratio, strict=True)))
     signs = {

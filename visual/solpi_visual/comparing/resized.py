@@ -22,7 +22,9 @@ def counterpart(shape: Shape, own: Array, other: Array) -> Shape | None:
     """Find `shape`, from the picture `own`, nearby in the picture `other`."""
     side, size = max(size_of(shape.bbox)), size_of_array(own)
     if (factor := side // _DETAIL) > 1:
-        rough_shape = counterpart(shape.scaled(1 / factor), shrunk(own, factor), shrunk(other, factor))
+        rough_shape = counterpart(
+            shape.scaled(1 / factor), shrunk(own, factor), shrunk(other, factor)
+        )
         return rough_shape and rough_shape.scaled(factor)
     box, around = padded(shape.bbox, 3, size), padded(shape.bbox, side, size)
     pattern = _edges(own[window(box)])

@@ -50,8 +50,9 @@ class Rows:
     def _sources(self) -> Array:
         return np.arange(len(self.shifts)) + self.shifts
 
-    def shift(self, y: float) -> int:
-        return int(self.shifts[min(max(0, int(y)), len(self.shifts) - 1)])
+    def shifts_of(self, box: Box) -> Box:
+        """How far each edge of a box in the render is from its place in the reference."""
+        return 0, int(self.shifts[box[1]]), 0, int(self.shifts[box[3] - 1])
 
     def in_render(self, box: Box) -> Box:
         """Where a box of the reference falls in the render; at least one row of it."""
@@ -64,7 +65,9 @@ class Rows:
             return of_reference
         moved = of_reference.take(self._sources, axis=0, mode="clip")
         for gap in self.gaps:
-            moved[gap.y : gap.y + max(0, gap.surplus)] = filling[gap.y : gap.y + max(0, gap.surplus)]
+            moved[gap.y : gap.y + max(0, gap.surplus)] = filling[
+                gap.y : gap.y + max(0, gap.surplus)
+            ]
         return moved
 
     def moved_back(self, mask: Array, height: int) -> Array:
@@ -84,7 +87,9 @@ def match(reference: Array, render: Array) -> Rows:
         shifts[gap.y :] -= np.minimum(np.arange(len(actual) - gap.y), gap.surplus)
     moved = (shifts != 0) & (np.linalg.norm(actual, axis=1) > _BLANK)
     if same_height and np.count_nonzero(moved[1:] & ~moved[:-1]) < _MIN_MOVED_BANDS:
-        return Rows.in_place(len(wanted), len(actual))  # A thing or two moved, not the rest of a page.
+        return Rows.in_place(
+            len(wanted), len(actual)
+        )  # A thing or two moved, not the rest of a page.
     return Rows(shifts, tuple(gaps))
 
 

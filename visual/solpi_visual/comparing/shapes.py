@@ -1,4 +1,4 @@
-"""Segment both pictures of a scene to find and measure the whole shape behind a patch of difference."""
+"""Segment two pictures of a scene, to measure the whole shape behind a patch of difference."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,13 +7,12 @@ from functools import cache
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.colours import colour_gap, typical_colour
+from solpi_visual.comparing.colours import SAME_COLOUR, colour_gap, typical_colour
 from solpi_visual.comparing.difference import Patch
 from solpi_visual.imaging.arrays import Array, box_of, largest_channel, size_of_array, window
 from solpi_visual.imaging.geometry import Box, overlap, padded, scaled, size_of, within
 
 _SQUARE = np.ones((3, 3), np.uint8)
-_SAME_COLOUR = 14
 _WITHIN = 0.4
 _BACKGROUND = 0.4
 """A surface that covers more than this share of the picture is background."""
@@ -73,7 +72,7 @@ class Surfaces:
         )
 
     def host(self, patch: Patch) -> float:
-        """If `patch` lies within a much larger surface, the share of the picture that this covers."""
+        """If `patch` lies within a much larger surface, that one's share of the picture."""
         counts = np.bincount(self._labels[window(patch.box)][patch.mask], minlength=2)
         label = int(counts[1:].argmax()) + 1
         if counts[label] <= _WITHIN * counts.sum():
@@ -95,9 +94,7 @@ class Surfaces:
         sides = [math.sqrt(12 * moments[m] / moments["m00"] + 1) for m in ("mu20", "mu02")]
         bbox = box_of(cv2.boundingRect((cover >= 0.4).view(np.uint8)), box)
         colour = typical_colour(self.picture[window(box)][core])
-        return Shape(
-            bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, signature
-        )
+        return Shape(bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, signature)
 
 
 def _filled(core: Array) -> Array:
@@ -154,7 +151,7 @@ def _covers(shape: Shape, patch: Patch) -> bool:
 
 
 def _alike(one: Shape, other: Shape) -> bool:
-    return colour_gap(one.signature, other.signature) <= _SAME_COLOUR
+    return colour_gap(one.signature, other.signature) <= SAME_COLOUR
 
 
 def _counterpart(anchor: Shape, candidates: set[Shape]) -> Shape | None:

@@ -23,7 +23,11 @@ def opaque(reference: Picture, render: Picture) -> tuple[Picture, Picture, list[
     else:
         name, other = ("reference", render) if clear[0] is reference else ("render", reference)
         colour, subject = _colour_behind(clear[0], other), f"The {name} has transparency, and was"
-    return _over(reference, colour), _over(render, colour), [f"{subject} laid over {as_hex(colour)}."]
+    return (
+        _over(reference, colour),
+        _over(render, colour),
+        [f"{subject} laid over {as_hex(colour)}."],
+    )
 
 
 def _sample(picture: Picture) -> Array:

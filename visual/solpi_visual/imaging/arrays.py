@@ -1,6 +1,6 @@
 """Pixels as arrays: boxes, channels and linear light."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -86,5 +86,23 @@ def as_array(picture: Picture) -> Array:
     """An RGB picture's pixels. Pillow's own conversion holds two more copies for a moment."""
     pixels = np.empty((picture.height, picture.width, 3), np.uint8)
     for band, _ in bands(pixels, 0):
-        pixels[band] = picture.crop((0, band.start, picture.width, min(band.stop, picture.height)))
+        box = 0, band.start, picture.width, min(band.stop, picture.height)
+        pixels[band] = np.asarray(picture.crop(box))
     return pixels
+
+
+def outside_range(one: Array, other: Array, side: int) -> Array:
+    """How far each colour of `one` is from all that `other` has in a square around it."""
+    low, high = cv2.erode(other, square(side)), cv2.dilate(other, square(side))
+    return largest_channel(cv2.max(cv2.subtract(low, one), cv2.subtract(one, high)))
+
+
+def blobs(mask: Array) -> Sequence[Array]:
+    """The outline of each connected area that is not inside another."""
+    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def without_specks(mask: Array, least: float) -> Array:
+    """Clears the connected areas of `mask` that are smaller than `least`."""
+    specks = [blob for blob in blobs(mask) if cv2.contourArea(blob) < least]
+    return cv2.drawContours(mask, specks, -1, 0, cv2.FILLED)

@@ -29,7 +29,9 @@ def overlap(one: Box, other: Box) -> float:
 
 
 def contains(outer: Box, inner: Box, slack: int = 0) -> bool:
-    return all(outer[i] - slack <= inner[i] and inner[i + 2] <= outer[i + 2] + slack for i in (0, 1))
+    return all(
+        outer[i] - slack <= inner[i] and inner[i + 2] <= outer[i + 2] + slack for i in (0, 1)
+    )
 
 
 def spacing(one: Box, other: Box) -> tuple[int, int]:
