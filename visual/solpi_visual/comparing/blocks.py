@@ -25,6 +25,7 @@ from solpi_visual.imaging.geometry import Box, area_of, padded, size_of, union
 _NEAR, _FURTHEST = 5, 14
 """How far a piece reaches for its neighbours: by its height, within these limits."""
 _FAINT, _MAX_STROKE_AREA = 6, 4_000_000
+_REDRAWN = "lines or marks of #{:02x}{:02x}{:02x} are drawn differently"
 _SHAPELESS = 0.3
 """A block is more than its elements if what else changed in it has this share of their area."""
 
@@ -50,7 +51,7 @@ def blocks(
     reference: Array,
     render: Array,
 ) -> list[Change]:
-    """`left` has the changed pixels that no twins account for; `reference` has the render's rows."""
+    """`left` has the changed pixels that no twins account for. Both pictures have `rows` undone."""
     pieces = [_Piece(rows.in_render(each.box), wanted=each) for each in wanted]
     pieces += [_Piece(each.box, actual=each) for each in actual]
     pieces += _bare(left, pieces)
@@ -112,7 +113,7 @@ def _strokes(plain: Change, left: Array, reference: Array, render: Array) -> Cha
         for picture, each, core in zip(pictures, thin, cores, strict=True)
     )
     if colour_gap(have, want) <= 2 * SAME_INK:
-        return replace(plain, have=have, want=have, detail="lines or marks are drawn differently")
+        return replace(plain, have=have, want=have, detail=_REDRAWN, figures=have)
     in_place = (cores[0] & cores[1]).sum() > 0.5 * min(counts)
     return replace(plain, kinds=("recoloured" if in_place else "differs",), have=have, want=want)
 

@@ -139,7 +139,12 @@ def without_traces(causes: list[Cause]) -> list[Cause]:
 
 
 def _is_trace(trace: Cause, thing: Cause) -> bool:
-    if trace.lead.actual or trace.lead.wanted or 3 * trace.weight >= thing.weight:
+    own = trace.lead.actual or trace.lead.wanted
+    # A line across a solid can cut a sliver off it.
+    sliver = (
+        own and own.kind == "mark" and thing.lead.is_of("solid") and own.colour == thing.lead.have
+    )
+    if (own and not sliver) or 3 * trace.weight >= thing.weight:
         return False
     boxes = [change.box for change in thing.changes[:_MAX_PARTS]]
     return all(any(contains(box, each.box, NEAR) for box in boxes) for each in trace.changes)

@@ -100,12 +100,13 @@ def _is_blended(grey: Array) -> Array:
 def _quality(evidence: list[_Evidence], resampled: bool) -> Quality:
     edges = sum(each.edges for each in evidence) + 1
     ripples = np.concatenate([each.ripples for each in evidence])
-    lossy = len(ripples) > _RIPPLED_EDGES * edges
+    # Faint lines are uneven too, but not by just a level or two.
+    lossy = len(ripples) > _RIPPLED_EDGES * edges and np.mean(ripples <= FLOOR) > 0.1
     loss = max(1, float(ripples.mean()) / _MILD_RIPPLE) if lossy else 0
     fewer, more = sorted(sum(each.blended[side] for each in evidence) for side in (0, 1))
     aliased = more > 3 * fewer + 0.01 * edges
     if resampled or aliased:
-        return Quality(_MAX_SLACK, loss, aliased and not lossy)
+        return Quality(_MAX_SLACK, loss, aliased and not loss)
     errors = np.concatenate([[0], *(each.errors for each in evidence)])
     if not lossy and len(errors) < _REDRAWN_EDGES * edges:
         return Quality()

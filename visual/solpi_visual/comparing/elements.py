@@ -12,6 +12,7 @@ from solpi_visual.comparing.colours import Colour, colour_gap, typical_colour
 from solpi_visual.imaging.arrays import (
     Array,
     bands,
+    blobs,
     box_of,
     largest_channel,
     local_range,
@@ -81,7 +82,8 @@ class Element:
             return False
         middle = self.cover[height // 3 : height * 2 // 3 + 1] > 100
         strokes = (middle[:, 1:] & ~middle[:, :-1]).sum(axis=1).max()
-        return bool(strokes >= max(2, width / height) and self.mass < 0.7 * self.cover.size)
+        stems = ((self.cover > 100).sum(axis=0) > 0.4 * height).mean()
+        return bool(strokes >= max(2, width / height) and stems > 0.08 and middle.mean() < 0.7)
 
     @property
     def is_sparse(self) -> bool:
@@ -164,11 +166,12 @@ def _solids(
         cv2.MORPH_CLOSE,
         square((_THIN + tolerance - 2) * unit | 1),
     )
+    bleed = tolerance if tolerance > 2 else 0
     larger: list[Box] = []
     for box, contour in _outer_contours(joined)[:_MAX_OF_A_KIND]:
         if min(size_of(box)) < _THICK * unit:
             continue
-        around = padded(box, 2, size)
+        around = padded(box, 2 + bleed, size)
         inside = _filled(contour, around)
         core = cv2.min(inside, own[window(around)])
         if not _is_plain_area(core, contour, box, unit):
@@ -187,7 +190,8 @@ def _solids(
                 "ground", box, box, colour, colour, core[window(within(box, around))] * 255
             )
         else:
-            yield _solid(picture[window(around)], around, inside, colour)
+            pixels = picture[window(around)]
+            yield _solid(pixels, around, _regrown(inside, pixels, colour, bleed), colour)
 
 
 def _is_plain_area(core: Array, contour: Array, box: Box, unit: int) -> bool:
@@ -210,6 +214,17 @@ def _is_backdrop(box: Box, size: tuple[int, int]) -> bool:
 
 def _distance(pixels: Array, colour: Colour) -> Array:
     return largest_channel(cv2.absdiff(pixels, np.array([*colour, 0], float)))
+
+
+def _regrown(inside: Array, pixels: Array, colour: Colour, bleed: int) -> Array:
+    """JPEG bleeds other colours into an area, so take in what is still nearer to its own."""
+    if not bleed:
+        return inside
+    behind = typical_colour(np.vstack([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]))
+    own = (_distance(pixels, colour) < 0.45 * colour_gap(colour, behind)).view(np.uint8)
+    for _ in range(bleed):
+        inside = cv2.max(inside, cv2.min(own, cv2.dilate(inside, square(3))))
+    return _filled(max(blobs(inside), key=len), (0, 0, *size_of_array(inside)))
 
 
 def _solid(pixels: Array, around: Box, inside: Array, colour: Colour) -> Element:

@@ -40,7 +40,7 @@ class Region:
         if self.render_colour != self.reference_colour:
             facts.append(f"colour {self.render_colour} -> {self.reference_colour}")
             facts += [_gain(self.gain)] if {"recoloured", "differs"} & set(self.changes) else []
-        elif self.render_bbox or "differs" in self.changes or not facts:
+        elif self.render_bbox or not facts:
             facts.append(f"colour {self.render_colour}")
         return f"{list(self.bbox)} {', '.join(self.changes)}: {'; '.join(facts)}"
 

@@ -1,7 +1,7 @@
 """Find what differs only because something else was moved or resized."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import cv2
@@ -16,13 +16,14 @@ from solpi_visual.imaging.arrays import (
     outside_range,
     square,
 )
-from solpi_visual.imaging.geometry import Box, contains, spacing
+from solpi_visual.imaging.geometry import Box, contains, size_of, spacing
 
 SLACK = 1.6
 """Things are drawn at whole pixels, each rounded its own way."""
 LABELS = 70
 """How far outside a plot area its ticks and labels are."""
 _MIN_SPREAD, _MAX_IN_LANE = 3, 16
+_SHADOW = 8
 _STRAY_COLOUR = 30
 
 
@@ -52,6 +53,18 @@ class Stretch:
     def of_point(self, x: float, y: float) -> tuple[float, float]:
         return x + self.shift(0, x), y + self.shift(1, y)
 
+    def taken_from(self, change: Change) -> Change:
+        """What is left of a change once this has been done."""
+        if not (change.actual and change.shifts and change.ratio):
+            return change
+        done = [self.shift(n % 2, edge) for n, edge in enumerate(change.actual.edges)]
+        rest = np.subtract(change.shifts, done)
+        left, top, right, bottom = (rest * (np.abs(rest) > 1)).tolist()
+        wide, tall = (round(r / s, 3) for r, s in zip(change.ratio, self.scale, strict=True))
+        moved = left * right > 0 or top * bottom > 0
+        kinds = tuple(kind for kind in change.kinds if moved or kind != "moved") or change.kinds
+        return replace(change, kinds=kinds, shifts=(left, top, right, bottom), ratio=(wide, tall))
+
     def carries(self, change: Change, anchors: tuple[float, ...] = ()) -> bool:
         """Whether each edge goes where this takes it or its middle, or keeps to an anchor."""
         if not (change.actual and change.shifts) or "reshaped" in change.kinds:
@@ -80,13 +93,17 @@ class Spread:
     lane: list[Change]
 
 
+def margin(parent: Change) -> int:
+    """How far outside it things go along: a plot's labels, or a box's shadow."""
+    return LABELS + min(size_of(parent.box)) // 10 if parent.is_of("plot") else _SHADOW
+
+
 def carried_by(parent: Change, change: Change) -> bool:
     """Whether `change` is in `parent`, or labels it, and goes along with it."""
     assert parent.actual
     edges = parent.actual.edges
     middle = (edges[0] + edges[2]) / 2, (edges[1] + edges[3]) / 2
-    margin = LABELS + min(parent.actual.size) // 10 if parent.actual.kind == "plot" else 6
-    inside = change.actual and contains(parent.actual.box, change.actual.box, int(margin))
+    inside = change.actual and contains(parent.actual.box, change.actual.box, margin(parent))
     return bool(inside and Stretch.of(parent).carries(change, (*edges, *middle)))
 
 

@@ -20,7 +20,8 @@ from solpi_visual.imaging.geometry import Box, area_of, contains, padded, spacin
 _TOLERANCE, _LOSSY_TOLERANCE = 2, 8
 """How far the pixels of a plain area may be from its colour."""
 _MAX_PARENTS = 40
-_SHADOW = 8
+_PUSH = 60
+"""In a layout, a shorter move is likely to follow from something else."""
 _SPECK = 100
 """Curves never quite land on each other once stretched, which leaves specks of up to this area."""
 
@@ -71,8 +72,7 @@ class _Inquiry:
         found = causes.without_traces(causes.grouped(self._changes + self._rest()))
         for cause in found:
             cause.followers = [each for change in cause.changes for each in carried.get(change, [])]
-            follows = cause.lead.is_of("plot") or cause.lead.kinds == ("moved",)
-            cause.secondary = self._layout and follows
+            cause.secondary = self._layout and _may_follow(cause.lead)
         return spread + (causes.without_pushed(found) if self._layout else found)
 
     def _carried(self) -> dict[Change, list[Change]]:
@@ -86,7 +86,7 @@ class _Inquiry:
             carried[parent] = [change for change in free if followers.carried_by(parent, change)]
             self._drop(carried[parent])
             if parent.is_of("plot") or parent.kinds == ("moved",):
-                margin = LABELS if parent.is_of("plot") else _SHADOW
+                margin = followers.margin(parent)
                 self._forgive(Stretch.of(parent), padded(parent.box, margin, self._size))
         return carried
 
@@ -105,6 +105,7 @@ class _Inquiry:
                 self._drop(along)
                 self._forgive(stretch, around)
                 found.append(_spread_cause(spread, along, lane, on_plot=bool(beside)))
+        self._changes = [_on_top(change, stretches) for change in self._changes]
         return found
 
     def _drop(self, along: list[Change]) -> None:
@@ -140,6 +141,20 @@ class _Inquiry:
         )
         left = self._ledger.left()
         return blocks(wanted, actual, self._rows, left, self._aligned, self._pictures[RENDER])
+
+
+def _may_follow(change: Change) -> bool:
+    pushed = change.kinds == ("moved",) and max(map(abs, change.offset or (0,))) < _PUSH
+    return pushed or change.is_of("plot")
+
+
+def _on_top(change: Change, stretches: dict[Box, Stretch]) -> Change:
+    """A bar that also has a fault of its own must not be corrected twice for its axis."""
+    if change.actual and change.actual.kind == "solid" and "resized" in change.kinds:
+        for box, stretch in stretches.items():
+            if contains(box, change.actual.box, 3):
+                return stretch.taken_from(change)
+    return change
 
 
 def _goes(change: Change, stretch: Stretch, around: Box) -> bool:

@@ -6,14 +6,15 @@ from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN
 from solpi_visual.imaging.geometry import area_of, spacing, union
 
 _CROWD = 4
-_REACHES = NEAR, 2 * NEAR, 4 * NEAR
+_STEPS = (NEAR, True), (4 * NEAR, True), (16 * NEAR, True), (NEAR, False), (4 * NEAR, False)
+"""How far apart causes may be to be joined, and whether only those that have no figures."""
 
 
 def ranked(causes: list[Cause]) -> list[Cause]:
     """Causes come before what may follow from them, and the worst first."""
     causes = sorted(_without_crowds(causes), key=lambda cause: (cause.secondary, -cause.weight))
-    for reach in _REACHES:
-        causes = _joined(causes, reach)
+    for reach, only_vague in _STEPS:
+        causes = _joined(causes, reach, only_vague)
     return sorted(causes, key=lambda cause: cause.secondary)
 
 
@@ -30,7 +31,7 @@ def _without_crowds(causes: list[Cause]) -> list[Cause]:
     return [c for c in causes if not any(c in crowd for crowd in crowds)] + [*map(lumped, crowds)]
 
 
-def _joined(causes: list[Cause], reach: int) -> list[Cause]:
+def _joined(causes: list[Cause], reach: int, only_vague: bool) -> list[Cause]:
     """While there are too many, join the last to others nearby."""
     kept = list(causes)
     for cause in reversed(causes[MAX_REGIONS_SHOWN // 2 :]):
@@ -38,6 +39,7 @@ def _joined(causes: list[Cause], reach: int) -> list[Cause]:
             continue
         box = cause.box
         near = [o for o in kept if _can_join(cause, o, kept) and max(spacing(box, o.box)) <= reach]
+        near = [other for other in near if not only_vague or (cause.is_vague and other.is_vague)]
         if near:
             other = min(near, key=lambda other: area_of(union(other.box, box)))
             kept[kept.index(other)] = lumped([other, cause])
@@ -53,5 +55,7 @@ def _can_join(cause: Cause, other: Cause, order: list[Cause]) -> bool:
         return False
     if cause.is_vague and other.is_vague:
         return True
+    if cause.lead.is_of("plot") or other.lead.is_of("plot"):
+        return False
     unseen = cause.is_vague or order.index(cause) >= MAX_REGIONS_SHOWN
     return unseen and order.index(other) >= MAX_REGIONS_SHOWN - 1

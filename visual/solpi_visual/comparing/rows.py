@@ -19,7 +19,7 @@ _UNRELATED = 0.6
 """How alike two rows of different text can be."""
 _GAP_COST, _ANY_MATCH = 1.5, 0.002
 """In rows that match perfectly."""
-_BLANK = 6
+_BLANK, _SAME_TONE = 6, 30
 _MIN_MOVED_BANDS = 3
 _JUMPED, _FROM_LEFT, _FROM_ABOVE = 1, 2, 4
 
@@ -79,8 +79,11 @@ class Rows:
 
 def match(reference: Array, render: Array) -> Rows:
     wanted, actual = _profile(reference), _profile(render)
+    tones = _tones(reference), _tones(render)
     same_height = len(wanted) == len(actual)
-    gaps = _without_detours(_gaps(_path(wanted, actual), len(wanted), len(actual)), len(actual))
+    gaps = _without_detours(
+        _gaps(_path(wanted, actual, tones), len(wanted), len(actual)), len(actual)
+    )
     shifts = np.zeros(len(actual), int)
     for gap in gaps:
         # Surplus rows all lead to the one place in the reference.
@@ -103,7 +106,12 @@ def _profile(picture: Array) -> Array:
     return np.vstack(parts).astype(np.float32)
 
 
-def _path(wanted: Array, actual: Array) -> list[tuple[int, int]]:
+def _tones(picture: Array) -> Array:
+    """Each row's mean colour, which decides where among blank rows a gap goes."""
+    return cv2.reduce(picture, 1, cv2.REDUCE_AVG)[:, 0] @ np.array([1, 2, 4])
+
+
+def _path(wanted: Array, actual: Array, tones: tuple[Array, Array]) -> list[tuple[int, int]]:
     """The rows that correspond, as (render, reference): the best chain, with a cost for each gap.
 
     `chain[j]` is the best score that ends by matching row `j - 1` of the reference to the current
@@ -120,6 +128,7 @@ def _path(wanted: Array, actual: Array) -> list[tuple[int, int]]:
         jumped = jump > chain[start:stop]
         score = np.maximum(jump, chain[start:stop])
         score += _likeness(row, wanted[start:stop], energy[start:stop])
+        score += _ANY_MATCH * (1 + (np.abs(tones[0][start:stop] - tones[1][y]) < _SAME_TONE))
         above = best[start + 1 : stop + 1]
         either = np.maximum(score, above)
         now = np.maximum.accumulate(either)
@@ -131,10 +140,10 @@ def _path(wanted: Array, actual: Array) -> list[tuple[int, int]]:
 
 def _likeness(row: Array, others: Array, energies: Array) -> Array | float:
     if (energy := float(row @ row)) < _BLANK**2:
-        return _ANY_MATCH
+        return 0
     alike = 2 * np.einsum("ij,j", others, row) / (energies + energy)
     weight = min(1, energy**0.5 / _FULL_STEP)
-    return np.asarray(weight * ((alike - _UNRELATED).clip(0) / (1 - _UNRELATED)) ** 2 + _ANY_MATCH)
+    return np.asarray(weight * ((alike - _UNRELATED).clip(0) / (1 - _UNRELATED)) ** 2)
 
 
 def _traced(steps: list[tuple[int, Array]], j: int, seeking: bool) -> list[tuple[int, int]]:

@@ -54,7 +54,7 @@ def _options(
         growth = np.abs(np.log((sizes + 2) / np.add(each.size, 2))).sum(axis=1)
         # A bar that grew still has an edge where it was.
         moves = np.abs(edges[near] - own).reshape(-1, 2, 2).min(axis=1)
-        costs = np.hypot(*moves.T) / (min(each.size) + 60)
+        costs = np.log1p(np.hypot(*moves.T) / (min(each.size) + 60))
         costs += growth * (_MARK_GROWTH if each.kind == "mark" else _SHAPE_GROWTH)
         costs += _OTHER_COLOUR * (np.abs(colours[near] - each.colour).max(axis=1) > SAME_INK)
         for index in np.argsort(costs)[:_CANDIDATES]:

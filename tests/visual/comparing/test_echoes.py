@@ -1,0 +1,67 @@
+import tracemalloc
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image as Pillow
+
+from solpi_visual.comparing.by_pixel import ByPixel
+
+RED, BLUE = (200, 50, 40), (40, 70, 200)
+
+
+def floor(width=400, height=300):
+    return cv2.resize(np.uint8([[[110, 110, 120]], [[170, 165, 160]]]), (width, height))
+
+
+def with_disc(pixels, centre, radius, colour):
+    return cv2.circle(pixels.copy(), centre, radius, colour, cv2.FILLED, cv2.LINE_AA)
+
+
+def blurred_into(pixels, centre, radius, colour):
+    soft = cv2.GaussianBlur(with_disc(np.zeros_like(pixels), centre, radius, (160,) * 3), (0, 0), 7)
+    return (pixels + (np.array(colour) - pixels) * soft / 255).astype(np.uint8)
+
+
+def regions(*pictures):
+    rng = np.random.default_rng(1)
+    noisy = [cv2.add(each, rng.integers(0, 14, each.shape, np.uint8)) for each in pictures]
+    return ByPixel(*map(Pillow.fromarray, noisy)).result.regions
+
+
+@pytest.mark.parametrize(
+    ("centre", "colour"), [((200, 195), RED), ((290, 130), (0, 0, 0))], ids=["reflection", "shadow"]
+)
+def test_a_shadow_or_reflection_belongs_to_its_fault(centre, colour):
+    render = with_disc(blurred_into(floor(), centre, 24, colour), (200, 110), 40, RED)
+    [region] = regions(floor(), render)
+    assert region.bbox == pytest.approx((160, 70, 240, 150), abs=4)
+    assert "shadow or reflection" in region.detail
+
+
+def test_a_small_fault_beside_a_large_one_is_its_own():
+    render = with_disc(with_disc(floor(), (200, 110), 40, RED), (265, 130), 7, BLUE)
+    assert len(regions(floor(), render)) == 2
+
+
+def test_what_is_uncovered_is_not_taken_for_the_fault():
+    large = with_disc(floor(), (200, 150), 80, RED)
+    [region] = regions(with_disc(large, (270, 170), 9, BLUE), large)
+    assert region.bbox == pytest.approx((261, 161, 280, 180), abs=7)
+
+
+def test_a_cluster_of_fireflies_is_no_fault():
+    reference, rng = floor(), np.random.default_rng(0)
+    spot = reference[140:156, 180:204]
+    spot[cv2.dilate(np.uint8(rng.random(spot.shape[:2]) < 0.2), np.ones((1, 2))) > 0] = 255
+    assert not regions(reference, floor())
+
+
+def test_a_large_scene_is_measured_in_its_own_pixels_and_in_little_memory():
+    pictures = [with_disc(floor(3840, 2160), (x, 1500), 200, RED) for x in (2000, 2060)]
+    tracemalloc.start()
+    [region] = regions(*pictures)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert region.offset == pytest.approx((-60, 0), abs=1.5)
+    assert peak < 40 * 3840 * 2160
