@@ -35,6 +35,8 @@ GROW = 0.6
 """A patch grows into neighbouring pixels that score above this."""
 SPECKLE, _SPECKLE_PIXELS = 1.8, 60
 FIREFLIES, _FIREFLY_PIXELS = 1.2, 300
+GRAIN = 4
+"""Detail beyond this many times what is usual for its grain is not noise."""
 _CONTEXT = 48
 _CHANNELS = np.array([1.5, 1, 1], np.float32)
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
@@ -100,11 +102,20 @@ def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box])
 def _at_all_scales(reference: Array, render: Array, first: int, exact: bool) -> Array:
     pyramids = in_parallel(lambda pixels: list(_pyramid(pixels, first)), reference, render)
     levels = list(zip(*pyramids, FLOORS[first:], strict=True))
-    score = _score(*levels.pop(), exact)
+    grain = _grain(reference, render) if first else None
+    score = _score(*levels.pop(), exact, grain)
     for level in reversed(levels):
-        own = _score(*level, exact)
+        own = _score(*level, exact, grain)
         score = cv2.max(own, cv2.resize(score, size_of_array(own)))
     return cv2.resize(score, size_of_array(render))
+
+
+def _grain(reference: Array, render: Array) -> Array:
+    """For each tile, how much single pixels stand out. Edges and patterns hardly count."""
+    one, other = (cv2.cvtColor(p, cv2.COLOR_RGB2GRAY) for p in (reference, render))
+    delta = cv2.addWeighted(one, 0.5, other, -0.5, 128)
+    specks = cv2.absdiff(delta, cv2.medianBlur(delta, 3)).astype(np.float32)
+    return cv2.medianBlur(shrunk(specks, 2 * _TILE), 5) + 0.1
 
 
 def _is_fireflies(patch: Patch, reference: Array, render: Array, sensitivity: float) -> bool:
@@ -143,13 +154,22 @@ def _pyramid(pixels: Array, first: int) -> Iterator[Array]:
         yield cv2.transform(cv2.sqrt(light), _OPPONENT)
 
 
-def _score(wanted: Array, actual: Array, floor: float, exact: bool) -> Array:
-    delta = cv2.subtract(actual, wanted)
-    size = np.abs(delta)
+def _noise(delta: Array, grain: Array | None) -> Array:
+    """For each tile and channel."""
     # Fine detail is everywhere in noise, but only along the edge of an object that changed.
     detail = cv2.medianBlur(shrunk(cv2.absdiff(delta, cv2.blur(delta, (7, 7))), _TILE), 5)
-    if exact:
-        detail = np.zeros_like(detail)
+    if grain is None:
+        return detail
+    # A pattern that moved is fine detail too, but with no more grain than the rest.
+    grain = cv2.resize(grain, size_of_array(detail), interpolation=cv2.INTER_AREA)[..., None]
+    usual = np.median((detail / grain)[::3, ::3], axis=(0, 1))
+    return cv2.min(detail, grain * GRAIN * usual)
+
+
+def _score(wanted: Array, actual: Array, floor: float, exact: bool, grain: Array | None) -> Array:
+    delta = cv2.subtract(actual, wanted)
+    size = np.abs(delta)
+    detail = _noise(delta, grain) * (not exact)
     excess = cv2.subtract(size, cv2.resize(detail * 0.7, size_of_array(delta)))
     limit = cv2.resize(detail * NOISE + floor * _CHANNELS, size_of_array(delta))
     # Resampling and compression blur every edge a little, so allow for the typical edge error.

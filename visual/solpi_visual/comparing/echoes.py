@@ -93,10 +93,11 @@ def _is_echo(each: Sighting, fault: Sighting) -> bool:
     if each.on_surface and contains(source, box, max(size_of(box)) // 3):
         return True
     faint = each.contrast < FAINTER * fault.contrast and each.weight < SMALLER * fault.weight
-    if faint and (
-        (each.on_object and distance < FAR)
-        or (each.on_surface and distance < (NEAR if grey else BESIDE))
-    ):
+    if faint and each.on_object and distance < FAR:
+        return True
+    # On a floor, a shadow may fall to any side, but a reflection lies below.
+    in_line = spacing(box, source)[0] < -size_of(box)[0] / 2
+    if faint and each.on_surface and distance < (NEAR if grey else BESIDE) and (grey or in_line):
         return True
     return _is_mirrored(box, source) and each.region.changes in (("differs",), fault.region.changes)
 
@@ -105,7 +106,7 @@ def _is_mirrored(box: Box, source: Box) -> bool:
     """Whether it is where a glossy floor shows `source`: right below it, and as wide."""
     width, height = size_of(source)
     sides = abs(box[0] - source[0]) + abs(box[2] - source[2])
-    return sides < 0.5 * width and abs(box[1] - source[3]) < 0.3 * height
+    return sides < 0.5 * width and -0.3 * height < box[1] - source[3] < BESIDE * height
 
 
 def _is_piece(region: Region, fault: Region) -> bool:

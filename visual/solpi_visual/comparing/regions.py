@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing import align, echoes, resized, shapes
+from solpi_visual.comparing import align, echoes, lobes, resized, shapes
 from solpi_visual.comparing.colours import colour_fields, colour_gap, typical_colour
 from solpi_visual.comparing.difference import Difference, Patch
 from solpi_visual.comparing.findings import Region
@@ -24,7 +24,7 @@ from solpi_visual.imaging.geometry import Box, area_of, overlap, padded, scaled,
 
 OffsetAndScale = tuple[tuple[float, float], tuple[float, float]]
 """An offset and a size ratio."""
-_MAX_MEASURED = 24
+_MAX_SPLIT, _MAX_MEASURED = 12, 24
 _MAX_PIXELS = 2_200_000
 _PART = 0.3
 _IN_PLACE: OffsetAndScale = (0.0, 0.0), (1.0, 1.0)
@@ -56,6 +56,8 @@ def _enlarged(region: Region, factor: int) -> Region:
 
 def _sightings(found: list[Patch], reference: Array, render: Array) -> list[echoes.Sighting]:
     surfaces = in_parallel(shapes.Surfaces, reference, render)
+    parts = [lobe for each in found[:_MAX_SPLIT] for lobe in lobes.split(each, reference, render)]
+    found = sorted(parts + found[_MAX_SPLIT:], key=lambda patch: -patch.weight)
 
     def explain(patches: list[Patch]) -> list[Pair]:
         pairs = shapes.pair_up(patches[:_MAX_MEASURED], *surfaces)

@@ -9,7 +9,14 @@ import numpy as np
 
 from solpi_visual.comparing.colours import SAME_COLOUR, colour_gap, typical_colour
 from solpi_visual.comparing.difference import Patch
-from solpi_visual.imaging.arrays import Array, box_of, largest_channel, size_of_array, window
+from solpi_visual.imaging.arrays import (
+    Array,
+    box_of,
+    filled,
+    largest_channel,
+    size_of_array,
+    window,
+)
 from solpi_visual.imaging.geometry import Box, overlap, padded, scaled, size_of, within
 
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -87,7 +94,7 @@ class Surfaces:
         signature = typical_colour(signatures[core])
         distance = largest_channel(cv2.absdiff(signatures, np.full_like(signatures, signature)))
         surround = np.maximum(cv2.dilate(distance, _SQUARE), 1)
-        solid = _filled(core)
+        solid = filled(core)  # What lies on top of an object must not shift its centre.
         cover = np.where(solid, 1, 1 - distance / surround) * _rim(solid, distance)
         moments = cv2.moments(cover.astype(np.float32))
         centre = [box[i] + 0.5 + moments[m] / moments["m00"] for i, m in enumerate(("m10", "m01"))]
@@ -95,12 +102,6 @@ class Surfaces:
         bbox = box_of(cv2.boundingRect((cover >= 0.4).view(np.uint8)), box)
         colour = typical_colour(self.picture[window(box)][core])
         return Shape(bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, signature)
-
-
-def _filled(core: Array) -> Array:
-    """Fill holes, so that whatever lies on top of an object does not shift its centre."""
-    outlines, _ = cv2.findContours(core.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.drawContours(np.zeros(core.shape, np.uint8), outlines, -1, 1, cv2.FILLED).view(bool)
 
 
 def _rim(solid: Array, distance: Array) -> Array:

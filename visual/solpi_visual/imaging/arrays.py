@@ -102,6 +102,12 @@ def blobs(mask: Array) -> Sequence[Array]:
     return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
+def filled(mask: Array) -> Array:
+    """A boolean mask without its holes."""
+    outlines = blobs(mask.view(np.uint8))
+    return cv2.drawContours(np.zeros(mask.shape, np.uint8), outlines, -1, 1, cv2.FILLED).view(bool)
+
+
 def without_specks(mask: Array, least: float) -> Array:
     """Clears the connected areas of `mask` that are smaller than `least`."""
     specks = [blob for blob in blobs(mask) if cv2.contourArea(blob) < least]
