@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL.Image import Image as Picture
 
-from solpi_visual.comparing import align, changed, difference, flatness, graphic, transparency
+from solpi_visual.comparing import align, difference, transparency
 from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN, Comparison, Region
+from solpi_visual.comparing.graphics import by_element, changed_pixels, flatness, rows
 from solpi_visual.comparing.regions import regions
-from solpi_visual.comparing.rows import Rows
 from solpi_visual.imaging import drawing, geometry
 from solpi_visual.imaging.arrays import Array, as_array, shrunk, window
 from solpi_visual.imaging.geometry import Box, Size
@@ -38,12 +38,10 @@ class ByPixel:
         self._sensitivity, self._ignore = sensitivity, list(ignore)
         self._score: Array | None = None
         if actual.size != wanted.size:
-            notes.append(
-                "The render is {}x{} and the reference {}x{}.".format(*actual.size, *wanted.size)
-            )
-        self.result = self._examine(
-            Comparison("unaligned", actual.size, wanted.size, notes=tuple(notes))
-        )
+            sizes = *actual.size, *wanted.size
+            notes.append("The render is {}x{} and the reference {}x{}.".format(*sizes))
+        unaligned = Comparison("unaligned", actual.size, wanted.size, notes=tuple(notes))
+        self.result = self._examine(unaligned)
 
     def _examine(self, unaligned: Comparison) -> Comparison:
         size, wanted_size = unaligned.size, unaligned.reference_size
@@ -52,9 +50,7 @@ class ByPixel:
         if abs(height - size[1]) >= density and round(density, 2) in _SCREEN_DENSITIES:
             wanted, actual = self._at_one_width(height)
             if _are_pages(wanted, actual, density):
-                found = self._of_graphics(
-                    wanted, actual, graphic.matched_rows(wanted, actual), density > 1
-                )
+                found = self._of_graphics(wanted, actual, density > 1, rows.match(wanted, actual))
                 return _judged(replace(unaligned, regions=found, error=_error(wanted, actual)))
         if not geometry.same_shape(size, wanted_size):
             return unaligned
@@ -66,14 +62,10 @@ class ByPixel:
         graphics = flatness.are_graphics(wanted, actual)
         layout = graphics and flatness.has_text(wanted) and flatness.has_text(actual)
         shift, lost = align.shift(wanted, actual)
-        if (
-            layout
-            and not (shift and shift[0])
-            and (matched := graphic.matched_rows(wanted, actual)).gaps
-        ):
-            return _judged(
-                replace(result, regions=self._of_graphics(wanted, actual, matched, resampled))
-            )
+        # A page that seems shifted up or down has more or fewer rows somewhere.
+        if layout and not (shift and shift[0]) and (matched := rows.match(wanted, actual)).gaps:
+            found = self._of_graphics(wanted, actual, resampled, matched)
+            return _judged(replace(result, regions=found))
         if lost and not layout:
             return result
         if shift:
@@ -86,21 +78,22 @@ class ByPixel:
         if gain := align.exposure(wanted, actual):
             wanted, actual = align.equally_exposed(wanted, actual, gain)
         if graphics:
-            found = self._of_graphics(
-                wanted, actual, Rows.in_place(len(wanted), len(actual)), resampled
-            )
+            found = self._of_graphics(wanted, actual, resampled)
         else:
             found = self._of_scenes(wanted, actual)
         return _judged(replace(result, regions=found, shift=shift, exposure=gain))
 
     def _of_graphics(
-        self, wanted: Array, actual: Array, matched: Rows, resampled: bool
+        self, wanted: Array, actual: Array, resampled: bool, matched: rows.Rows | None = None
     ) -> tuple[Region, ...]:
-        found = changed.find(matched.moved(wanted, actual), actual, self._sensitivity, resampled)
+        matched = matched or rows.Rows.in_place(len(wanted), len(actual))
+        changed = changed_pixels.find(
+            matched.moved(wanted, actual), actual, self._sensitivity, resampled
+        )
         for box in self._ignore:
-            found.mask[window(box)] = 0
-        self._score = found.mask
-        return graphic.regions(wanted, actual, matched, found, self._ignore)
+            changed.mask[window(box)] = 0
+        self._score = changed.mask
+        return by_element.regions(wanted, actual, matched, changed, self._ignore)
 
     def _of_scenes(self, wanted: Array, actual: Array) -> tuple[Region, ...]:
         found = difference.find(wanted, actual, self._sensitivity, self._ignore)
@@ -121,16 +114,9 @@ class ByPixel:
         if self._score is None:
             return drawing.sheet([("reference", self._wanted), ("render", self._actual)], 2)
         render = drawing.fitted(self._actual, 3)
-        height = (
-            self._wanted.height
-            * render.height
-            * self._actual.width
-            / self._actual.height
-            / self._wanted.width
-        )
-        reference = self._wanted.resize(
-            (render.width, max(1, round(height))), Pillow.Resampling.BOX
-        )
+        zoom = render.height / self._actual.height * self._actual.width / self._wanted.width
+        size = render.width, max(1, round(self._wanted.height * zoom))
+        reference = self._wanted.resize(size, Pillow.Resampling.BOX)
         panels = {
             "reference": reference.crop((0, 0, *render.size)),
             "render": render,
@@ -150,9 +136,8 @@ def _are_pages(wanted: Array, actual: Array, density: float) -> bool:
     """Whether pictures of different heights are pages, and not views through different cameras."""
     if density > 1:
         return flatness.are_graphics(wanted, actual) and flatness.has_text(wanted)
-    return flatness.are_graphics(wanted, actual) or np.array_equal(
-        wanted[:_SAME_TOP], actual[:_SAME_TOP]
-    )
+    same_top = np.array_equal(wanted[:_SAME_TOP], actual[:_SAME_TOP])
+    return same_top or flatness.are_graphics(wanted, actual)
 
 
 def _judged(result: Comparison) -> Comparison:

@@ -23,6 +23,8 @@ SWELL = 1.15
 THINNEST = 2
 PIECE = 0.3
 """Two lobes that each fill this much of their common box are the two sides of one object."""
+_MAX_LOBES = 28
+"""More than this is a pattern."""
 _NECKS = 24, 16, 11, 8, 6, 4, 3, 2, 1, 0
 
 
@@ -49,6 +51,7 @@ def split(patch: Patch, reference: Array, render: Array) -> list[Patch]:
 def _lobes(mask: Array) -> list[Array]:
     """Wear the mask down from its rim. What comes apart, and is thick enough, is a lobe's core."""
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    labels: Array
     cores, deepest = np.zeros_like(mask), depth.max()
     for neck in _NECKS:
         if (least := max(THINNEST, SWELL * (neck + 0.5))) <= deepest:
@@ -57,10 +60,11 @@ def _lobes(mask: Array) -> list[Array]:
             is_new[labels[depth >= least]] = True
             is_new[labels[cores]] = False
             cores |= is_new[labels]
-    if not 2 < (count := cv2.connectedComponents(cores.view(np.uint8))[0]) < 30:
+    count = cv2.connectedComponents(cores.view(np.uint8))[0] - 1
+    if not 1 < count <= _MAX_LOBES:
         return []
     nearest = cv2.distanceTransformWithLabels((~cores).view(np.uint8), cv2.DIST_L2, 3)[1]
-    return [lobe for label in range(1, count) if (lobe := mask & (nearest == label)).any()]
+    return [lobe for label in range(1, count + 1) if (lobe := mask & (nearest == label)).any()]
 
 
 def _apart(lobes: list[Array]) -> list[Array]:

@@ -2,23 +2,30 @@
 
 from dataclasses import replace
 
-from solpi_visual.comparing import causes, elements, followers, plots, ranking, rows, twins
-from solpi_visual.comparing.blocks import blocks
-from solpi_visual.comparing.causes import Cause
-from solpi_visual.comparing.change import Change, between
-from solpi_visual.comparing.changed import Changed
-from solpi_visual.comparing.elements import Element
 from solpi_visual.comparing.findings import Region
-from solpi_visual.comparing.flatness import has_text
-from solpi_visual.comparing.followers import LABELS, Spread, Stretch
-from solpi_visual.comparing.gaps import with_gaps
-from solpi_visual.comparing.ledger import REFERENCE, RENDER, Ledger
-from solpi_visual.comparing.rows import Rows
+from solpi_visual.comparing.graphics import (
+    causes,
+    elements,
+    followers,
+    plots,
+    ranking,
+    segments,
+    twins,
+    unpaired,
+)
+from solpi_visual.comparing.graphics.causes import Cause
+from solpi_visual.comparing.graphics.change import Change, between
+from solpi_visual.comparing.graphics.changed_pixels import Changed
+from solpi_visual.comparing.graphics.elements import Element
+from solpi_visual.comparing.graphics.flatness import has_text
+from solpi_visual.comparing.graphics.followers import LABELS, Spread
+from solpi_visual.comparing.graphics.gaps import with_gaps
+from solpi_visual.comparing.graphics.rows import Rows
+from solpi_visual.comparing.graphics.stretch import Stretch, stray_pixels
+from solpi_visual.comparing.graphics.unexplained import REFERENCE, RENDER, Unexplained
 from solpi_visual.imaging.arrays import Array, size_of_array, window, without_specks
 from solpi_visual.imaging.geometry import Box, area_of, contains, padded, spacing, union, within
 
-_TOLERANCE, _LOSSY_TOLERANCE = 2, 8
-"""How far the pixels of a plain area may be from its colour."""
 _MAX_PARENTS = 40
 _PUSH = 60
 """In a layout, a shorter move is likely to follow from something else."""
@@ -26,45 +33,36 @@ _SPECK = 100
 """Curves never quite land on each other once stretched, which leaves specks of up to this area."""
 
 
-def matched_rows(reference: Array, render: Array) -> Rows:
-    """A chart's rows are not matched, since its plot stretches where a page would flow."""
-    if all(plots.fill(p, plots.areas(p, elements.unit_of(p))) for p in (reference, render)):
-        return Rows.in_place(len(reference), len(render))
-    return rows.match(reference, render)
-
-
 def regions(
     reference: Array, render: Array, matched: Rows, changed: Changed, ignore: list[Box]
 ) -> tuple[Region, ...]:
-    found = _Inquiry(reference, render, matched, changed).causes() if changed.mask.any() else []
+    found = _Explainer(reference, render, matched, changed).causes() if changed.mask.any() else []
     found = with_gaps(found, matched, reference, render, ignore)
     return tuple(cause.region() for cause in ranking.ranked(found))
 
 
-class _Inquiry:
+class _Explainer:
     """Accounts for the changed pixels, one kind of cause after another."""
 
     def __init__(self, reference: Array, render: Array, matched: Rows, changed: Changed) -> None:
         self._pictures, self._rows, self._size = (reference, render), matched, size_of_array(render)
-        self._ledger = Ledger(changed, matched, len(reference))
+        self._unexplained = Unexplained(changed, matched, len(reference))
         # Only in a layout, as pages and charts have, do things push each other.
         self._layout = has_text(reference) or has_text(render)
-        areas = [plots.areas(p, elements.unit_of(p)) for p in self._pictures]
+        areas = [plots.areas(picture) for picture in self._pictures]
         self._plots = areas if self._layout and all(areas) else [[], []]
         wanted, actual = (self._elements(side, changed.lossy) for side in (REFERENCE, RENDER))
         pairs = twins.pair_up(wanted, actual, matched)
         paired = {element for pair in pairs for element in pair}
         self._single = [[e for e in side if e not in paired] for side in (wanted, actual)]
         texts = [[each for each in side if each.is_text] for side in self._single]
-        self._changes = self._ledger.claim([between(*p, matched, changed) for p in pairs], texts)
+        changes = [between(*pair, matched, changed) for pair in pairs]
+        self._changes = self._unexplained.claim(changes, texts)
         self._aligned = matched.moved(reference, render)
 
     def _elements(self, side: int, lossy: bool) -> list[Element]:
-        mask, tolerance = (
-            self._ledger.with_gap_rows(side),
-            _LOSSY_TOLERANCE if lossy else _TOLERANCE,
-        )
-        return elements.find(self._pictures[side], mask, tolerance, self._plots[side])
+        mask = self._unexplained.with_gap_rows(side)
+        return segments.find(self._pictures[side], mask, lossy, self._plots[side])
 
     def causes(self) -> list[Cause]:
         carried = self._carried()
@@ -73,7 +71,7 @@ class _Inquiry:
         for cause in found:
             cause.followers = [each for change in cause.changes for each in carried.get(change, [])]
             cause.secondary = self._layout and _may_follow(cause.lead)
-        return spread + (causes.without_pushed(found) if self._layout else found)
+        return spread + found
 
     def _carried(self) -> dict[Change, list[Change]]:
         """For each solid, frame or plot that has to move or grow, what goes along with it."""
@@ -121,9 +119,9 @@ class _Inquiry:
         """Take the changed pixels in `box` that the stretch accounts for."""
         reference, render = self._pictures
         reference = self._aligned if self._rows.shifts.any() else reference
-        kept = followers.unexplained(stretch, box, reference, render)
+        kept = stray_pixels(stretch, box, reference, render)
         kept = without_specks(kept, _SPECK * elements.unit_of(render) ** 2)
-        self._ledger.keep_only(kept, box, stretch)
+        self._unexplained.keep_only(kept, box, stretch)
 
         def is_explained(mark: Element) -> bool:
             inside = not mark.is_text and contains(box, mark.box)
@@ -136,11 +134,13 @@ class _Inquiry:
 
     def _rest(self) -> list[Change]:
         wanted, actual = (
-            [each for each in self._single[side] if self._ledger.is_left(each, side)]
+            [each for each in self._single[side] if self._unexplained.is_left(each, side)]
             for side in (REFERENCE, RENDER)
         )
-        left = self._ledger.left()
-        return blocks(wanted, actual, self._rows, left, self._aligned, self._pictures[RENDER])
+        left = self._unexplained.left()
+        return unpaired.changes(
+            wanted, actual, self._rows, left, self._aligned, self._pictures[RENDER]
+        )
 
 
 def _may_follow(change: Change) -> bool:

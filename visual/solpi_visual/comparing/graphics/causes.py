@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from solpi_visual.comparing import text
-from solpi_visual.comparing.change import Change
 from solpi_visual.comparing.colours import SAME_INK, colour_fields
 from solpi_visual.comparing.findings import Region
-from solpi_visual.comparing.followers import SLACK, pushed_by
+from solpi_visual.comparing.graphics import text
+from solpi_visual.comparing.graphics.change import Change
+from solpi_visual.comparing.graphics.stretch import SLACK
 from solpi_visual.imaging.geometry import Box, contains, size_of, spacing, union
 
 NEAR = 24
@@ -14,7 +14,6 @@ _MAX_CAUSES = 60
 """Each change is tried against every cause, so there is a limit. The rest are one cause."""
 _MAX_PARTS = 100
 _SAME_FILL = 6
-_ANY_COLOUR = (*text.WEIGHTS, text.WRAPPING)
 
 
 @dataclass(eq=False)
@@ -40,15 +39,14 @@ class Cause:
 
     @property
     def is_vague(self) -> bool:
-        return self.lead.kinds == ("differs",) and self.lead.detail not in _ANY_COLOUR
+        return self.lead.kinds == ("differs",) and self.lead.detail not in text.WEIGHTS
 
     def region(self) -> Region:
         lead, count = self.lead, len(self.followers)
         notes = [lead.words, *self.notes]
         if count:
-            notes.append(
-                f"{count} other difference{'s follow' if count > 1 else ' follows'} from it"
-            )
+            others = "differences follow" if count > 1 else "difference follows"
+            notes.append(f"{count} other {others} from it")
         offsets = [c.offset for c in self.changes if c.offset]
         # Things that grow alike may each go their own way.
         shared = lead.offset and all(_close(lead.offset, offset, SLACK) for offset in offsets)
@@ -96,7 +94,7 @@ def _alike(lead: Change, change: Change) -> bool:
         return False
     if kinds & {"recoloured", "reshaped"}:
         return _close(lead.figures, change.figures, 2)
-    return lead.detail in _ANY_COLOUR or (_same_colours(lead, change) and _of_a_kind(lead, change))
+    return lead.detail in text.WEIGHTS or (_same_colours(lead, change) and _of_a_kind(lead, change))
 
 
 def _same_colours(lead: Change, change: Change) -> bool:
@@ -141,26 +139,11 @@ def without_traces(causes: list[Cause]) -> list[Cause]:
 def _is_trace(trace: Cause, thing: Cause) -> bool:
     own = trace.lead.actual or trace.lead.wanted
     # A line across a solid can cut a sliver off it.
-    sliver = (
-        own and own.kind == "mark" and thing.lead.is_of("solid") and own.colour == thing.lead.have
-    )
-    if (own and not sliver) or 3 * trace.weight >= thing.weight:
+    sliver = own and own.kind == "mark" and own.colour == thing.lead.have
+    if (own and not (sliver and thing.lead.is_of("solid"))) or 3 * trace.weight >= thing.weight:
         return False
     boxes = [change.box for change in thing.changes[:_MAX_PARTS]]
     return all(any(contains(box, each.box, NEAR) for box in boxes) for each in trace.changes)
-
-
-def without_pushed(causes: list[Cause]) -> list[Cause]:
-    """In a layout, what grows pushes its neighbours along."""
-    kept = list(causes)
-    for moved in (cause for cause in causes if cause.lead.kinds == ("moved",)):
-        for grown in (cause for cause in causes if "resized" in cause.lead.kinds):
-            pairs = ((a, b) for a in grown.changes[:_MAX_PARTS] for b in moved.changes[:_MAX_PARTS])
-            if any(pushed_by(*pair) for pair in pairs):
-                grown.followers += moved.changes + moved.followers
-                kept.remove(moved)
-                break
-    return kept
 
 
 def lumped(causes: list[Cause]) -> Cause:

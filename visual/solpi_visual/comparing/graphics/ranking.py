@@ -1,8 +1,8 @@
 """Order the causes, and sum up what is too much to show."""
 
-from solpi_visual.comparing.causes import NEAR, Cause, lumped
 from solpi_visual.comparing.colours import SAME_INK, Colour, colour_gap
 from solpi_visual.comparing.findings import MAX_REGIONS_SHOWN
+from solpi_visual.comparing.graphics.causes import NEAR, Cause, lumped
 from solpi_visual.imaging.geometry import area_of, spacing, union
 
 _CROWD = 4
@@ -49,9 +49,8 @@ def _joined(causes: list[Cause], reach: int, only_vague: bool) -> list[Cause]:
 
 def _can_join(cause: Cause, other: Cause, order: list[Cause]) -> bool:
     """Joining loses figures, so it is for those that have none, or would not be shown."""
-    if cause is other or not all(
-        c.is_vague or c.lead.actual or c.lead.wanted for c in (cause, other)
-    ):
+    local = all(each.is_vague or each.lead.actual or each.lead.wanted for each in (cause, other))
+    if cause is other or not local:
         return False
     if cause.is_vague and other.is_vague:
         return True

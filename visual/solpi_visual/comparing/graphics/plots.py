@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from solpi_visual.comparing.graphics.elements import unit_of
 from solpi_visual.imaging.arrays import Array, blobs, box_of, square
 from solpi_visual.imaging.geometry import Box, area_of, contains, size_of
 
@@ -15,7 +16,8 @@ _CHART = 0.25
 """A picture is a chart if plots cover this much of it."""
 
 
-def areas(picture: Array, unit: int) -> list[Box]:
+def areas(picture: Array) -> list[Box]:
+    unit = unit_of(picture)
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     axes = [box for box in _long_edges(grey, upright=True) if _is_labelled(grey, box, unit)]
     level = _long_edges(grey, upright=False) if axes else []
@@ -25,15 +27,15 @@ def areas(picture: Array, unit: int) -> list[Box]:
         bases = [b for b in level if abs(b[3] - end) <= reach and abs(b[0] - x) <= 2 * reach]
         if base := max(bases, key=lambda box: (size_of(box)[0] // reach, box[3]), default=None):
             found.append((x - 1, top, base[2], base[3]))
-    return [
-        a
-        for a in set(found)
-        if not any(area_of(b) > area_of(a) and contains(b, a, 3) for b in found)
-    ]
+    return [box for box in set(found) if not any(_is_within(box, other) for other in found)]
 
 
-def fill(picture: Array, plots: list[Box]) -> bool:
-    return bool(sum(map(area_of, plots)) > _CHART * picture.shape[0] * picture.shape[1])
+def is_chart(picture: Array) -> bool:
+    return bool(sum(map(area_of, areas(picture))) > _CHART * picture.shape[0] * picture.shape[1])
+
+
+def _is_within(box: Box, other: Box) -> bool:
+    return area_of(other) > area_of(box) and contains(other, box, 3)
 
 
 def _long_edges(grey: Array, upright: bool) -> list[Box]:

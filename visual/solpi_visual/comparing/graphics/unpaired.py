@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing import text
-from solpi_visual.comparing.change import Change
 from solpi_visual.comparing.colours import SAME_INK, Colour, colour_gap, typical_colour
-from solpi_visual.comparing.elements import Element, clusters, unit_of
-from solpi_visual.comparing.ledger import MIN_PIXELS
-from solpi_visual.comparing.rows import Rows
+from solpi_visual.comparing.graphics import text
+from solpi_visual.comparing.graphics.change import Change
+from solpi_visual.comparing.graphics.elements import Element, clusters, unit_of
+from solpi_visual.comparing.graphics.rows import Rows
+from solpi_visual.comparing.graphics.unexplained import MIN_PIXELS
 from solpi_visual.imaging.arrays import (
     Array,
     blobs,
@@ -43,7 +43,7 @@ class _Piece:
         return element is None or element.is_sparse
 
 
-def blocks(
+def changes(
     wanted: list[Element],
     actual: list[Element],
     rows: Rows,
@@ -104,10 +104,9 @@ def _strokes(plain: Change, left: Array, reference: Array, render: Array) -> Cha
     if min(counts) < 0.1 * max(counts):
         side = int(counts[1] > counts[0])
         have, want = _commonest_change(cores[side].view(np.uint8), reference, render)
-        lines = Change((("missing", "extra")[side],), plain.box, plain.weight, have, want)
-        return (
-            replace(lines, detail="lines or marks") if colour_gap(have, want) >= _FAINT else plain
-        )
+        kinds = ("extra" if side else "missing",)
+        lines = replace(plain, kinds=kinds, have=have, want=want, detail="lines or marks")
+        return lines if colour_gap(have, want) >= _FAINT else plain
     want, have = (
         typical_colour(picture[each >= np.percentile(each[core], 70)])
         for picture, each, core in zip(pictures, thin, cores, strict=True)
@@ -141,9 +140,9 @@ def _text(plain: Change, wanted: list[Element], actual: list[Element]) -> Change
     one, other = _whole(wanted), _whole(actual)
     setting, length = text.setting(*lines)
     recoloured = colour_gap(one.colour, other.colour) > 2 * SAME_INK
-    want, widths = one.colour if recoloured else other.colour, (other.size[0], one.size[0])
+    want = one.colour if recoloured else other.colour
     change = replace(plain, have=other.colour, want=want, wanted=one, actual=other, detail=setting)
     if setting != text.SIZE:
-        return replace(change, figures=widths)
+        return change
     kinds = ("resized", "recoloured") if recoloured else ("resized",)
     return replace(change, kinds=kinds, ratio=(length, length))

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing import text
-from solpi_visual.comparing.changed import Changed
 from solpi_visual.comparing.colours import SAME_INK, Colour, colour_gap
-from solpi_visual.comparing.elements import Edges, Element
-from solpi_visual.comparing.rows import Rows
-from solpi_visual.comparing.twins import same_drawing
+from solpi_visual.comparing.graphics import text
+from solpi_visual.comparing.graphics.changed_pixels import Changed
+from solpi_visual.comparing.graphics.elements import Edges, Element
+from solpi_visual.comparing.graphics.rows import Rows
+from solpi_visual.comparing.graphics.twins import same_drawing
 from solpi_visual.imaging.geometry import Box, size_of
 
 _CORNER_SHARE = 1 - math.pi / 4

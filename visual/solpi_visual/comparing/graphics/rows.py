@@ -7,6 +7,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from solpi_visual.comparing.graphics import plots
 from solpi_visual.imaging.arrays import Array, bands
 from solpi_visual.imaging.geometry import Box
 
@@ -15,6 +16,8 @@ _FULL_STEP = 32
 """Stronger edges count as this strong, so that colours hardly matter."""
 _REACH = 600
 """How many rows content may be from where the tops or the bottoms of the pages put it."""
+_MAX_SURPLUS = 2400
+"""No more of a difference in height is sought within the pages, which keeps the work linear."""
 _UNRELATED = 0.6
 """How alike two rows of different text can be."""
 _GAP_COST, _ANY_MATCH = 1.5, 0.002
@@ -32,6 +35,11 @@ class Gap:
     reference_y: int
     surplus: int
     """How many more the render has; negative if it lacks them."""
+
+    @property
+    def end(self) -> int:
+        """The render's first row after it."""
+        return self.y + max(0, self.surplus)
 
 
 @dataclass(frozen=True)
@@ -65,9 +73,7 @@ class Rows:
             return of_reference
         moved = of_reference.take(self._sources, axis=0, mode="clip")
         for gap in self.gaps:
-            moved[gap.y : gap.y + max(0, gap.surplus)] = filling[
-                gap.y : gap.y + max(0, gap.surplus)
-            ]
+            moved[gap.y : gap.end] = filling[gap.y : gap.end]
         return moved
 
     def moved_back(self, mask: Array, height: int) -> Array:
@@ -78,21 +84,20 @@ class Rows:
 
 
 def match(reference: Array, render: Array) -> Rows:
+    """A chart's rows stay in place, since its plot stretches where a page would flow."""
+    heights = len(reference), len(render)
+    if plots.is_chart(reference) and plots.is_chart(render):
+        return Rows.in_place(*heights)
     wanted, actual = _profile(reference), _profile(render)
-    tones = _tones(reference), _tones(render)
-    same_height = len(wanted) == len(actual)
-    gaps = _without_detours(
-        _gaps(_path(wanted, actual, tones), len(wanted), len(actual)), len(actual)
-    )
+    path = _path(wanted, actual, (_tones(reference), _tones(render)))
+    gaps = _without_detours(_gaps(path, *heights), len(actual))
     shifts = np.zeros(len(actual), int)
     for gap in gaps:
         # Surplus rows all lead to the one place in the reference.
         shifts[gap.y :] -= np.minimum(np.arange(len(actual) - gap.y), gap.surplus)
     moved = (shifts != 0) & (np.linalg.norm(actual, axis=1) > _BLANK)
-    if same_height and np.count_nonzero(moved[1:] & ~moved[:-1]) < _MIN_MOVED_BANDS:
-        return Rows.in_place(
-            len(wanted), len(actual)
-        )  # A thing or two moved, not the rest of a page.
+    if len(wanted) == len(actual) and np.count_nonzero(moved[1:] & ~moved[:-1]) < _MIN_MOVED_BANDS:
+        return Rows.in_place(*heights)  # A thing or two moved, not the rest of a page.
     return Rows(shifts, tuple(gaps))
 
 
@@ -108,7 +113,7 @@ def _profile(picture: Array) -> Array:
 
 def _tones(picture: Array) -> Array:
     """Each row's mean colour, which decides where among blank rows a gap goes."""
-    return cv2.reduce(picture, 1, cv2.REDUCE_AVG)[:, 0] @ np.array([1, 2, 4])
+    return np.asarray(cv2.reduce(picture, 1, cv2.REDUCE_AVG)[:, 0] @ np.array([1, 2, 4]))
 
 
 def _path(wanted: Array, actual: Array, tones: tuple[Array, Array]) -> list[tuple[int, int]]:
@@ -117,11 +122,11 @@ def _path(wanted: Array, actual: Array, tones: tuple[Array, Array]) -> list[tupl
     `chain[j]` is the best score that ends by matching row `j - 1` of the reference to the current
     row, and `best[j]` the best that ends there or anywhere before.
     """
-    more = len(wanted) - len(actual)
+    more = max(-_MAX_SURPLUS, min(_MAX_SURPLUS, len(wanted) - len(actual)))
     energy = (wanted**2).sum(axis=1)
     chain, best = np.full(len(wanted) + 1, -np.inf), np.zeros(len(wanted) + 1)
     chain[0], steps = 0, []
-    for y, row in enumerate(actual):
+    for y, row in enumerate(actual[: len(wanted) + _MAX_SURPLUS]):
         start = max(0, y + min(0, more) - _REACH)
         stop = min(len(wanted), y + max(0, more) + _REACH)
         jump = best[start:stop] - _GAP_COST
@@ -172,7 +177,7 @@ def _without_detours(gaps: list[Gap], height: int) -> list[Gap]:
     """Between gaps that cancel out, something moved while the page around it stayed."""
     kept: list[Gap] = []
     for gap in gaps:
-        cut_off = gap.y + max(0, gap.surplus) >= height
+        cut_off = gap.end >= height
         kept.append(gap)
         if not cut_off and abs(gap.surplus) > 1 and not sum(each.surplus for each in kept):
             kept.clear()

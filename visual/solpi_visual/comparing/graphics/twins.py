@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from solpi_visual.comparing.colours import SAME_COLOUR, SAME_INK, colour_gap
-from solpi_visual.comparing.elements import Element
-from solpi_visual.comparing.rows import Rows
+from solpi_visual.comparing.graphics.elements import Element
+from solpi_visual.comparing.graphics.rows import Rows
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import overlap
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from solpi_visual.comparing.elements import Element
+from solpi_visual.comparing.graphics.elements import Element
 
 SIZE, BOLDER, LIGHTER = "text size", "the text should be bolder", "the text should be lighter"
 WEIGHTS = BOLDER, LIGHTER
-WRAPPING = "the text wraps differently, {:.0f} -> {:.0f} px wide"
 OTHER = "the text, or how it is set"
 _LENGTH_CHANGE, _INK_CHANGE = 0.03, 0.15
 _WIDER_IF_BOLD = 0.2
@@ -23,17 +22,10 @@ def setting(wanted: Sequence[Element], actual: Sequence[Element]) -> tuple[str, 
     slack = 1.6 * _INK_CHANGE if (height - 1) * (length - 1) > 0 else _INK_CHANGE / 3
     if longer and as_tall and abs(ink / length**2 - 1) < slack:
         return SIZE, length
-    if (
-        max(abs(height - 1), abs(length - 1)) < _WIDER_IF_BOLD
-        and abs(ink / length - 1) > _INK_CHANGE
-    ):
+    as_large = max(abs(height - 1), abs(length - 1)) < _WIDER_IF_BOLD
+    if as_large and abs(ink / length - 1) > _INK_CHANGE:
         return BOLDER if ink > length else LIGHTER, length
-    same = not longer and abs(ink - 1) < _INK_CHANGE and len(wanted) + len(actual) > 2
-    return WRAPPING if same and _lines(wanted) != _lines(actual) else OTHER, length
-
-
-def _lines(lines: Sequence[Element]) -> list[int]:
-    return sorted(round(line.size[0] / 40) for line in lines)
+    return OTHER, length
 
 
 def _measures(lines: Sequence[Element]) -> tuple[float, float, float]:

@@ -4,17 +4,16 @@ from collections import Counter
 
 import cv2
 
-from solpi_visual.comparing.causes import Cause
-from solpi_visual.comparing.change import Change
 from solpi_visual.comparing.colours import as_hex, typical_colour
-from solpi_visual.comparing.rows import Gap, Rows
+from solpi_visual.comparing.graphics.causes import Cause
+from solpi_visual.comparing.graphics.change import Change
+from solpi_visual.comparing.graphics.rows import Gap, Rows
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Box, contains, spacing
 
 _SAME_ROW = 16
 _ROW_WEIGHT = 10_000
 """A row ranks with 100 pixels that are 100 levels off."""
-_MAX_SPACES = 3
 _BESIDE = 12
 _LINE_SPACING = 3
 """So many gaps of one row in one direction are no longer rounding."""
@@ -37,7 +36,7 @@ def with_gaps(
         if any(contains(box, change.box) for box in ignore):
             continue
         causes = [cause for cause in causes if not _is_inside(cause, change.box)]
-        if _is_at_end(gap, len(render)):
+        if gap.end >= len(render):
             causes.append(Cause([change], secondary=True))
         elif owner := next((cause for cause in causes if _makes(cause, gap, change.box)), None):
             pushes[owner] += gap.surplus
@@ -47,7 +46,7 @@ def with_gaps(
         if surplus:
             way = "low" if surplus > 0 else "high"
             cause.notes.append(f"it puts what is below {abs(surplus)} px too {way}")
-    return causes + _few(_by_size(loose))
+    return causes + _by_size(loose)
 
 
 def _by_size(gaps: list[tuple[int, Change]]) -> list[Cause]:
@@ -55,32 +54,14 @@ def _by_size(gaps: list[tuple[int, Change]]) -> list[Cause]:
     causes: dict[tuple[int, str], Cause] = {}
     for surplus, change in gaps:
         keys = [(surplus + off, change.detail) for off in (0, 1, -1)]
-        causes.setdefault(
-            next((k for k in keys if k in causes), keys[0]), Cause([])
-        ).changes.append(change)
+        key = next((each for each in keys if each in causes), keys[0])
+        causes.setdefault(key, Cause([])).changes.append(change)
     return list(causes.values())
-
-
-def _few(causes: list[Cause]) -> list[Cause]:
-    """Many spaces of different heights are listed in one finding."""
-    spaces = sorted((c for c in causes if c.lead.kinds == ("resized",)), key=lambda c: -c.weight)
-    minor = spaces[_MAX_SPACES - 1 :]
-    if len(minor) < 2:
-        return causes
-    others = [
-        f"at y = {each.lead.box[1]}, {each.lead.words}" for each in minor[1 : 2 * _MAX_SPACES]
-    ]
-    listed = Cause([change for each in minor for change in each.changes], notes=others)
-    return [cause for cause in causes if cause not in minor] + [listed]
-
-
-def _is_at_end(gap: Gap, height: int) -> bool:
-    return gap.y + max(0, gap.surplus) >= height
 
 
 def _real(gaps: tuple[Gap, ...], wanted: int, actual: int) -> list[Gap]:
     """Without those that come of cutting both pages off at one height, or of rounding."""
-    real = [gap for gap in gaps if wanted != actual or not _is_at_end(gap, actual)]
+    real = [gap for gap in gaps if wanted != actual or gap.end < actual]
     single = [gap for gap in real[1:] if abs(gap.surplus) == 1]
     if abs(sum(gap.surplus for gap in single)) < max(_LINE_SPACING, len(single) / 2):
         return [gap for gap in real if gap not in single]
@@ -92,7 +73,7 @@ def _change(gap: Gap, reference: Array, render: Array) -> Change:
     own, y = (render, gap.y) if extra else (reference, gap.reference_y)
     colour = typical_colour(own[y : y + count : count // 16 + 1].reshape(-1, 3))
     above, below = _run(own, y, -1), _run(own, y, 1)
-    space, at_end = above + below + 1, _is_at_end(gap, len(render))
+    space, at_end = above + below + 1, gap.end >= len(render)
     top, bottom = gap.y, gap.y + count * extra
     figures: tuple[int, ...]
     if not at_end and below + 1 >= count and space > count:

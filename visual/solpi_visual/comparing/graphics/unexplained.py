@@ -5,12 +5,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.change import Change
-from solpi_visual.comparing.changed import Changed
 from solpi_visual.comparing.colours import colour_gap
-from solpi_visual.comparing.elements import Element
-from solpi_visual.comparing.followers import Stretch
-from solpi_visual.comparing.rows import Rows
+from solpi_visual.comparing.graphics.change import Change
+from solpi_visual.comparing.graphics.changed_pixels import Changed
+from solpi_visual.comparing.graphics.elements import Element
+from solpi_visual.comparing.graphics.rows import Rows
+from solpi_visual.comparing.graphics.stretch import Stretch
 from solpi_visual.imaging.arrays import Array, size_of_array, square, window
 from solpi_visual.imaging.geometry import Box, padded, size_of, union, within
 
@@ -21,7 +21,7 @@ _OF_A_MARK, _OF_A_SHAPE = 0.1, 0.5
 """An element without a twin counts if this share of it has changed."""
 
 
-class Ledger:
+class Unexplained:
     def __init__(self, changed: Changed, rows: Rows, reference_height: int) -> None:
         self._changed, self._rows = changed, rows
         self._left = rows.moved_back(changed.mask, reference_height), changed.mask.copy()

@@ -1,13 +1,11 @@
-"""Find what differs only because something else was moved or resized."""
+"""A scaling and a move along each axis, and what it accounts for."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import cv2
 import numpy as np
 
-from solpi_visual.comparing.change import Change
+from solpi_visual.comparing.graphics.change import Change
 from solpi_visual.imaging.arrays import (
     Array,
     bands,
@@ -16,14 +14,10 @@ from solpi_visual.imaging.arrays import (
     outside_range,
     square,
 )
-from solpi_visual.imaging.geometry import Box, contains, size_of, spacing
+from solpi_visual.imaging.geometry import Box
 
 SLACK = 1.6
 """Things are drawn at whole pixels, each rounded its own way."""
-LABELS = 70
-"""How far outside a plot area its ticks and labels are."""
-_MIN_SPREAD, _MAX_IN_LANE = 3, 16
-_SHADOW = 8
 _STRAY_COLOUR = 30
 
 
@@ -83,82 +77,7 @@ class Stretch:
         return True
 
 
-@dataclass(frozen=True)
-class Spread:
-    """Things in a lane that move in proportion to their place, as ticks do if an axis changes."""
-
-    axis: int
-    scale: float
-    offset: float
-    lane: list[Change]
-
-
-def margin(parent: Change) -> int:
-    """How far outside it things go along: a plot's labels, or a box's shadow."""
-    return LABELS + min(size_of(parent.box)) // 10 if parent.is_of("plot") else _SHADOW
-
-
-def carried_by(parent: Change, change: Change) -> bool:
-    """Whether `change` is in `parent`, or labels it, and goes along with it."""
-    assert parent.actual
-    edges = parent.actual.edges
-    middle = (edges[0] + edges[2]) / 2, (edges[1] + edges[3]) / 2
-    inside = change.actual and contains(parent.actual.box, change.actual.box, margin(parent))
-    return bool(inside and Stretch.of(parent).carries(change, (*edges, *middle)))
-
-
-def pushed_by(grown: Change, change: Change) -> bool:
-    """Whether `change` is a move, in line with `grown`, by as much as the edge that faces it."""
-    if not (grown.actual and grown.shifts and change.actual and change.offset):
-        return False
-    if change.kinds != ("moved",) or "resized" not in grown.kinds:
-        return False
-    apart = spacing(grown.actual.box, change.actual.box)
-    axis = int(apart[1] > apart[0])
-    edge = grown.shifts[axis + 2 * (change.actual.box[axis] > grown.actual.box[axis])]
-    in_line = apart[1 - axis] < 0 and abs(change.offset[1 - axis]) <= SLACK
-    return (
-        in_line
-        and apart[axis] < 2 * LABELS
-        and abs(edge) >= 1
-        and abs(change.offset[axis] - edge) <= SLACK
-    )
-
-
-def spreads(changes: list[Change]) -> Iterator[Spread]:
-    for axis in (1, 0):
-        moves = [
-            c
-            for c in changes
-            if c.kinds == ("moved",) and c.offset and abs(c.offset[axis]) > abs(c.offset[1 - axis])
-        ]
-        for _ in range(_MAX_IN_LANE):
-            if not moves:
-                break
-            lane = [c for c in moves if spacing(c.box, moves[0].box)[1 - axis] < 0]
-            if found := _spread(lane, axis):
-                yield found
-            moves = [c for c in moves[1:] if c not in (found.lane if found else lane)]
-
-
-def _spread(lane: list[Change], axis: int) -> Spread | None:
-    places = np.array([sum(c.actual.edges[axis::2]) / 2 for c in lane if c.actual])
-    moves = np.array([c.offset[axis] for c in lane if c.offset])
-    best = np.zeros(len(lane), bool)
-    for i, j in combinations(range(min(len(lane), _MAX_IN_LANE)), 2):
-        if abs(moves[i] - moves[j]) > SLACK and abs(places[i] - places[j]) > abs(
-            moves[i] - moves[j]
-        ):
-            slope = (moves[j] - moves[i]) / (places[j] - places[i])
-            fits = np.abs(moves[i] + slope * (places - places[i]) - moves) <= 1.1
-            best = max(best, fits, key=np.count_nonzero)
-    if len(set((moves[best] / SLACK).round())) < _MIN_SPREAD:
-        return None
-    slope, start = np.polyfit(places[best], moves[best], 1).tolist()
-    return Spread(axis, 1 + slope, start, [c for c, fits in zip(lane, best, strict=True) if fits])
-
-
-def unexplained(stretch: Stretch, box: Box, reference: Array, render: Array) -> Array:
+def stray_pixels(stretch: Stretch, box: Box, reference: Array, render: Array) -> Array:
     """In `box` of the render, the pixels with a colour that the other picture lacks nearby."""
     actual = render[box[1] : box[3], box[0] : box[2]]
     left = np.zeros(actual.shape[:2], np.uint8)
