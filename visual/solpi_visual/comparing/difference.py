@@ -29,8 +29,11 @@ FLOORS = (3.5, 2.8, 2.6)
 """At each scale, the least difference of colour that counts, in about 8-bit levels."""
 NOISE = 10
 """A difference counts if it is this many times the local noise."""
-EDGES, MAX_EDGE = 5, 0.4
-"""How many times its typical error an edge may be off, up to this share of its contrast."""
+EDGES, MAX_EDGE = 5, (0.15, 0.4, 0.4)
+"""How many times its typical error an edge may be off, up to these shares of its contrast.
+
+Without a limit, a pattern that has most of the picture's edges could move unnoticed.
+"""
 GROW = 0.6
 """A patch grows into neighbouring pixels that score above this."""
 SPECKLE, _SPECKLE_PIXELS = 1.8, 60
@@ -176,15 +179,15 @@ def _score(wanted: Array, actual: Array, floor: float, exact: bool, grain: Array
     contrast = cv2.min(
         *(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, _AROUND) for p in (wanted, actual))
     )
-    slack = [_edge_slack(excess[::2, ::2, c], contrast[::2, ::2, c]) for c in range(3)]
+    errors = [_edge_error(excess[::2, ::2, c], contrast[::2, ::2, c]) for c in range(3)]
+    slack = np.clip(np.multiply(errors, EDGES), 0, MAX_EDGE).tolist()
     limit = cv2.add(limit, cv2.multiply(contrast, (*slack, 0)))
     return largest_channel(cv2.divide(size, limit))
 
 
-def _edge_slack(size: Array, contrast: Array) -> float:
+def _edge_error(size: Array, contrast: Array) -> float:
     edges = contrast > 25
-    typical = float(np.median(size[edges] / contrast[edges])) if edges.any() else 0
-    return min(MAX_EDGE, EDGES * max(0, typical))
+    return float(np.median(size[edges] / contrast[edges])) if edges.any() else 0
 
 
 def _patches(score: Array, size: Array, noise: float) -> list[Patch]:

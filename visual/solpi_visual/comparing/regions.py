@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from solpi_visual.comparing import align, echoes, lobes, resized, shapes
+from solpi_visual.comparing import align, echoes, regrouping, resized, shapes
 from solpi_visual.comparing.colours import colour_fields, colour_gap, typical_colour
 from solpi_visual.comparing.difference import Difference, Patch
 from solpi_visual.comparing.findings import Region
@@ -24,7 +24,7 @@ from solpi_visual.imaging.geometry import Box, area_of, overlap, padded, scaled,
 
 OffsetAndScale = tuple[tuple[float, float], tuple[float, float]]
 """An offset and a size ratio."""
-_MAX_SPLIT, _MAX_MEASURED = 12, 24
+_MAX_MEASURED = 24
 _MAX_PIXELS = 2_200_000
 _PART = 0.3
 _IN_PLACE: OffsetAndScale = (0.0, 0.0), (1.0, 1.0)
@@ -56,25 +56,14 @@ def _enlarged(region: Region, factor: int) -> Region:
 
 def _sightings(found: list[Patch], reference: Array, render: Array) -> list[echoes.Sighting]:
     surfaces = in_parallel(shapes.Surfaces, reference, render)
-    parts = [lobe for each in found[:_MAX_SPLIT] for lobe in lobes.split(each, reference, render)]
-    found = sorted(parts + found[_MAX_SPLIT:], key=lambda patch: -patch.weight)
+    found = regrouping.regrouped(found, reference, render)
 
-    def explain(patches: list[Patch]) -> list[Pair]:
-        pairs = shapes.pair_up(patches[:_MAX_MEASURED], *surfaces)
-        checked = zip(pairs, patches, strict=False)
-        pairs = [p if _is_credible(p, patch, reference, render) else _NONE for p, patch in checked]
-        return pairs + [_NONE] * (len(patches) - len(pairs))
-
-    explained = list(zip(explain(found), found, strict=True))
-    # Two faults that touch, or whose shadows do, make one patch.
-    for index in range(min(len(explained), _MAX_MEASURED)):
-        pair, patch = explained[index]
-        if (rest := _outside(patch, pair)) and _is_another(other := explain([rest])[0], pair):
-            explained[index] = pair, _outside(patch, other) or patch
-            explained.append((other, _inside(rest, other)))
+    pairs = shapes.pair_up(found[:_MAX_MEASURED], *surfaces)
     # An object that moved leaves one patch where it is and one where it should be.
     groups: dict[Pair | int, tuple[Pair, list[Patch]]] = {}
-    for index, (pair, patch) in enumerate(explained):
+    for index, patch in enumerate(found):
+        credible = index < len(pairs) and _is_credible(pairs[index], patch, reference, render)
+        pair = pairs[index] if credible else _NONE
         groups.setdefault(pair if any(pair) else index, (pair, []))[1].append(patch)
     listed = [each for group in groups.values() for each in _without_bystander(*group)]
     ranked = sorted(listed, key=lambda group: -sum(patch.weight for patch in group[1]))
@@ -88,35 +77,6 @@ def _without_bystander(pair: Pair, patches: list[Patch]) -> list[tuple[Pair, lis
     if boxes and area_of(union(*(patch.box for patch in patches))) < _PART * area_of(union(*boxes)):
         return [(_NONE, [patch]) for patch in patches]
     return [(pair, patches)]
-
-
-def _covered(patch: Patch, pair: Pair) -> Array:
-    covered = np.zeros_like(patch.mask)
-    for left, top, right, bottom in (shape.bbox for shape in pair if shape):
-        x, y = patch.box[:2]
-        covered[
-            max(0, top - y - 2) : max(0, bottom - y + 2),
-            max(0, left - x - 2) : max(0, right - x + 2),
-        ] = True
-    return covered
-
-
-def _outside(patch: Patch, pair: Pair) -> Patch | None:
-    mask = patch.mask & ~_covered(patch, pair)
-    return patch.part(mask) if any(pair) and mask.sum() >= 30 else None
-
-
-def _inside(patch: Patch, pair: Pair) -> Patch:
-    mask = patch.mask & _covered(patch, pair)
-    return patch.part(mask) if mask.any() else patch
-
-
-def _is_another(other: Pair, pair: Pair) -> bool:
-    wanted, actual = other
-    if not (wanted and actual) or set(other) & set(pair):
-        return False
-    # A shadow that falls elsewhere darkens a surface but leaves its tint.
-    return colour_gap(wanted.signature, actual.signature) > 8
 
 
 def _is_credible(pair: Pair, patch: Patch, reference: Array, render: Array) -> bool:

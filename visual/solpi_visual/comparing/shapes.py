@@ -96,7 +96,7 @@ class Surfaces:
         surround = np.maximum(cv2.dilate(distance, _SQUARE), 1)
         solid = filled(core)  # What lies on top of an object must not shift its centre.
         cover = np.where(solid, 1, 1 - distance / surround) * _rim(solid, distance)
-        moments = cv2.moments(cover.astype(np.float32))
+        moments = cv2.moments(cover.astype(float))  # Two columns of float32 would be points.
         centre = [box[i] + 0.5 + moments[m] / moments["m00"] for i, m in enumerate(("m10", "m01"))]
         sides = [math.sqrt(12 * moments[m] / moments["m00"] + 1) for m in ("mu20", "mu02")]
         bbox = box_of(cv2.boundingRect((cover >= 0.4).view(np.uint8)), box)

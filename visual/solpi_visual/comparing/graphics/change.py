@@ -75,7 +75,7 @@ def between(wanted: Element, actual: Element, rows: Rows, changed: Changed) -> C
     least = _least(wanted, actual, changed)
     shifts = _shifts(wanted, actual, rows, least.move)
     wide, tall = (round(ratio, 3) for ratio in actual.ratio_to(wanted))
-    kinds, colour = _motions(actual, shifts, least), actual.colour
+    kinds, colour = _motions(wanted, actual, shifts, least), actual.colour
     change = Change(kinds, actual.box, 0, colour, colour, wanted, actual, shifts, (wide, tall))
     if actual.is_text and wanted.is_text and wanted.is_aliased == actual.is_aliased:
         change = _as_text(change, wanted, actual)
@@ -112,14 +112,14 @@ def _shifts(wanted: Element, actual: Element, rows: Rows, least: float) -> Edges
     return left, top, right, bottom
 
 
-def _motions(actual: Element, shifts: Edges, least: _Least) -> tuple[str, ...]:
+def _motions(wanted: Element, actual: Element, shifts: Edges, least: _Least) -> tuple[str, ...]:
     growth = max(abs(shifts[i + 2] - shifts[i]) for i in (0, 1))
     enough = max(0.7, least.move)
     if actual.kind == "mark":  # Its edges are whole pixels.
         enough = 2 if least is _EXACT else 2 + 0.03 * max(actual.size)
     signs = {
         "moved": any(shifts[i] * shifts[i + 2] > 0 for i in (0, 1)),
-        "resized": growth >= enough,
+        "resized": growth >= enough and math.dist(wanted.size, actual.size) > least.move / 2,
     }
     return tuple(kind for kind, holds in signs.items() if holds)
 

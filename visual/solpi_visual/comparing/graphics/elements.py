@@ -92,18 +92,3 @@ def rim_colour(pixels: Array) -> Colour:
 
 def colour_around(picture: Array, box: Box) -> Colour:
     return rim_colour(picture[window(padded(box, 2, size_of_array(picture)))])
-
-
-def clusters(
-    boxes: list[Box], reaches: list[tuple[int, int]], size: tuple[int, int], step: int = 2
-) -> list[list[int]]:
-    """The indices of boxes that touch once each has grown by its reach in x and y."""
-    canvas = np.zeros((size[1] // step + 1, size[0] // step + 1), np.uint8)
-    for (left, top, right, bottom), (x, y) in zip(boxes, reaches, strict=True):
-        rows = slice(max(0, top - y) // step, max(top, bottom + y - 2) // step + 1)
-        canvas[rows, max(0, left - x) // step : (right + x) // step + 1] = 1
-    labels = cv2.connectedComponents(canvas, connectivity=4)[1]
-    groups: dict[int, list[int]] = {}
-    for index, box in enumerate(boxes):
-        groups.setdefault(int(labels[box[1] // step, box[0] // step]), []).append(index)
-    return list(groups.values())

@@ -18,11 +18,11 @@ _BESIDE = 12
 _LINE_SPACING = 3
 """So many gaps of one row in one direction are no longer rounding."""
 _WORDS = {
-    ("extra", False): "the render has {} more rows here, mostly {}",
-    ("missing", False): "the render lacks {} rows here, mostly {}",
-    ("extra", True): "the render has {} more rows, mostly {}, below the end of the reference, "
+    ("extra", False): "the render has {} more {} here, mostly {}",
+    ("missing", False): "the render lacks {} {} here, mostly {}",
+    ("extra", True): "the render has {} more {}, mostly {}, below the end of the reference, "
     "which may show only the top",
-    ("missing", True): "the render lacks the last {} rows of the reference, mostly {}",
+    ("missing", True): "the render lacks the last {} {} of the reference, mostly {}",
 }
 
 
@@ -82,7 +82,7 @@ def _change(gap: Gap, reference: Array, render: Array) -> Change:
         figures = (space, space - count) if extra else (space - count, space)
     else:
         kind, figures = "extra" if extra else "missing", (count,)
-        detail = _WORDS[kind, at_end].format("{}", as_hex(colour))
+        detail = _WORDS[kind, at_end].format("{}", "row" if count == 1 else "rows", as_hex(colour))
     top = min(top, len(render) - 1)
     box = 0, top, render.shape[1], min(max(bottom, top + 1), len(render))
     return Change((kind,), box, _ROW_WEIGHT * count, colour, colour, detail=detail, figures=figures)

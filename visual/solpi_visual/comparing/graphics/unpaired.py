@@ -8,13 +8,14 @@ import numpy as np
 from solpi_visual.comparing.colours import SAME_INK, Colour, colour_gap, typical_colour
 from solpi_visual.comparing.graphics import text
 from solpi_visual.comparing.graphics.change import Change
-from solpi_visual.comparing.graphics.elements import Element, clusters, unit_of
+from solpi_visual.comparing.graphics.elements import Element, unit_of
 from solpi_visual.comparing.graphics.rows import Rows
 from solpi_visual.comparing.graphics.unexplained import MIN_PIXELS
 from solpi_visual.imaging.arrays import (
     Array,
     blobs,
     box_of,
+    clusters,
     largest_channel,
     size_of_array,
     square,

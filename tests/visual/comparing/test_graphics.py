@@ -82,6 +82,25 @@ def test_a_margin_that_repeats_is_one_finding():
     assert (len(region.parts), region.detail) == (3, "blank space of 38 -> 30 rows")
 
 
+def test_a_line_height_that_is_one_pixel_off_is_found():
+    def text(leading):
+        picture = Pillow.new("RGB", (640, 400), "white")
+        for line in range(12):
+            write(ImageDraw.Draw(picture), (30, 30 + leading * line), sentence(line))
+        return picture
+
+    [region] = compared(text(24), text(25)).regions
+    assert "blank space" in region.detail
+
+
+@pytest.mark.parametrize("longer", ["missing", "extra"])
+def test_a_page_may_be_many_times_as_long_as_the_other(longer):
+    long = Pillow.new("RGB", (640, 9000), "white")
+    long.paste(page())
+    [region] = compared(*((long, page()) if longer == "missing" else (page(), long))).regions
+    assert "8300" in region.detail
+
+
 def test_a_fault_below_added_rows_is_found_in_the_renders_pixels():
     render = page(730, bar=30)
     ImageDraw.Draw(render).ellipse((540, 500, 569, 529), "green")

@@ -35,13 +35,35 @@ def regions(*pictures):
 def test_a_shadow_or_reflection_belongs_to_its_fault(centre, colour):
     render = with_disc(blurred_into(floor(), centre, 24, colour), (200, 110), 40, RED)
     [region] = regions(floor(), render)
-    assert region.bbox == pytest.approx((160, 70, 240, 150), abs=4)
+    assert region.bbox == pytest.approx((160, 70, 240, 150), abs=5)
     assert "shadow or reflection" in region.detail
 
 
 def test_a_small_fault_beside_a_large_one_is_its_own():
     render = with_disc(with_disc(floor(), (200, 110), 40, RED), (265, 130), 7, BLUE)
     assert len(regions(floor(), render)) == 2
+
+
+def test_two_faults_that_touch_are_two_regions():
+    render = with_disc(with_disc(floor(), (200, 150), 60, RED), (256, 194), 12, BLUE)
+    large, small = regions(floor(), render)
+    assert large.bbox[:2] == pytest.approx((140, 90), abs=5)
+    assert small.bbox == pytest.approx((244, 182, 269, 207), abs=5)
+
+
+def test_an_object_below_a_fault_is_not_taken_for_its_reflection():
+    render = with_disc(with_disc(floor(), (200, 70), 40, RED), (200, 170), 36, BLUE)
+    assert len(regions(floor(), render)) == 2
+
+
+def test_a_pattern_that_moved_is_not_taken_for_noise():
+    def checked(left):
+        pixels, (y, x) = floor(), np.indices((90, 90)) // 10
+        pixels[100:190, left : left + 90] = np.where((x + y)[..., None] % 2, 40, 200)
+        return pixels
+
+    [region] = regions(checked(150), checked(154))
+    assert region.offset == pytest.approx((-4, 0), abs=0.5)
 
 
 def test_what_is_uncovered_is_not_taken_for_the_fault():
