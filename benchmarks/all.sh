@@ -5,7 +5,7 @@ data=${1:+$(realpath "$1")}
 cd "$(dirname "$0")"
 export HEADROOM_OFFLINE=1 HEADROOM_BEACON=off HEADROOM_TELEMETRY=off
 
-for benchmark in interfaces demo long_session proxy; do
+for benchmark in interfaces demo long_session proxy sizes; do
   python "$benchmark.py"
 done
 python logs.py logs

@@ -45,18 +45,19 @@ files = [
 ]
 with tempfile.NamedTemporaryFile() as changed:
     for variant, save in VARIANTS.items():
-        rows = []
+        rows, regions = [], 0
         for truth, (reference, render) in zip(truths, files, strict=True):
             faults = [fault["bbox"] for fault in json.loads(truth.read_text())["faults"]]
             save(Image.open(reference).convert("RGB"), changed.name)
             result, ms = timed(compare, changed.name, render)
             missed, false = score([region.bbox for region in result.regions], faults)
             rows.append((len(faults), len(missed), len(false), len(false) * (not faults), ms))
+            regions += len(result.regions)
             if "-v" in sys.argv and (missed or false):
                 print(f"  {truth.stem} {result.verdict}: missed {missed}, false {false[:5]}")
         total, missed, false, on_clean, times = zip(*rows, strict=True)
         print(
-            f"{variant}: found {sum(total) - sum(missed)} of {sum(total)}, "
+            f"{variant}: found {sum(total) - sum(missed)} of {sum(total)} in {regions} regions, "
             f"{statistics.mean(false):.2f} false a pair, {sum(on_clean)} on clean pairs, "
             f"median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms"
         )

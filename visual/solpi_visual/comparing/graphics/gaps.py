@@ -7,6 +7,7 @@ import cv2
 from solpi_visual.comparing.colours import as_hex, typical_colour
 from solpi_visual.comparing.graphics.causes import Cause
 from solpi_visual.comparing.graphics.change import Change
+from solpi_visual.comparing.graphics.elements import THIN
 from solpi_visual.comparing.graphics.rows import Gap, Rows
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.imaging.geometry import Box, contains, spacing
@@ -78,7 +79,8 @@ def _change(gap: Gap, reference: Array, render: Array) -> Change:
     figures: tuple[int, ...]
     if not at_end and below + 1 >= count and space > count:
         top, bottom = top - above, bottom + below + 1 - count
-        kind, detail = "resized", "blank space of {} -> {} rows"
+        kind, what = "resized", "a line or space" if space <= THIN else "blank space"
+        detail = what + " of {} -> {} rows"
         figures = (space, space - count) if extra else (space - count, space)
     else:
         kind, figures = "extra" if extra else "missing", (count,)
