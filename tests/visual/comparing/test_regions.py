@@ -79,6 +79,11 @@ def test_a_cluster_of_fireflies_is_no_fault():
     assert not regions(reference, floor())
 
 
+def test_a_faint_fleck_in_a_clipped_highlight_is_no_fault():
+    bright = with_disc(floor(), (200, 150), 80, (255, 255, 225))
+    assert not regions(bright, with_disc(bright, (200, 150), 2, (255, 255, 240)))
+
+
 def test_a_large_scene_is_measured_in_its_own_pixels_and_in_little_memory():
     pictures = [with_disc(floor(3840, 2160), (x, 1500), 200, RED) for x in (2000, 2060)]
     tracemalloc.start()

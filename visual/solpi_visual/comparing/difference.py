@@ -34,6 +34,10 @@ EDGES, MAX_EDGE = 5, (0.15, 0.4, 0.4)
 
 Without a limit, a pattern that has most of the picture's edges could move unnoticed.
 """
+SURE = 1.45
+"""Caustics and clipped highlights score up to about this."""
+LIGHTEST = 300
+"""In a noisy picture, the least weight of a patch: say, 15 pixels that are 20 levels off."""
 GROW = 0.6
 """A patch grows into neighbouring pixels that score above this."""
 SPECKLE, _SPECKLE_PIXELS = 1.8, 60
@@ -95,10 +99,7 @@ def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box])
         score[window(box)] = 0
     patches = _patches(score, size, noise)
     if first:
-        tests = _is_speckle, _is_fireflies
-        patches = [
-            p for p in patches if not any(t(p, reference, render, sensitivity) for t in tests)
-        ]
+        patches = [p for p in patches if not _is_noise(p, score, reference, render, sensitivity)]
     return Difference(patches, score)
 
 
@@ -119,6 +120,16 @@ def _grain(reference: Array, render: Array) -> Array:
     delta = cv2.addWeighted(one, 0.5, other, -0.5, 128)
     specks = cv2.absdiff(delta, cv2.medianBlur(delta, 3)).astype(np.float32)
     return cv2.medianBlur(shrunk(specks, 2 * _TILE), 5) + 0.1
+
+
+def _is_noise(
+    patch: Patch, score: Array, reference: Array, render: Array, sensitivity: float
+) -> bool:
+    """The more barely a patch passed the threshold, the more it has to show in other ways."""
+    sureness = sensitivity * min(1, float(score[window(patch.box)].max()) / SURE) ** 2
+    if patch.weight * sureness < LIGHTEST:
+        return True
+    return any(test(patch, reference, render, sureness) for test in (_is_speckle, _is_fireflies))
 
 
 def _is_fireflies(patch: Patch, reference: Array, render: Array, sensitivity: float) -> bool:
