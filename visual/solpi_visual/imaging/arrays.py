@@ -1,12 +1,13 @@
 """Pixels as arrays: boxes, channels and linear light."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image as Picture
 
 from solpi_visual.imaging.geometry import Box
 
@@ -14,6 +15,7 @@ Array = NDArray[Any]
 A = TypeVar("A")
 B = TypeVar("B")
 
+_BAND_PIXELS = 2**20
 _LEVELS = np.arange(256, dtype=np.float32) / 255
 LINEAR: Array = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
 """The linear-light value of each 8-bit sRGB level."""
@@ -57,3 +59,71 @@ def shrunk(image: Array, factor: int) -> Array:
 
 def grey(pixels: Array) -> Array:
     return cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (5, 5), 0)
+
+
+def bands(picture: Array, margin: int) -> Iterator[tuple[slice, slice]]:
+    """Divide a picture, so that working memory does not grow with it.
+
+    Each item is a band's rows with `margin` more on both sides, and where its own are among them.
+    """
+    height, width = picture.shape[:2]
+    step = max(8 * margin, _BAND_PIXELS // width) // 16 * 16 + 16
+    for top in range(0, height, step):
+        start = max(0, top - margin)
+        yield slice(start, top + step + margin), slice(top - start, top - start + step)
+
+
+def square(side: int) -> Array:
+    return np.ones((side, side), np.uint8)
+
+
+def local_range(image: Array, side: int = 3) -> Array:
+    """The largest value around each pixel, less the smallest."""
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, square(side))
+
+
+def as_array(picture: Picture) -> Array:
+    """An RGB picture's pixels. Pillow's own conversion holds two more copies for a moment."""
+    pixels = np.empty((picture.height, picture.width, 3), np.uint8)
+    for band, _ in bands(pixels, 0):
+        box = 0, band.start, picture.width, min(band.stop, picture.height)
+        pixels[band] = np.asarray(picture.crop(box))
+    return pixels
+
+
+def outside_range(one: Array, other: Array, side: int) -> Array:
+    """How far each colour of `one` is from all that `other` has in a square around it."""
+    low, high = cv2.erode(other, square(side)), cv2.dilate(other, square(side))
+    return largest_channel(cv2.max(cv2.subtract(low, one), cv2.subtract(one, high)))
+
+
+def blobs(mask: Array) -> Sequence[Array]:
+    """The outline of each connected area that is not inside another."""
+    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def filled(mask: Array) -> Array:
+    """A boolean mask without its holes."""
+    outlines = blobs(mask.view(np.uint8))
+    return cv2.drawContours(np.zeros(mask.shape, np.uint8), outlines, -1, 1, cv2.FILLED).view(bool)
+
+
+def without_specks(mask: Array, least: float) -> Array:
+    """Clears the connected areas of `mask` that are smaller than `least`."""
+    specks = [blob for blob in blobs(mask) if cv2.contourArea(blob) < least]
+    return cv2.drawContours(mask, specks, -1, 0, cv2.FILLED)
+
+
+def clusters(
+    boxes: list[Box], reaches: list[tuple[int, int]], size: tuple[int, int], step: int = 2
+) -> list[list[int]]:
+    """The indices of boxes that touch once each has grown by its reach in x and y."""
+    canvas = np.zeros((size[1] // step + 1, size[0] // step + 1), np.uint8)
+    for (left, top, right, bottom), (x, y) in zip(boxes, reaches, strict=True):
+        rows = slice(max(0, top - y) // step, max(top, bottom + y - 2) // step + 1)
+        canvas[rows, max(0, left - x) // step : (right + x) // step + 1] = 1
+    labels = cv2.connectedComponents(canvas, connectivity=4)[1]
+    groups: dict[int, list[int]] = {}
+    for index, box in enumerate(boxes):
+        groups.setdefault(int(labels[box[1] // step, box[0] // step]), []).append(index)
+    return list(groups.values())
