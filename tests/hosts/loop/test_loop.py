@@ -114,7 +114,7 @@ def test_a_full_disk_is_a_clear_error_and_the_session_still_opens():
     with Chat(Turn(calls=[("bash", {"command": "seq 100000"})])) as api:
         command = command_for(api, "Go.", "--yes")
         ran = subprocess.run(command, preexec_fn=small_disk, capture_output=True, text=True)
-    assert ran.returncode == 1
+    assert ran.returncode == 2
     assert "File too large" in ran.stderr
     assert "Traceback" not in ran.stderr
     with closing(StoredSession.open("last")) as session:

@@ -1,3 +1,4 @@
+import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -127,3 +128,29 @@ def test_a_session_opens_with_the_causes_and_can_fit_and_undo(page, solpi, proje
     ]
     assert "fixed main gap" in fitted.parts[-1].shown
     assert (project / "css/site.css").read_text() == true
+
+
+def test_a_name_that_no_file_can_have_is_one_failed_request(write):
+    problems = render(write("a.html", f'<img src="{"A" * 300}">'), "a.png", timeout=30).problems
+    assert "AAAA" in problems[0]
+
+
+def test_files_that_only_a_retina_screen_loads_are_no_difference(page, write):
+    write("small.png", flat(colour="blue").data)
+    write("sharp.png", flat(colour="red").data)
+    picture = '<img width=90 height=60 srcset="small.png 1x, sharp.png 2x">'
+    page(html=page.html + picture, size=(1440, 1200), pixel_ratio=2)
+    assert str(fit("index.html", "reference.png").comparison).startswith("same")
+    render("index.html", "render.png", size=(1440, 1200))
+    assert "--pixel-ratio 2" in str(compare("reference.png", "render.png"))
+
+
+def test_each_project_has_its_own_map_of_the_same_picture(page, project, monkeypatch):
+    page(GAP)
+    other = shutil.copytree(project, project.parent / "other")
+    (other / "css/site.css").write_text("\n" + (other / "css/site.css").read_text())
+    for folder in (project, other):
+        monkeypatch.chdir(folder)
+        render("index.html", "render.png", size=(720, 560))
+    monkeypatch.chdir(project)
+    assert compare("reference.png", "render.png").styles[0].line == 6

@@ -223,3 +223,19 @@ def test_generated_css_is_left_to_the_model(page, write, project):
     assert "gap: 50px" in (project / "css/site.css").read_text()
     assert "change them at their source" in str(found)
     assert "main: gap 50 -> 26px (css/site.css)" in str(found)
+
+
+def test_one_wrong_digit_shows_against_a_jpeg(page):
+    page({"$148": "$143"})
+    Pillow.open("reference.png").convert("RGB").save("reference.jpg", quality=90)
+    [region] = compared("reference.jpg").regions
+    assert "$143" in str(region)
+
+
+def test_a_scrollbar_in_the_reference_is_not_blamed_on_a_style(page):
+    page()
+    framed = Pillow.new("RGB", (735, 560), "#f1f1f1")
+    framed.paste(Pillow.open("reference.png"))
+    framed.paste("#c1c1c1", (722, 20, 733, 200))
+    framed.save("reference.png")
+    assert compared().verdict == "same"

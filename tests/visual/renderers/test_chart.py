@@ -5,6 +5,7 @@ from PIL import Image as Pillow
 
 from solpi import InputError
 from solpi_visual import compare, fit, render
+from solpi_visual.renderers.renderer import renderer_for
 
 CHART = """\
 import matplotlib.pyplot as plt
@@ -23,6 +24,7 @@ def _python(monkeypatch):
     [
         ("", (400, 300)),
         ("plt.show()", (400, 300)),
+        ("plt.show(); plt.figure(figsize=(2, 2)); plt.show()", (200, 200)),
         ("figure.savefig('own.pdf', dpi=50)", (200, 150)),
     ],
 )
@@ -49,3 +51,10 @@ def test_any_command_will_do_if_it_writes_a_picture(write):
     assert compare("reference.png", "render.png").verdict == "same"
     with pytest.raises(InputError, match=r"needs \{scene}"):
         fit("chart.py", "reference.png", command=command)
+
+
+def test_a_charts_size_is_not_fitted(write):
+    text = CHART + "figure.savefig('a.png', dpi=80)"
+    found = renderer_for(write("chart.py", text)).numbers(text)
+    assert [text[number.start] for number in found[:2]] == ["3", "5"]
+    assert all(number.start < text.index("savefig") for number in found)

@@ -43,6 +43,8 @@ class Solution:
     replacements: tuple[Replacement, ...] = ()
     error: float = 0
     """The comparison's, once the replacements are made."""
+    ratio: float | None = None
+    """Set if the page must first be loaded at this pixel ratio."""
 
 
 class ByStyle:
@@ -94,14 +96,22 @@ def solve(
     with suppress(FileNotFoundError, msgspec.DecodeError):
         return msgspec.json.decode(path.read_bytes(), type=Solution)
     with first_look(page, reference, ignore) as first:
+        size = Source.of(reference).picture().size
+        if first.viewer.page.lacks_files:
+            return _after_loading(size, first.viewer.page.tab.window.ratio)
         solver = Solver(first, _chosen(first.viewer.page.values, free), deadline, say)
         finished = first.share_found < _MIN_FOUND / 2 or solver.solve()
         late = [] if finished else [f"The time of {seconds:g} s ran out; there may be more."]
-        size = Source.of(reference).picture().size
         solution = _solution(solver, size, sensitivity, [*page.problems, *late])
     if finished:
         disk.write_file(path, msgspec.json.encode(solution))
     return solution
+
+
+def _after_loading(size: Size, ratio: float) -> Solution:
+    options = "--size {}x{} --pixel-ratio {:g}".format(*size, ratio)
+    note = f"In the reference's window the page loads other files. Render it with {options}."
+    return Solution(PageComparison("unaligned", size, size, notes=(note,)), ratio=ratio)
 
 
 def _chosen(values: list[Value], free: Sequence[str]) -> list[Value]:
@@ -128,6 +138,7 @@ def _solution(solver: Solver, size: Size, sensitivity: float, notes: list[str]) 
     look, error = solver.look, round(solver.first.loss, 1)
     notes += _window_note(look)
     if look.share_found < _MIN_FOUND:
+        notes.insert(0, "Little of the page's text is in the reference. Match that first.")
         unaligned = PageComparison("unaligned", size, size, error=error, notes=tuple(notes))
         return Solution(unaligned, error=error)
     ordered = sorted(look.edits, key=lambda v: (v.declaration.rule.sheet.name, v.declaration.line))

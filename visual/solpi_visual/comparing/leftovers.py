@@ -9,13 +9,15 @@ import numpy as np
 
 from solpi_visual.comparing.page_findings import PageRegion
 from solpi_visual.imaging.arrays import LINEAR, Array, box_of, size_of_array, window
-from solpi_visual.imaging.geometry import Box, overlap, padded, size_of, union
+from solpi_visual.imaging.geometry import Box, contains, overlap, padded, size_of, union
 from solpi_visual.pages.calibration import scaled
+from solpi_visual.pages.locating import LIKELY
 from solpi_visual.pages.looks import Look, shifted, weight
 from solpi_visual.pages.marks import COORDINATES, WIDTH
 
 _JOIN = 25, 13
 """Differences this near each other are one: the words of a line, and the lines of a paragraph."""
+_LONG_RUN = 20
 _MIN_WEIGHT, _MIN_WEIGHT_IF_FOREIGN, _MAX_REGIONS = 2.5, 25, 200
 
 
@@ -28,9 +30,7 @@ class Leftovers:
     def regions(self) -> list[PageRegion]:
         """What is missing or extra comes first, since it moves other things."""
         things = [*self._extra()]
-        things += [
-            r for r in self._patches() if not any(overlap(r.bbox, t.bbox) > 0.3 for t in things)
-        ]
+        things += [r for r in self._patches() if not any(_covers(t.bbox, r.bbox) for t in things)]
         causes = [r.bbox for r in things if r.changes != ("differs",)]
         moved = [r for r in self._gaps() if not any(_is_near(r.bbox, box) for box in causes)]
         ranked = sorted([*things, *moved], key=lambda region: region.changes == ("differs",))
@@ -71,17 +71,21 @@ class Leftovers:
         look, runs = self._look, [list[int]()]
         for mark in look.locator.boxes:
             shown = self._boxes[mark][3] + _JOIN[0] < self._size[1] and not look.ignored[mark]
-            if shown and mark not in look.locator.found:
+            if shown and self._is_lost(mark):
                 runs[-1].append(mark)
             elif runs[-1]:
                 runs.append([])
+        sure = look.exact or look.least_likeness > LIKELY + 0.1
         for run in filter(None, runs):
-            if look.exact or len("".join(self._marks.texts[mark] for mark in run)) > 20:
+            if sure or len("".join(self._marks.texts[mark] for mark in run)) > _LONG_RUN:
                 box = union(*(look.box_in_reference(mark) for mark in run))
                 text = " ".join(self._marks.texts[mark] for mark in run[:8]).strip()
                 what = f'{self._marks.name(run[0])} "{text}"' if text else self._marks.name(run[0])
                 if min(size_of(box := padded(box, 0, self._size))) > 0:
-                    replaced = weight(look.residual[window(box)]) > _MIN_WEIGHT
+                    replaced = (
+                        run[0] in look.locator.found
+                        or weight(look.residual[window(box)]) > _MIN_WEIGHT
+                    )
                     if not text and not replaced and overlap(box, look.locator.boxes[run[0]]):
                         continue
                     how = (
@@ -92,6 +96,13 @@ class Leftovers:
                     yield self._region(
                         box, "differs" if replaced else "extra", run[0], f"{how} {what}"
                     )
+
+    def _is_lost(self, mark: int) -> bool:
+        """Where pixels cannot be trusted, a poor match shows that a word is another."""
+        look, match = self._look, self._look.locator.found.get(mark)
+        if not match or look.exact or not self._marks.texts[mark]:
+            return not match
+        return match.likeness < look.least_likeness
 
     def _patches(self) -> Iterator[PageRegion]:
         residual = self._look.residual
@@ -156,6 +167,10 @@ class Leftovers:
                 yield self._region(
                     box, "moved", mark, f"{error:+} px of space {way} {name}{edge}, to {to}"
                 )
+
+
+def _covers(one: Box, other: Box) -> bool:
+    return contains(one, other, 4) or overlap(one, other) > 0.3
 
 
 def _is_near(one: Box, other: Box) -> bool:

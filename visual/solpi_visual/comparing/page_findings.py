@@ -60,7 +60,7 @@ class PageComparison(Comparison):
         if self.verdict == "same":
             return "same: the page matches."
         if self.verdict == "unaligned":
-            return "unaligned: little of the page's text is in the reference. Match that first."
+            return "unaligned."
         counts = {"wrong value": len(self.styles), "other difference": len(self.regions)}
         named = (f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
         return f"different: {' and '.join(named)}."

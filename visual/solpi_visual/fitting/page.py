@@ -21,6 +21,10 @@ def fit_page(
 ) -> Fit:
     page = renderer.record(renderer.read(), windows.size_of(reference))
     solution = solve(page, reference, seconds, free=free, say=say)
+    if solution.ratio:
+        renderer.pixel_ratio = solution.ratio
+        page = renderer.record(renderer.read(), windows.size_of(reference))
+        solution = solve(page, reference, seconds, free=free, say=say)
     files, diffs = {}, []
     for name in dict.fromkeys(each.file for each in solution.replacements):
         old = to_text(page.sources[name])

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from solpi.toolkit.images import flatten
+from solpi_visual.imaging.arrays import Array, size_of_array
 from solpi_visual.imaging.geometry import Box
 from solpi_visual.imaging.sources import Name, load_srgb
 from solpi_visual.pages import live, windows
@@ -15,6 +16,7 @@ from solpi_visual.pages.looks import Look, Viewer
 from solpi_visual.pages.page_map import PageMap
 
 _ENOUGH_FOUND = 0.4
+_SCROLLBARS = 17, 16, 15, 14, 12
 _WIDTHS = range(300, 2600)
 _TOP = 1.2
 """The pixel ratio is judged on the top of the reference, this many times as tall as wide."""
@@ -28,21 +30,55 @@ def first_look(page: PageMap, reference: Name, ignore: Sequence[Box] = ()) -> It
     rendered_for_it = abs(page.window.width * page.window.ratio - size[0]) < 2
     window = windows.for_size(size, page.window.ratio if rendered_for_it else None)
     with live.opened(page, window) as opened:
+        look = _look(opened, pixels, ignore)
+        if look.share_found >= _ENOUGH_FOUND:
+            yield _calibrated(look)
+            return
+        ratio = _best_ratio(opened, pixels) or window.ratio
+    # A tab draws text otherwise once its pixel ratio has been changed.
+    with live.opened(page, windows.for_size(size, ratio)) as opened:
+        yield _calibrated(_look(opened, pixels, ignore))
 
-        def look_at(ratio: float, rows: int | None = None) -> Look:
-            opened.tab.resize(windows.for_size(size, ratio))
-            width, scale = opened.tab.window.width, opened.tab.window.width / size[0]
-            shape = width, max(1, round(len(pixels[:rows]) * scale))
-            small = cv2.resize(pixels[:rows], shape, interpolation=cv2.INTER_AREA)
-            return Look(Viewer(opened, small, [scaled(box, scale) for box in ignore]), {})
 
-        look = look_at(window.ratio)
-        if look.share_found < _ENOUGH_FOUND:
-            others = (r for r in windows.RATIOS if round(size[0] / r) in _WIDTHS)
-            shares = {r: look_at(r, round(size[0] * _TOP)).share_found for r in others}
-            best = max(shares, key=shares.__getitem__, default=window.ratio)
-            look = look_at(best if shares.get(best, 0) > _ENOUGH_FOUND else window.ratio)
-        yield _with_height(_with_hinting(look))
+def _look(opened: live.LivePage, pixels: Array, ignore: Sequence[Box] = ()) -> Look:
+    width = opened.tab.window.width
+    scale = width / pixels.shape[1]
+    shape = width, max(1, round(len(pixels) * scale))
+    small = cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA)
+    return Look(Viewer(opened, small, [scaled(box, scale) for box in ignore]), {})
+
+
+def _best_ratio(opened: live.LivePage, pixels: Array) -> float | None:
+    size, shares = size_of_array(pixels), {}
+    for ratio in (each for each in windows.RATIOS if round(size[0] / each) in _WIDTHS):
+        opened.tab.resize(windows.for_size(size, ratio))
+        shares[ratio] = _look(opened, pixels[: round(size[0] * _TOP)]).share_found
+    return max(
+        (r for r in shares if shares[r] > _ENOUGH_FOUND), key=shares.__getitem__, default=None
+    )
+
+
+def _calibrated(look: Look) -> Look:
+    return _with_height(_with_hinting(_without_scrollbar(look)))
+
+
+def _without_scrollbar(look: Look) -> Look:
+    """A grey strip down the right, with a thumb in it, takes room from the page."""
+    viewer, tab = look.viewer, look.viewer.page.tab
+    wanted, own = (
+        p[: len(viewer.reference), -20:].astype(int) for p in (viewer.reference, look.render)
+    )
+    for width in _SCROLLBARS if tab.window.width > 100 else ():
+        steps = [
+            (np.abs(p[:, -width] - p[:, -width - 1]).max(axis=1) > 1).mean() for p in (wanted, own)
+        ]
+        middle = wanted[:, -width // 2]
+        if steps[0] > 0.8 > 2 * steps[1] and np.ptp(middle, axis=1).max() < 12 < np.ptp(
+            middle[:, 0]
+        ):
+            tab.resize(replace(tab.window, width=tab.window.width - width))
+            return Look(Viewer(viewer.page, viewer.reference[:, :-width].copy(), viewer.ignore), {})
+    return look
 
 
 def pixel_ratio(page: PageMap, reference: Name) -> float:

@@ -22,7 +22,7 @@ from solpi_visual.pages.values import (
     Value,
 )
 
-_GROUPS = ("media", "supports", "layer", "container", "scope")
+_GROUPS = ("media", "supports", "layer", "container", "scope", "starting-style")
 _UNSEEN = re.compile(
     r"transition|animation|z-index|^order$|content|font-family|counter|grid-(row|column|area)|^-"
 )

@@ -1,7 +1,6 @@
 """A recorded page, opened again with no network, in which values can be tried."""
 
 import base64
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,7 +14,8 @@ from solpi_visual.imaging.geometry import Box
 from solpi_visual.pages import css, project
 from solpi_visual.pages.marks import Marks
 from solpi_visual.pages.notations import Rgb
-from solpi_visual.pages.page_map import PageMap, Window
+from solpi_visual.pages.origins import Origins
+from solpi_visual.pages.page_map import PageMap, Response, Window
 from solpi_visual.pages.tab import Tab
 from solpi_visual.pages.values import Edits, Rule, Sheet, Value
 
@@ -26,14 +26,23 @@ _NUMBERS_A_CALL = 2_000_000
 @contextmanager
 def opened(page: PageMap, window: Window) -> Iterator["LivePage"]:
     with Tab(window, _TIMEOUT, offline=True) as tab:
-        tab.open(page.url, lambda url: page.responses.get(url, project.NOT_FOUND))
-        yield LivePage(tab, page)
+        live = LivePage(tab, page)
+        tab.open(page.url, live.answer)
+        yield live
 
 
 class LivePage:
     def __init__(self, tab: Tab, page: PageMap) -> None:
         self.tab, self._page = tab, page
         self._sheets: list[Sheet] = []
+        self.lacks_files = False
+        """Whether it wants files, such as sharper images, that its recording's window did not."""
+
+    def answer(self, url: str) -> Response:
+        now, then = self.tab.window, self._page.window
+        other = (now.width, now.ratio) != (then.width, then.ratio)
+        self.lacks_files |= other and url not in self._page.responses and "favicon" not in url
+        return self._page.responses.get(url, project.NOT_FOUND)
 
     @cached_property
     def values(self) -> list[Value]:
@@ -57,21 +66,20 @@ class LivePage:
         return found
 
     def _rules(self) -> Iterator[Rule]:
-        styles, sources = self.tab.call("styles"), self._page.sources
+        styles, origins = self.tab.call("styles"), Origins(self._page.sources, self._page.url)
         for index, (href, text) in enumerate(styles["sheets"]):
             loaded = self._page.responses.get(href)
-            origin = href.removeprefix(self._page.root)
-            sheet = project.located(to_text(loaded.body) if loaded else text, origin, sources)
+            sheet = origins.sheet(
+                _css(loaded.body) if loaded else text, href.removeprefix(self._page.root)
+            )
             self._sheets.append(sheet)
             parsed = css.Parsed(sheet)
             numbers = self.tab.call("pair", index, [selector for selector, _ in parsed.blocks])
             for block, number in zip(parsed.blocks, numbers, strict=True):
                 if number is not None:
                     yield parsed.rule(*block, number)
-        seen: Counter[str] = Counter()
         for name, text, number in styles["inline"]:
-            parsed = css.Parsed(project.located_inline(text, seen[text], sources), inline=True)
-            seen[text] += 1
+            parsed = css.Parsed(origins.attribute(text), inline=True)
             yield parsed.rule(f"{name}[style]", parsed.blocks[0][1], number)
 
     def survey(self, limit: int) -> Marks:
@@ -102,6 +110,15 @@ class LivePage:
         pixels = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
         assert pixels is not None
         return cv2.resize(pixels, (box[2] - box[0], box[3] - box[1]), interpolation=cv2.INTER_AREA)
+
+
+def _css(data: bytes) -> str:
+    """A sheet in UTF-16 then matches no file's bytes, so its values are listed and not written."""
+    return (
+        data.decode("utf-16", "replace")
+        if data[:2] in (b"\xff\xfe", b"\xfe\xff")
+        else to_text(data)
+    )
 
 
 def _texts(edits: Edits) -> dict[int, str]:

@@ -96,6 +96,12 @@ class Look:
     def likeness(self) -> float:
         return sum(match.likeness - LIKELY for match in self.locator.found.values())
 
+    @cached_property
+    def least_likeness(self) -> float:
+        """Given how well most words match, one that matches less than this is another word."""
+        words = [m.likeness for n, m in self.locator.found.items() if self.viewer.marks.texts[n]]
+        return 0.985 - 12 * (1 - float(np.median(words or [0])))
+
     def is_exact(self) -> bool:
         """Any word that is the same to the last bit shows it."""
         reference, texts = self.viewer.reference, self.viewer.marks.texts

@@ -1,6 +1,9 @@
 """A page's scene map: all that the browser loaded, so that it can be opened again anywhere."""
 
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -22,6 +25,10 @@ class Response:
     status: int = 200
 
 
+FAILED = Response(b"", "text/plain", 599)
+"""Stands for a request that got no answer."""
+
+
 @dataclass(frozen=True, eq=False)
 class PageMap:
     url: str
@@ -36,13 +43,19 @@ class PageMap:
 
 
 def keep(page: PageMap, render_hash: str) -> None:
-    data = msgspec.msgpack.encode(page)
-    disk.write_file(disk.state_folder("cache", "maps") / f"{render_hash}.page", data)
+    """Two projects may draw the same picture, so each also keeps a map of its own."""
+    data, folder = msgspec.msgpack.encode(page), disk.state_folder("cache", "maps")
+    for name in _names(render_hash):
+        disk.write_file(folder / name, data)
 
 
 def find(render_hash: str) -> PageMap | None:
-    try:
-        data = (disk.home() / "cache" / "maps" / f"{render_hash}.page").read_bytes()
-        return msgspec.msgpack.decode(data, type=PageMap)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
+    for name in _names(render_hash):
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            data = (disk.home() / "cache" / "maps" / name).read_bytes()
+            return msgspec.msgpack.decode(data, type=PageMap)
+    return None
+
+
+def _names(render_hash: str) -> tuple[str, str]:
+    return f"{render_hash}.{zlib.crc32(bytes(Path.cwd())):x}.page", f"{render_hash}.page"

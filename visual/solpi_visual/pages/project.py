@@ -1,15 +1,14 @@
-"""A page's files: serve them to the browser, and find the one that a style came from."""
+"""A page's files: serve them to the browser, and tell sources from what a build makes."""
 
+import glob
 import mimetypes
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from solpi.toolkit import disk
-from solpi.toolkit.text import to_text
 from solpi_visual.pages.page_map import Response
-from solpi_visual.pages.values import Sheet
 
 ORIGIN = "http://solpi.localhost/"
 """No server listens there. A page from this origin cannot open `file:` URLs."""
@@ -49,30 +48,24 @@ class Site:
             return None
         folders = [f for f in reversed(self._page.parents) if f.is_relative_to(self.root)]
         for path in (folder / name for folder in folders):
+            is_file = path.is_file()  # This raises for a name that is too long to be watched.
             self.asked.append(path)
-            if path == self._page or (path.is_file() and path.resolve().is_relative_to(self.root)):
+            if path == self._page or (is_file and path.resolve().is_relative_to(self.root)):
                 return path
         return None
 
 
-def is_plain(path: Path, root: Path) -> bool:
+def is_plain(path: Path, data: bytes, root: Path, page: Path) -> bool:
     """Whether it is a source that people edit, and not what a build makes or installs."""
-    stem = path.with_suffix("")
-    generated = path.suffix == ".css" and any(
-        Path(f"{stem}{suffix}").exists() for suffix in _PREPROCESSORS
-    )
-    installed = "node_modules" in path.relative_to(root).parts
-    return path.suffix.lower() in (".css", ".html", ".htm") and not (generated or installed)
-
-
-def files_holding(texts: Sequence[str], root: Path) -> dict[Path, bytes]:
-    """For a page from a server: the project's files in which one of its sheets stands verbatim."""
-    found = {}
-    for path in (each for each in source_files(root) if is_plain(each, root)):
-        content = to_text(data := disk.read_file(path))
-        if any(_span(text, content) for text in texts):
-            found[path] = data
-    return found
+    # A page that is named inside such a folder is meant to be changed there.
+    folders = set(path.relative_to(root).parts) - set(page.parts)
+    if path.suffix.lower() != ".css":
+        return path.suffix.lower() in (".html", ".htm") and folders.isdisjoint(_BUILT)
+    near = root if path.parent == root else path.parent.parent
+    stem = glob.escape(path.name.split(".")[0])
+    twins = (twin for depth in ("", "*/", "*/*/") for twin in near.glob(f"{depth}{stem}.*"))
+    compiled = any(t.name.endswith(_PREPROCESSORS) and "node_modules" not in t.parts for t in twins)
+    return folders.isdisjoint(_BUILT) and not (compiled or b"/*! tailwindcss" in data[:2000])
 
 
 def source_files(root: Path) -> Iterator[Path]:
@@ -85,37 +78,3 @@ def source_files(root: Path) -> Iterator[Path]:
                 folders.append(path)
             elif path.suffix in _SOURCES and path.is_file():
                 yield path
-
-
-def located(text: str, href: str, sources: Mapping[str, bytes]) -> Sheet:
-    """The sheet as its file holds it, if one of `sources` does."""
-    path = unquote(urlsplit(href).path)
-    for name in sorted(sources, key=lambda name: not path.endswith(f"/{name}")):
-        content = to_text(sources[name])
-        span = _span(text, content)
-        # A sheet that is part of a larger CSS file is a coincidence.
-        if span and not (name.endswith(".css") and content[: span[0]].strip("\ufeff \t\r\n")):
-            return sheet_at(name, content, *span)
-    return Sheet(path.lstrip("/") or "a generated style", text)
-
-
-def located_inline(text: str, earlier: int, sources: Mapping[str, bytes]) -> Sheet:
-    """A `style` attribute, of which `earlier` ones have the same text."""
-    for name, data in sources.items():
-        content = to_text(data)
-        found = list(re.finditer(rf"""\bstyle\s*=\s*["']({re.escape(text)})["']""", content))
-        if earlier < len(found):
-            return sheet_at(name, content, *found[earlier].span(1))
-    return Sheet("a style attribute", text)
-
-
-def sheet_at(name: str, content: str, start: int, stop: int) -> Sheet:
-    return Sheet(name, content[start:stop], start, content.count("\n", 0, start) + 1)
-
-
-def _span(text: str, content: str) -> tuple[int, int] | None:
-    """The browser hands back the text of a `<style>` with plain line ends."""
-    for wanted in (text := text.strip("\ufeff \t\r\n"), text.replace("\n", "\r\n")):
-        if wanted and (start := content.find(wanted)) >= 0:
-            return start, start + len(wanted)
-    return None

@@ -8,9 +8,9 @@ from solpi.toolkit.images import MAX_PIXELS
 from solpi.toolkit.text import to_text
 from solpi_visual.imaging.geometry import Size
 from solpi_visual.imaging.sources import Name
-from solpi_visual.pages import page_map, project, windows
+from solpi_visual.pages import origins, page_map, project, windows
 from solpi_visual.pages.browser import executable
-from solpi_visual.pages.page_map import PageMap, Response
+from solpi_visual.pages.page_map import FAILED, PageMap, Response
 from solpi_visual.pages.tab import Tab
 from solpi_visual.renderers.renderer import TIMEOUT, Renderer, RenderError
 
@@ -75,10 +75,12 @@ class Html(Renderer):
         sources = {
             path.relative_to(root).as_posix(): data
             for path, data in files.items()
-            if project.is_plain(path, root)
+            if project.is_plain(path, data, root, self.path.resolve())
         }
         failed = [
-            f"{at} was not found" for at, response in loaded.items() if response.status >= 400
+            f"{at} was not found"
+            for at, response in loaded.items()
+            if 400 <= response.status != FAILED.status
         ]
         problems = {each.replace(project.ORIGIN, "")[:200] for each in [*failed, *tab.problems]}
         shown = sorted(each for each in problems if "favicon" not in each)[:_MAX_PROBLEMS]
@@ -105,4 +107,4 @@ class Url(Html):
             raise RenderError(f"{self._url} answered with status {own.status}")
         sheets = tab.call("styles")["sheets"]
         texts = [to_text(loaded[href].body) if href in loaded else own for href, own in sheets]
-        return self._map(tab, url, loaded, self.path, project.files_holding(texts, self.path))
+        return self._map(tab, url, loaded, self.path, dict(origins.files_holding(texts, self.path)))

@@ -9,8 +9,9 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Self
 
 from solpi import SolpiError
+from solpi.toolkit.errors import describe
 from solpi_visual.pages.browser import chromium
-from solpi_visual.pages.page_map import Response, Window
+from solpi_visual.pages.page_map import FAILED, Response, Window
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Request, Route
@@ -27,6 +28,7 @@ class Tab:
         self._context: BrowserContext | None = None
         self._pending: set[Request] = set()
         self._finished: list[Request] = []
+        self._failed: list[str] = []
 
     def open(self, url: str, serve: Server) -> str:
         """Return the URL at which the page ended up."""
@@ -97,7 +99,12 @@ class Tab:
         )
 
     async def _answer(self, route: "Route") -> None:
-        if not (found := self._serve(route.request.url)):
+        try:
+            found = self._serve(route.request.url)
+        except (SolpiError, OSError) as error:  # Else the request would wait for ever.
+            self.problems.append(describe(error))
+            return await route.abort()
+        if not found:
             return await route.continue_()
         headers = {"content-type": found.media_type, "access-control-allow-origin": "*"}
         return await route.fulfill(status=found.status, headers=headers, body=found.body)
@@ -105,6 +112,7 @@ class Tab:
     def _on_end(self, request: "Request") -> None:
         self._pending.discard(request)
         if request.failure:
+            self._failed.append(request.url)
             self.problems.append(f"{request.url} did not load ({request.failure})")
         elif not request.redirected_to:
             self._finished.append(request)
@@ -119,7 +127,7 @@ class Tab:
     async def _responses(self) -> dict[str, Response]:
         from playwright.async_api import Error
 
-        found = {}
+        found = dict.fromkeys(self._failed, FAILED)
         for last in list(self._finished):
             with suppress(Error):  # The browser keeps no body from before a navigation.
                 if response := await last.response():

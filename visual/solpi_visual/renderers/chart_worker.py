@@ -17,20 +17,25 @@ def main(script: str, output: str) -> None:
     from matplotlib import pyplot
     from matplotlib.figure import Figure
 
-    save = Figure.savefig
+    save, saved = Figure.savefig, set[Figure]()
 
     def save_to_output(figure: Figure, *place: Any, **options: Any) -> None:
+        if hasattr(place[0] if place else options.get("fname"), "write"):
+            save(figure, *place, **options)  # The script may read its own buffer back.
         kept = {k: v for k, v in options.items() if k not in ("fname", "metadata", "pil_kwargs")}
         kept.update(format="png", backend=None)
         save(figure, output, **kept)
+        saved.add(figure)
 
     def show(*args: Any, **options: Any) -> None:
-        if pyplot.get_fignums() and not Path(output).exists():
+        if pyplot.get_fignums() and pyplot.gcf() not in saved:
             pyplot.savefig(output)
+        pyplot.close("all")  # As closing their windows would.
 
     Figure.savefig, pyplot.show = save_to_output, show  # type: ignore[assignment]
     runpy.run_path(script, run_name="__main__")
-    show()
+    if not saved:
+        show()
 
 
 if __name__ == "__main__":
