@@ -6,6 +6,8 @@ import pytest
 from PIL import Image as Pillow
 
 from solpi_visual.comparing.by_pixel import ByPixel
+from solpi_visual.comparing.echoes import Sighting, gathered
+from solpi_visual.comparing.findings import Region
 
 RED, BLUE = (200, 50, 40), (40, 70, 200)
 
@@ -37,6 +39,19 @@ def test_a_shadow_or_reflection_belongs_to_its_fault(centre, colour):
     [region] = regions(floor(), render)
     assert region.bbox == pytest.approx((160, 70, 240, 150), abs=5)
     assert "shadow or reflection" in region.detail
+
+
+@pytest.mark.parametrize(("gain", "count"), [((1.3, 0.85, 0.9), 1), ((0.8, 0.9, 1.4), 2)])
+def test_a_far_speck_is_a_mirrors_image_only_if_it_changed_as_a_fault_did(gain, count):
+    def seen(box, gain, weight, contrast):
+        region = Region(box, ("recoloured",), "#000000", "#000000", gain)
+        return Sighting(region, weight, contrast, soft=False, on_surface=False, on_object=False)
+
+    fault, speck = (
+        seen((0, 0, 80, 80), (3, 0.5, 0.6), 9e4, 90),
+        seen((500, 9, 509, 18), gain, 900, 30),
+    )
+    assert len(gathered([fault, speck])) == count
 
 
 def test_a_small_fault_beside_a_large_one_is_its_own():

@@ -18,6 +18,8 @@ BESIDE, NEAR, FAR = 0.15, 0.6, 2.5
 """How far from a fault its shadow lies, and its image in another object, in the fault's sizes."""
 FAINTER, SMALLER = 0.65, 0.15
 """An image in another object has at most these shares of the fault's contrast and weight."""
+TINY, ALIKE = 0.03, 0.9
+"""In a mirror: the share of the fault's weight, and the cosine between their changes of colour."""
 PIECE = 0.15
 """A piece of a fault has at least this share of the box of all its pieces."""
 
@@ -93,13 +95,22 @@ def _is_echo(each: Sighting, fault: Sighting) -> bool:
     if each.on_surface and contains(source, box, max(size_of(box)) // 3):
         return True
     faint = each.contrast < FAINTER * fault.contrast and each.weight < SMALLER * fault.weight
-    if faint and each.on_object and distance < FAR:
+    if (faint and each.on_object and distance < FAR) or _is_in_a_mirror(each, fault):
         return True
     # On a floor, a shadow may fall to any side, but a reflection lies below.
     in_line = spacing(box, source)[0] < -size_of(box)[0] / 2
     if faint and each.on_surface and distance < (NEAR if grey else BESIDE) and (grey or in_line):
         return True
     return _is_mirrored(box, source) and each.region.changes in (("differs",), fault.region.changes)
+
+
+def _is_in_a_mirror(each: Sighting, fault: Sighting) -> bool:
+    """A curved mirror shows a fault from any distance: tiny, shapeless, and changed in like hue."""
+    if each.region.render_bbox or each.region.reference_bbox or each.contrast >= fault.contrast:
+        return False
+    own, other = (np.log(np.maximum(s.region.gain, 1e-3)) for s in (each, fault))
+    alike = own @ other > ALIKE * np.linalg.norm(own) * np.linalg.norm(other)
+    return bool(alike and each.weight < TINY * fault.weight)
 
 
 def _is_mirrored(box: Box, source: Box) -> bool:
