@@ -28,6 +28,32 @@ def overlap(one: Box, other: Box) -> float:
     return shared and shared / (math.prod(size_of(one)) + math.prod(size_of(other)) - shared)
 
 
+def contains(outer: Box, inner: Box, slack: int = 0) -> bool:
+    return all(
+        outer[i] - slack <= inner[i] and inner[i + 2] <= outer[i + 2] + slack for i in (0, 1)
+    )
+
+
+def spacing(one: Box, other: Box) -> tuple[int, int]:
+    """How far apart two boxes are in x and in y; negative where their spans overlap."""
+    x, y = (max(one[i], other[i]) - min(one[i + 2], other[i + 2]) for i in (0, 1))
+    return x, y
+
+
+def area_of(box: Box) -> int:
+    return math.prod(size_of(box))
+
+
+def scaled(box: Box, factor: float) -> Box:
+    left, top, right, bottom = (value * factor for value in box)
+    return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+
+
+def within(inner: Box, outer: Box) -> Box:
+    """`inner`, measured from the top left corner of `outer`."""
+    return inner[0] - outer[0], inner[1] - outer[1], inner[2] - outer[0], inner[3] - outer[1]
+
+
 def padded(box: Box, margin: int, size: Size) -> Box:
     left, top, right, bottom = box
     return (

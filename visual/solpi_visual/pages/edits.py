@@ -53,13 +53,27 @@ def tamer(edits: Edits) -> Iterator[Edits]:
             yield with_edit(edits, value, value.text)
 
 
+def without_slight(edits: Edits) -> Edits:
+    return {value: text for value, text in edits.items() if not _is_slight(value, edits)}
+
+
+def _is_slight(value: Value, edits: Edits) -> bool:
+    """Such as a margin of 0.95rem for 1rem. A font's size shows in its glyphs, and so never is."""
+    if not isinstance(value, Amount) or "font" in value.declaration.name:
+        return False
+    amount = value.read(edits)
+    whole = value.unit == "px" and amount.is_integer()
+    odder = value.roundness(amount) > value.roundness(value.amount)
+    return odder and not whole and _is_near(value, amount, value.amount)
+
+
+def _is_near(value: Amount, one: float, other: float) -> bool:
+    return abs(one - other) <= min(_NEARLY * abs(one), _LEAST_STEP.get(value.unit, math.inf))
+
+
 def _tidiest(value: Amount, edits: Edits, known: Mapping[str, Sequence[float]]) -> str:
     now = value.read(edits)
-    reach = min(_NEARLY * abs(now), _LEAST_STEP.get(value.unit, math.inf))
-    near = [
-        now,
-        *(each for each in (value.amount, *value.near(now, ())) if abs(each - now) <= reach),
-    ]
+    near = (n for n in (now, value.amount, *value.near(now, ())) if _is_near(value, now, n))
     return min(map(value.written, near), key=lambda t: oddness(with_edit({}, value, t), known))
 
 
