@@ -17,9 +17,9 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from solpi.core.errors import InputError, Overflow, SolpiError
-from solpi.core.transcript import Reply, Request, Usage
+from solpi.core.transcript import Reply, Request, Result, Usage
 from solpi.providers.apis import api_of
-from solpi.providers.messages import from_response, to_messages
+from solpi.providers.messages import from_response, is_empty, to_messages
 from solpi.system.keys import mask_keys
 
 ATTEMPTS = 6
@@ -123,7 +123,7 @@ class Client:
                 ):
                     self.on_text(event.delta.content_delta)
             reply = from_response(response := stream.get())
-        if error := _fault(reply, response.finish_reason):
+        if error := _fault(request, reply, response.finish_reason):
             self.unusable.append(reply.usage)
             raise error
         return reply
@@ -156,10 +156,12 @@ class Client:
         return mask_keys(f"{self.name}{where}{status}: {message}")[:600]
 
 
-def _fault(reply: Reply, finish_reason: str | None) -> SolpiError | None:
+def _fault(request: Request, reply: Reply, finish_reason: str | None) -> SolpiError | None:
     if finish_reason == "content_filter":
         return SolpiError("the provider's content filter stopped the reply")
-    if finish_reason == "error" or not (reply.text.strip() or reply.calls or reply.cut_off):
+    # A model that has said everything beside its calls may have nothing to add to their results.
+    ended = finish_reason == "stop" and isinstance(request.items[-1], Result)
+    if finish_reason == "error" or (is_empty(reply) and not (ended or reply.cut_off)):
         return _Incomplete("the reply was empty or malformed")
     return None if finish_reason else _Incomplete("the stream ended early")
 

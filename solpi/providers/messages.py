@@ -15,13 +15,18 @@ def to_messages(items: Sequence[Item], breakpoints: Sequence[int] = ()) -> list[
     for index, item in enumerate(items):
         if isinstance(item, Reply):
             calls = iter(item.calls)
-            messages.append(_response(item))
+            if not is_empty(item):  # Providers refuse an empty message, even their own.
+                messages.append(_response(item))
             continue
         part = _tool_return(item, next(calls)) if isinstance(item, Result) else _prompt(item)
         earlier = messages.pop().parts if messages and messages[-1].kind == "request" else []
         mark = [ai.UserPromptPart([ai.CachePoint()])] if index in marked else []
         messages.append(ai.ModelRequest([*earlier, part, *mark]))
     return messages
+
+
+def is_empty(reply: Reply) -> bool:
+    return not (reply.text.strip() or reply.calls)
 
 
 def _markable(items: Sequence[Item], count: int) -> int:

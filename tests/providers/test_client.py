@@ -191,3 +191,12 @@ def test_openai_is_told_not_to_store_responses(run):
     with Responses("Done.") as api:
         run(api, "Go.")
     assert api.bodies[0]["store"] is False
+
+
+@every_api
+def test_an_empty_reply_to_a_result_ends_the_turn_and_is_not_sent_back(Api, run):
+    with Api(Turn("That is all.", [("bash", {"command": "true"})]), "", "Done.") as api:
+        first = run(api, "Go.").json
+        assert (first["status"], first["requests"], len(api.bodies)) == ("done", 2, 2)
+        assert run(api, "More.", "--resume", "last").json["final"] == "Done."
+    assert not any(reasoning in str(api.bodies[2]) for reasoning in ("signature-2", "sealed-2"))
