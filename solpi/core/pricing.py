@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from solpi.core.options import Options, doc
 from solpi.core.sight import Sight
@@ -31,6 +32,15 @@ class Prices(Options, frozen=True):
 
 
 @dataclass(frozen=True)
+class Tier:
+    """A request of more than `start` tokens pays these multiples of the usual prices on all."""
+
+    start: int
+    input: float
+    output: float
+
+
+@dataclass(frozen=True)
 class Terms:
     """How a provider bills. Prices are multiples of an uncached input token's."""
 
@@ -43,13 +53,32 @@ class Terms:
     """Output tokens of reasoning that the model loses to a rewrite inside a tool round."""
     bytes_per_token: float = 3.4
 
+    def tier(self, tokens: float) -> Tier:
+        """The tier of a request of that size."""
+        return Tier(0, 1, 1)
+
     def request_price(self, tokens: float, cached: float) -> float:
-        return cached * self.read + (tokens - cached) * self.write
+        return (cached * self.read + (tokens - cached) * self.write) * self.tier(tokens).input
+
+    def reply_price(self, tokens: float, prompt: float) -> float:
+        return tokens * self.output * self.tier(prompt).output
 
     def lost_reasoning_price(self, items: Sequence[Item]) -> float:
         """The price, in input tokens, of the reasoning that rewriting `items` would throw away."""
         last = next((item for item in reversed(items) if not isinstance(item, Notice)), None)
         return self.lost_reasoning * self.output if isinstance(last, Result) else 0
+
+
+@dataclass(frozen=True)
+class TieredTerms(Terms):
+    """For a model that costs more on long requests."""
+
+    tiers: tuple[Tier, ...] = ()
+    """In rising order."""
+
+    def tier(self, tokens: float) -> Tier:
+        passed = [tier for tier in self.tiers if tokens > tier.start]
+        return passed[-1] if passed else super().tier(tokens)
 
 
 @dataclass(frozen=True)
@@ -64,6 +93,8 @@ class Tariff:
     """Used as they are, whatever the prices say."""
     sight: Sight | None = None
     """The largest image that the provider leaves as it is, if that is known."""
+    listings: tuple[str, ...] = ()
+    """Each `PROVIDER:NAME` under which to look for prices, in order, if not under `model`."""
 
     @cached_property
     def terms(self) -> Terms:
@@ -74,7 +105,8 @@ class Tariff:
             return terms
         probes = Usage(1000, cache_write=1000), Usage(1000, cache_read=1000), Usage(output=1000)
         write, read, output = ((self.cost(usage) or 0) / unit for usage in probes)
-        return replace(terms, write=write, read=read, output=output)
+        terms = replace(terms, write=write, read=read, output=output)
+        return TieredTerms(**asdict(terms), tiers=tiers) if (tiers := self._tiers()) else terms
 
     @cached_property
     def window(self) -> int | None:
@@ -105,20 +137,36 @@ class Tariff:
             re.fullmatch(r"([-@.:].+)?", name[len(listed) :])
         )
 
+    def _tiers(self) -> tuple[Tier, ...]:
+        if self.overrides.input is not None or not (published := self._published(Usage())):
+            return ()
+        prices = published.model_price
+        starts = [tier.start for tier in getattr(prices.input_mtok, "tiers", ())]
+        return tuple(
+            Tier(start, _rise(prices.input_mtok, start), _rise(prices.output_mtok, start))
+            for start in starts
+        )
+
     def _published(self, usage: Usage) -> "PriceCalculation | None":
         if self.model is None:
             return None
         import genai_prices
 
-        api, _, name = self.model.partition(":")
-        provider = api.partition("-")[0]  # A provider's second API is named PROVIDER-API.
         counts = genai_prices.Usage(
             input_tokens=usage.prompt,
             cache_read_tokens=usage.cache_read,
             cache_write_tokens=usage.cache_write,
             output_tokens=usage.output,
         )
-        try:
-            return genai_prices.calc_price(counts, name, provider_id=provider)
-        except LookupError:
-            return None
+        for listing in self.listings or [self.model]:
+            api, _, name = listing.partition(":")
+            provider = api.partition("-")[0]  # A provider's second API is named PROVIDER-API.
+            with suppress(LookupError):
+                return genai_prices.calc_price(counts, name, provider_id=provider)
+        return None
+
+
+def _rise(price: Any, start: int) -> float:
+    """How many times its base a published price is, just above `start` tokens."""
+    reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= start]
+    return float(reached[-1] / price.base) if reached and price.base else 1

@@ -2,6 +2,7 @@
 
 An edit throws away the provider's cache from its position on, so all that stays behind it is paid
 for again. What it takes out is no longer read by any later request. Prices are in input tokens.
+A price tier raises both sides of that sum alike, so it counts only if an edit gets back under it.
 """
 
 from collections.abc import Sequence
@@ -51,6 +52,8 @@ class Estimate:
     """Of caching again what stays behind the edit, of lost reasoning, and of building the edit."""
     spent_on_reads: float
     """What the removable tokens have cost in cache reads since they could first have gone."""
+    tier_saving: float
+    """The surcharges that it avoids until the history has grown back into the price tier."""
     gain: float
     """The saving, less the cost, if the session lasts as long again."""
 
@@ -79,11 +82,12 @@ class Planner:
         history = self.history
         if self.full or self.policy.rewrite == "when-full":
             return self.full
-        if sum(history.sizes[: history.recent]) < LEAST_TOKENS:
+        if (most := sum(history.sizes[: history.recent])) < LEAST_TOKENS:
             return False
         old = (i for i in range(history.recent) if isinstance(history.items[i], Reply | Result))
         spent = sum(history.sizes[i] * self._waited(i) for i in old) * self.terms.read
-        return self.cold or spent >= self.policy.patience * self._price(history.recent, 0)
+        least_price = self._price(history.recent, 0)
+        return self.cold or spent + self._tier_saving(most) >= self.policy.patience * least_price
 
     def plan(self, offers: Sequence[Offer]) -> Edited | None:
         """One batch: what is forced, and with it whatever the window needs or pays for itself."""
@@ -123,8 +127,10 @@ class Planner:
             return False
         # Waiting makes a batch larger, until the reads outgrow the price: the ski-rental rule.
         # Patience is above 1 because a rewrite also causes recalls, which the price leaves out.
-        ripe = estimate.spent_on_reads >= self.policy.patience * estimate.cost
-        return self.cold or (ripe and estimate.cost <= self._affordable())
+        at_stake = estimate.spent_on_reads + estimate.tier_saving
+        ripe = at_stake >= self.policy.patience * estimate.cost
+        at_risk = estimate.cost - self._surcharge(estimate.removed)
+        return self.cold or (ripe and at_risk <= self._affordable())
 
     def _estimate(self, start: int, offers: list[Offer]) -> Estimate:
         offers = disjoint(self.history, offers)
@@ -135,8 +141,9 @@ class Planner:
         )
         cost = self._price(start, removed) + sum(offer.proposal.cost for offer in offers)
         write_saved = removed * self.terms.write if self.cold else 0
-        gain = self._reads_saved(removed) + write_saved - cost
-        return Estimate(removed, cost, reads * self.terms.read, gain)
+        tier_saving = self._tier_saving(removed)
+        gain = self._reads_saved(removed) + write_saved + tier_saving - cost
+        return Estimate(removed, cost, reads * self.terms.read, tier_saving, gain)
 
     def _price(self, start: int, removed: float) -> float:
         history, terms = self.history, self.terms
@@ -148,6 +155,22 @@ class Planner:
     def _reads_saved(self, removed: float) -> float:
         """A session is expected to last as many requests again as it has had."""
         return removed * self.terms.read * self.history.totals.requests
+
+    def _tier_saving(self, removed: float) -> float:
+        if not (surcharge := self._surcharge(removed)):
+            return 0
+        history, totals = self.history, self.history.totals
+        room = removed - (history.tokens - self.terms.tier(history.tokens).start) / history.scale
+        return surcharge * max(1, totals.requests * min(1, room / totals.added))
+
+    def _surcharge(self, removed: float) -> float:
+        """What an average request pays for being in a price tier that an edit would get under."""
+        history, totals, terms = self.history, self.history.totals, self.terms
+        now, after = (terms.tier(history.tokens - gone * history.scale) for gone in (0, removed))
+        new, reply = (total / max(1, totals.requests) for total in (totals.added, totals.replied))
+        prompt = history.tokens / history.scale * terms.read + new * (terms.write - terms.read)
+        output = reply * terms.output
+        return prompt * (now.input / after.input - 1) + output * (now.output / after.output - 1)
 
     def _waited(self, index: int) -> int:
         """The requests that have held an item since it stopped being recent."""

@@ -28,6 +28,13 @@ def with_hour_cache(terms: Terms) -> Terms:
     return dataclasses.replace(terms, write=2, ttl=3600)
 
 
+def tariff_under(marks: Sequence[Json], tariff: Tariff) -> Tariff:
+    """`tariff` for a request with these `cache_control` marks."""
+    if any(mark.get("ttl") == "1h" for mark in marks):
+        return dataclasses.replace(tariff, fixed_terms=with_hour_cache(tariff.terms))
+    return tariff
+
+
 def wrote_hour_cache(usage: Json) -> bool:
     return bool((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"))
 
@@ -40,7 +47,7 @@ class Messages(WireApi):
     name = provider = "anthropic"
     key_names = ("ANTHROPIC_API_KEY",)
     terms = Terms(ttl=300, lost_reasoning=500, bytes_per_token=2.6)
-    takes_breakpoints = True
+    family = "claude-"
     sights = {
         r"claude-[a-z]+-(4[-.][7-9]|[5-9]|\d\d)\b": Sight(2576, patches=4784),
         "claude": Sight(1568, patches=1568),
@@ -55,22 +62,30 @@ class Messages(WireApi):
         prompt_includes_cache=False,
     )
 
+    def takes_breakpoints(self, name: str) -> bool:
+        return True
+
     def model(self, name: str, key: str, base_url: str | None) -> "Model":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=base_url))
 
-    def settings(self, profile: Mapping[str, Any], effort: str | None, breakpoints: int) -> Json:
+    def settings(self, profile: Mapping[str, Any], effort: str | None) -> Json:
         settings: Json = {}
-        if breakpoints:  # One more goes to the end, and a spare one to the prompt.
-            spare = breakpoints + 1 < _BREAKPOINTS
-            settings |= {"anthropic_cache": True, "anthropic_cache_instructions": spare}
         if profile.get("anthropic_binds_thinking_blocks") and effort != "none":
             # Sent from the first request on, so that any edit, and any restart after one, is valid.
             settings["anthropic_thinking"] = {"type": "adaptive", **_DROP_STALE}
             settings |= {"anthropic_effort": effort} if effort else {}
         return settings
+
+    def cache_settings(self, breakpoints: int) -> Json:
+        spare = (
+            breakpoints + 1 < _BREAKPOINTS
+        )  # One more goes to the end, and a spare to the prompt.
+        return (
+            {"anthropic_cache": True, "anthropic_cache_instructions": spare} if breakpoints else {}
+        )
 
     def is_subscription(self, headers: Mapping[str, str]) -> bool:
         return "sk-ant-oat" in headers.get("authorization", "") + headers.get("x-api-key", "")
@@ -79,9 +94,7 @@ class Messages(WireApi):
         return "anthropic-version" in headers or path.startswith((self.billed_path, "/api/"))
 
     def tariff_for(self, body: Json, tariff: Tariff) -> Tariff:
-        if any(mark.get("ttl") == "1h" for mark in _cache_marks(body, body["messages"])):
-            return dataclasses.replace(tariff, fixed_terms=with_hour_cache(tariff.terms))
-        return tariff
+        return tariff_under(_cache_marks(body, body["messages"]), tariff)
 
     def read(self, natives: Sequence[Json], vocabulary: Vocabulary) -> list[Piece]:
         pieces = Pieces(vocabulary)

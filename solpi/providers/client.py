@@ -51,7 +51,7 @@ class Client:
     _key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self._api = api_of(self.name)
+        self._api, self._model_name = api_of(self.name), self.name.partition(":")[2]
         names = self._api.key_names
         key = next(filter(None, map(os.environ.get, names)), "").strip()
         if not key and not self.base_url:
@@ -85,6 +85,12 @@ class Client:
         reply = self._portal.start_task_soon(self._stream, request, deadline)
         try:
             return reply.result()
+        except failures.ModelHTTPError as error:
+            if not (self.cache and self._api.refuses_cache(error.status_code, str(error.body))):
+                raise
+            self.cache = False
+            self.on_retry(f"{self._explain(error)}; trying again without cache breakpoints")
+            return self._attempt(request, deadline)
         finally:
             reply.cancel()  # After Ctrl-C, this drops the connection.
 
@@ -108,7 +114,8 @@ class Client:
             ],
             instruction_parts=[ai.InstructionPart(request.system)],
         )
-        marks = request.breakpoints if self._api.takes_breakpoints else ()
+        markable = self.cache and self._api.takes_breakpoints(self._model_name)
+        marks = request.breakpoints if markable else ()
         async with model_request_stream(
             self._model,
             to_messages(request.items, marks),
@@ -139,11 +146,13 @@ class Client:
             settings["request_timeout"] = max(0.001, deadline - time.monotonic())
         if self.effort:
             settings["thinking"] = self.effort != "none" and self.effort
-        return settings | self._api.settings(self._model.profile, self.effort, marks)
+        if self.cache:
+            settings |= self._api.cache_settings(marks)
+        return settings | self._api.settings(self._model.profile, self.effort)
 
     @cached_property
     def _model(self) -> Model:
-        return self._api.model(self.name.partition(":")[2], self._key, self.base_url)
+        return self._api.model(self._model_name, self._key, self.base_url)
 
     def _explain(self, error: BaseException | None) -> str:
         body = getattr(error, "body", None)

@@ -12,6 +12,7 @@ class Gemini(Api):
     """It needs no `sights`: its models give coordinates in thousandths of an image's sides."""
 
     name = "google"
+    family = "gemini-"
     key_names = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 
     def model(self, name: str, key: str, base_url: str | None) -> "Model":

@@ -2,27 +2,35 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from itertools import accumulate, groupby
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from solpi.core.pricing import Terms
+from solpi.core.pricing import Tariff, Terms
 from solpi.core.roles import Vocabulary
 from solpi.core.sight import Sight
 from solpi.core.transcript import Call, Image, Reply
 from solpi.core.usage import UsageNames
 from solpi.providers.api import Json
+from solpi.providers.breakpoints import MOST, marked, parts_of
 from solpi.providers.content import call_of, encoded, text_in, with_text
 from solpi.providers.wire import Piece, Pieces, WireApi
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
+    from pydantic_ai.models.openai import OpenAIChatModel
+
+BREAKPOINT = "prompt_cache_breakpoint"
+_TAKES_BREAKPOINTS = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 
 
-class _OpenAi(WireApi):
+class OpenAiApi(WireApi):
     provider = "openai"
     key_names = ("OPENAI_API_KEY",)
     terms = Terms(ttl=1800)
+    family = r"gpt-\d"
+    cache_fields: ClassVar[tuple[str, ...]] = (BREAKPOINT, "prompt_cache_options")
     sights = {
         r"gpt-(5\.([4-9]|\d\d)|[6-9])": Sight(2048, patches=2500, patch_side=32),
         r"gpt-5\.[23]|(4\.1|gpt-5|o4)-(mini|nano)": Sight(2048, patches=1536, patch_side=32),
@@ -33,8 +41,51 @@ class _OpenAi(WireApi):
     def is_subscription(self, headers: Mapping[str, str]) -> bool:
         return "chatgpt-account-id" in headers
 
+    def takes_breakpoints(self, name: str) -> bool:
+        return bool(_TAKES_BREAKPOINTS.match(name))
 
-class Responses(_OpenAi):
+    def tariff_for(self, body: Json, tariff: Tariff) -> Tariff:
+        marks = [body.get("prompt_cache_options") or {}, *self._marks(body, BREAKPOINT)]
+        if any(mark.get("ttl") == "12h" for mark in marks):
+            terms = dataclasses.replace(tariff.terms, write=2.5, ttl=12 * 3600)
+            return dataclasses.replace(tariff, fixed_terms=terms)
+        # For a model with breakpoints this is only the most that the cache may last.
+        if body.get("prompt_cache_retention") == "24h" and not self._is_markable(body):
+            return dataclasses.replace(tariff, usual_terms=Terms(ttl=24 * 3600))
+        return tariff
+
+    def write(self, body: Json, pieces: Sequence[Piece], breakpoints: Sequence[int]) -> Json:
+        body = super().write(body, pieces, breakpoints)
+        if not (breakpoints and self._is_markable(body)):
+            return body
+        spare, mark = self._spare_marks(body)
+        ends = list(accumulate((len(piece.native) for piece in pieces), initial=0))
+        counts = [ends[count] for count in sorted(breakpoints, reverse=True)[: max(0, spare)]]
+        return body | {self.history_key: marked(self.history(body), counts, mark, self.text_type)}
+
+    def _is_markable(self, body: Json) -> bool:
+        return self.takes_breakpoints(str(body.get("model")))
+
+    def _spare_marks(self, body: Json) -> tuple[int, Json]:
+        """How many breakpoints the agent leaves free, and the fields of one."""
+        used, mark = len(self._marks(body, BREAKPOINT)), {BREAKPOINT: {"mode": "explicit"}}
+        if (body.get("prompt_cache_options") or {}).get("mode") == "explicit":
+            return (
+                MOST - used if used else 0,
+                mark,
+            )  # With none, the agent has turned the cache off.
+        return MOST - used - 1, mark  # The provider puts one at the end.
+
+    def _marks(self, body: Json, field: str) -> list[Json]:
+        history = self.history(body)
+        holders = (*(body.get("tools") or ()), *history, *parts_of(history), body)
+        return [holder[field] for holder in holders if holder.get(field)]
+
+    def _profile(self, name: str) -> Any:
+        return {"openai_supports_prompt_cache_breakpoints": self.takes_breakpoints(name)}
+
+
+class Responses(OpenAiApi):
     name = "openai"
     billed_path, unbilled_paths = "/responses", ("/responses/compact", "/responses/input_tokens")
     history_key, text_type = "input", "input_text"
@@ -50,9 +101,10 @@ class Responses(_OpenAi):
         from pydantic_ai.models.openai import OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=key, base_url=base_url))
+        provider = OpenAIProvider(api_key=key, base_url=base_url)
+        return OpenAIResponsesModel(name, provider=provider, profile=self._profile(name))
 
-    def settings(self, profile: Mapping[str, Any], effort: str | None, breakpoints: int) -> Json:
+    def settings(self, profile: Mapping[str, Any], effort: str | None) -> Json:
         return {"openai_store": False}  # Or OpenAI keeps every response for 30 days.
 
     def from_model(self, native: Json) -> bool:
@@ -88,22 +140,26 @@ class Responses(_OpenAi):
         return body | {"instructions": "\n\n".join(filter(None, [body.get("instructions"), text]))}
 
 
-class Chat(_OpenAi):
+class Chat(OpenAiApi):
     name = "openai-chat"
     billed_path = "/chat/completions"
     images_in_results = False
     usage = dataclasses.replace(Responses.usage, prompt="prompt_tokens", output="completion_tokens")
 
     def model(self, name: str, key: str, base_url: str | None) -> "Model":
-        from pydantic_ai.models.openai import OpenAIChatModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
         # Or else half a reply would pass for a whole one.
-        strict: Any = {"openai_chat_streaming_requires_finish_reason": True}
+        strict = {"openai_chat_streaming_requires_finish_reason": True}
         provider = OpenAIProvider(api_key=key, base_url=base_url)
-        return OpenAIChatModel(name, provider=provider, profile=strict)
+        return self._model_class()(name, provider=provider, profile=self._profile(name) | strict)
 
-    def settings(self, profile: Mapping[str, Any], effort: str | None, breakpoints: int) -> Json:
+    def _model_class(self) -> "type[OpenAIChatModel]":
+        from pydantic_ai.models.openai import OpenAIChatModel
+
+        return OpenAIChatModel
+
+    def settings(self, profile: Mapping[str, Any], effort: str | None) -> Json:
         refuses_tools = profile.get("openai_chat_function_tools_require_reasoning_off")
         return {"thinking": False} if refuses_tools and not effort else {}
 

@@ -93,6 +93,10 @@ class WireApi(Api):
         """`tariff` under the kind of cache that the request asks for."""
         return tariff
 
+    def cached(self, body: Json) -> Json:
+        """`body`, asking for the cache if a client of this API would not know that it must."""
+        return body
+
     def history(self, body: Json) -> list[Json]:
         given = body[self.history_key]
         return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)

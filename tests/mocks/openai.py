@@ -4,11 +4,23 @@ import json
 
 from mocks.server import Api, halves, picture, require, walk
 
+_MARKABLE = ("text", "image_url", "input_text", "input_image")
+
 
 def _check_strict(functions):
     for function in (each for each in functions if each.get("strict")):
         for schema in (s for s in walk(function["parameters"]) if s.get("type") == "object"):
             require(set(schema["properties"]) == set(schema.get("required", ())), "not strict")
+
+
+def _check_breakpoints(body, messages):
+    for message in messages:
+        holders = [each for each in walk(message) if "prompt_cache_breakpoint" in each]
+        for part in holders:
+            require(part["prompt_cache_breakpoint"]["mode"] == "explicit", "bad breakpoint")
+            require(part.get("type") in _MARKABLE, "this cannot hold a breakpoint")
+    if not body["model"].startswith(("gpt-5.6", "anthropic/")):
+        require("prompt_cache_breakpoint" not in str(messages), "unknown field")
 
 
 class Responses(Api):
@@ -17,6 +29,7 @@ class Responses(Api):
     def check(self, body, headers):
         require(headers["authorization"], "no key")
         _check_strict(body.get("tools", ()))
+        _check_breakpoints(body, body["input"])
         waiting = set()
         for item in body["input"] if "previous_response_id" not in body else ():
             if item.get("type") == "reasoning":
@@ -101,6 +114,7 @@ class Chat(Api):
 
     def check(self, body, headers):
         _check_strict(tool["function"] for tool in body.get("tools", ()))
+        _check_breakpoints(body, body["messages"])
         for schema in walk(body.get("tools")):
             require(schema.get("maxLength", 0) < 2000, "the tool grammar is too large")
         if body.get("tools") and body["model"].startswith("gpt-5.6"):
@@ -132,6 +146,8 @@ class Chat(Api):
         prompt = len(json.dumps(body["messages"])) // 4 + 100
         usage = {"prompt_tokens": prompt, "completion_tokens": 20, "total_tokens": prompt + 20}
         usage["prompt_tokens_details"] = {"cached_tokens": 64 * (self.number > 1)}
+        if "cache_control" in str(body["messages"]):
+            usage["prompt_tokens_details"]["cache_write_tokens"] = 32
         yield chunk | {"choices": [], "usage": usage}
         yield "[DONE]"
 

@@ -6,7 +6,7 @@ import pytest
 
 from helpers import exchange, pipeline_of
 from solpi import Call, Notice, Part, Proposal, Reply, Result, Stage, Usage, User
-from solpi.core.pricing import Prices, Tariff, Terms
+from solpi.core.pricing import Prices, Tariff, Terms, Tier, TieredTerms
 from solpi.pipeline.limits import Limits
 from solpi.pipeline.planner import Policy
 from solpi.session.records import Edited
@@ -172,3 +172,39 @@ def test_a_patient_stage_is_asked_only_when_an_edit_could_pay():
 
 def test_without_a_cache_discount_it_rewrites_at_once():
     assert Run(UNCACHED).add_old(5_000).rewrites
+
+
+def tiered(start):
+    return TieredTerms(write=1.25, read=0.1, tiers=(Tier(start, 5, 5),))
+
+
+def long_run(terms, **options):
+    """60,000 tokens that must stay, behind 40,000 that have only just become removable."""
+    return Run(terms, **options).add(10, times=40).add(40_000, "x").add(15_000, times=4)
+
+
+@pytest.mark.parametrize("patient", [False, True])
+def test_it_gets_back_under_a_price_tier_at_once(patient):
+    stage = type("Hides", (Hides,), {"patient": patient})()
+    assert not long_run(CACHED, stage=stage).rewrites
+    [rewrite] = long_run(tiered(95_000), stage=stage).rewrites
+    assert rewrite.numbers["tier_saving"] > 2 * rewrite.numbers["cost"]
+
+
+@pytest.mark.parametrize("start", [50_000, 200_000])
+def test_a_tier_that_an_edit_would_not_cross_changes_nothing(start):
+    assert not long_run(tiered(start)).rewrites
+
+
+def test_it_does_not_duck_under_a_tier_that_the_next_request_would_be_in_again():
+    assert not long_run(tiered(61_500)).rewrites
+    assert long_run(tiered(85_000)).rewrites
+
+
+def test_surcharges_count_towards_the_gain_of_a_rewrite():
+    def rewrites(terms):
+        terms = dataclasses.replace(terms, lost_reasoning=1_000)
+        return Run(terms).add_old(2_500).pause().rewrites
+
+    assert rewrites(tiered(11_000))
+    assert not rewrites(CACHED)

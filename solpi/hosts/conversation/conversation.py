@@ -66,6 +66,8 @@ class Conversation:
     def __init__(self, pipeline: Pipeline, api: WireApi, vocabulary: Vocabulary) -> None:
         self.pipeline, self.savings, self._api = pipeline, Savings(pipeline.tariff.terms), api
         self._reader, self._follower = Reader(api, vocabulary), Follower(pipeline)
+        self.marks_cache = True
+        """False once the server has refused a cache breakpoint."""
         self._pending: Draft | None = None
         self._sent: dict[int, tuple[Item, Piece | None, Piece]] = {}
         pipeline.session.hold()
@@ -75,6 +77,7 @@ class Conversation:
     ) -> tuple[Json, Draft]:
         """The body to send, which is `body` itself if nothing in it changes."""
         with reading():
+            body = self._api.cached(body) if self.marks_cache else body
             pieces = self._reader.read(self._api.history(body))
         self._drop_pending()
         items, records = [piece.item for piece in pieces], self.pipeline.session.records
@@ -112,7 +115,7 @@ class Conversation:
     def measure(self, accepted: Draft, usage: Usage) -> None:
         with self.rewound_to(accepted.items) as pipeline:
             pipeline.log(Measured(usage))
-            self.savings.count_reply(usage)
+            self.savings.count_reply(pipeline.history, usage)
 
     def _follow(self, items: Sequence[Item]) -> None:
         self.savings.follow(items, self._follower.follow(items))
@@ -139,7 +142,7 @@ class Conversation:
         body = guarded_prompt(body, self.pipeline.guards)
         if len(sent) == len(pieces) and all(a is b for a, b in zip(sent, pieces, strict=True)):
             return body
-        return self._api.write(body, sent, history.breakpoints)
+        return self._api.write(body, sent, history.breakpoints if self.marks_cache else ())
 
     def _piece(self, item: Item, source: Piece | None) -> Piece:
         """Kept from one request to the next, so that guards see each text once."""

@@ -11,6 +11,7 @@ from solpi.core.transcript import Call, Part, Reply, ToolSpec, Usage
 from solpi.hosts.conversation.conversation import Conversation, reading
 from solpi.hosts.conversation.pool import Conversations
 from solpi.providers.api import Json
+from solpi.providers.apis import for_model
 from solpi.providers.questions import answer
 from solpi.providers.wire import WireApi, declared_tools
 from solpi.session import recall
@@ -31,14 +32,15 @@ def services_of(files: Files | None, has_shell: bool = True) -> Services:
 
 class Exchange:
     def __init__(self, api: WireApi, body: Json, conversations: Conversations) -> None:
-        self.api, self.body, self._conversations = api, body, conversations
-        self.accepted = self._overflowed = False
+        self.body, self._conversations = body, conversations
+        self.accepted = self._overflowed = self._cache_refused = False
         self._edit = True
         self.reply: Reply | None = None
         """The answer, if the host has read it."""
         with reading():
             if not (history := api.history(body)):
                 raise ValueError("the history is empty")
+            self.api = for_model(api, str(body.get("model")))
             inline = [native for native in (history[0], *history[1:4]) if "tools" in native]
             self._clients_tools = dict(declared_tools([*(body.get("tools") or ()), *inline]))
             has_shell = "shell" in starmap(
@@ -60,6 +62,7 @@ class Exchange:
         """The body and headers to send. The body is `self.body` itself if nothing changes."""
         self.time = self._conversations.clock()
         with self._conversation() as conversation:
+            conversation.marks_cache &= not self._cache_refused
             body, self.draft = conversation.prepare(
                 self.body, edit=self._edit, overflowed=overflowed or self._overflowed
             )
@@ -78,7 +81,13 @@ class Exchange:
         return body | {"tools": [*(body.get("tools") or ()), *added]}
 
     def may_retry(self, status: int, error: bytes) -> bool:
-        """Once: with more room if the request was too long, or else without its new edits."""
+        """Once: with more room if the request was too long, or else without its new edits.
+
+        A server that knows no cache breakpoints first gets the same request without ours.
+        """
+        if not self._cache_refused and self.api.refuses_cache(status, str(error)):
+            self._cache_refused = True
+            return True
         if self._overflowed or not self._edit or status not in (400, 413):
             return False
         if status == 413 or _TOO_LONG.search(error):

@@ -12,11 +12,12 @@ import msgspec
 from solpi.agents import VOCABULARY
 from solpi.config.definition import Definition
 from solpi.core.errors import InUse
-from solpi.core.pricing import Tariff, Terms
+from solpi.core.pricing import Terms
 from solpi.hosts.conversation.conversation import Conversation, reading
 from solpi.hosts.conversation.guarding import guarded_body
 from solpi.hosts.problems import log_problems
 from solpi.providers.api import Json
+from solpi.providers.tariffs import tariff_of
 from solpi.providers.wire import WireApi
 from solpi.session.store import WIRE_PREFIX, Session, StoredSession
 from solpi.stage import Services
@@ -92,8 +93,7 @@ class Conversations:
         return cost / plain - 1 if plain else None
 
     def _open(self, name: str, api: WireApi, body: Json, services: Services) -> Conversation:
-        model, prices = f"{api.name}:{body.get('model')}", self.definition.settings.prices
-        tariff = Tariff(model, prices, api.terms, self.terms, api.sight(model))
+        tariff = tariff_of(api, str(body.get("model")), self.definition.settings.prices, self.terms)
         with reading():
             tariff = api.tariff_for(body, tariff)
         with ExitStack() as on_failure:

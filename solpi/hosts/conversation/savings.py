@@ -42,9 +42,10 @@ class Savings:
         if not self._is_recall:
             self.plain_cost += price(self._sizes, self._last_reply)
 
-    def count_reply(self, usage: Usage) -> None:
-        self.cost += usage.output * self._terms.output
-        self.plain_cost += usage.output * self._terms.output
+    def count_reply(self, history: History, usage: Usage) -> None:
+        plain_prompt = usage.prompt + history.scale * (sum(self._sizes) - sum(history.sizes))
+        self.cost += self._terms.reply_price(usage.output, usage.prompt)
+        self.plain_cost += self._terms.reply_price(usage.output, plain_prompt)
 
 
 def _is_recall(item: Item) -> bool:

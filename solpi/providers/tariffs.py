@@ -1,0 +1,24 @@
+"""A model's prices, window and cache, under whichever name and API it is reached."""
+
+import re
+
+from solpi.core.pricing import Prices, Tariff, Terms
+from solpi.providers import bedrock, openrouter
+from solpi.providers.api import Api
+from solpi.providers.apis import APIS
+
+
+def tariff_of(api: Api, name: str, prices: Prices, fixed_terms: Terms | None = None) -> Tariff:
+    """A reseller's own prices count first. If it lists none, those of the model's maker do."""
+    maker, plain_name = _maker_of(name) or (api, name)
+    model, at_maker = f"{api.name}:{name}", f"{maker.name}:{plain_name}"
+    listings = filter(None, [bedrock.listing(name), openrouter.listing(name), at_maker])
+    return Tariff(model, prices, maker.terms, fixed_terms, maker.sight(at_maker), tuple(listings))
+
+
+def _maker_of(name: str) -> tuple[Api, str] | None:
+    """The maker's API, and the name without a gateway's prefix or a suffix such as `@DATE`."""
+    for api in APIS.values():
+        if found := re.search(rf"(?:^|[/.])({api.family}[\w.-]*)", name):
+            return api, found[1]
+    return None
