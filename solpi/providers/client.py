@@ -17,9 +17,9 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from solpi.core.errors import InputError, Overflow, SolpiError
-from solpi.core.transcript import Reply, Request, Usage
+from solpi.core.transcript import Reply, Request, Result, Usage
 from solpi.providers.apis import api_of
-from solpi.providers.messages import from_response, to_messages
+from solpi.providers.messages import from_response, is_empty, to_messages
 from solpi.system.keys import mask_keys
 
 ATTEMPTS = 6
@@ -51,7 +51,7 @@ class Client:
     _key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self._api = api_of(self.name)
+        self._api, self._model_name = api_of(self.name), self.name.partition(":")[2]
         names = self._api.key_names
         key = next(filter(None, map(os.environ.get, names)), "").strip()
         if not key and not self.base_url:
@@ -85,6 +85,12 @@ class Client:
         reply = self._portal.start_task_soon(self._stream, request, deadline)
         try:
             return reply.result()
+        except failures.ModelHTTPError as error:
+            if not (self.cache and self._api.refuses_cache(error.status_code, str(error.body))):
+                raise
+            self.cache = False
+            self.on_retry(f"{self._explain(error)}; trying again without cache breakpoints")
+            return self._attempt(request, deadline)
         finally:
             reply.cancel()  # After Ctrl-C, this drops the connection.
 
@@ -108,7 +114,8 @@ class Client:
             ],
             instruction_parts=[ai.InstructionPart(request.system)],
         )
-        marks = request.breakpoints if self._api.takes_breakpoints else ()
+        markable = self.cache and self._api.takes_breakpoints(self._model_name)
+        marks = request.breakpoints if markable else ()
         async with model_request_stream(
             self._model,
             to_messages(request.items, marks),
@@ -123,7 +130,7 @@ class Client:
                 ):
                     self.on_text(event.delta.content_delta)
             reply = from_response(response := stream.get())
-        if error := _fault(reply, response.finish_reason):
+        if error := _fault(request, reply, response.finish_reason):
             self.unusable.append(reply.usage)
             raise error
         return reply
@@ -139,11 +146,13 @@ class Client:
             settings["request_timeout"] = max(0.001, deadline - time.monotonic())
         if self.effort:
             settings["thinking"] = self.effort != "none" and self.effort
-        return settings | self._api.settings(self._model.profile, self.effort, marks)
+        if self.cache:
+            settings |= self._api.cache_settings(marks)
+        return settings | self._api.settings(self._model.profile, self.effort)
 
     @cached_property
     def _model(self) -> Model:
-        return self._api.model(self.name.partition(":")[2], self._key, self.base_url)
+        return self._api.model(self._model_name, self._key, self.base_url)
 
     def _explain(self, error: BaseException | None) -> str:
         body = getattr(error, "body", None)
@@ -156,10 +165,12 @@ class Client:
         return mask_keys(f"{self.name}{where}{status}: {message}")[:600]
 
 
-def _fault(reply: Reply, finish_reason: str | None) -> SolpiError | None:
+def _fault(request: Request, reply: Reply, finish_reason: str | None) -> SolpiError | None:
     if finish_reason == "content_filter":
         return SolpiError("the provider's content filter stopped the reply")
-    if finish_reason == "error" or not (reply.text.strip() or reply.calls or reply.cut_off):
+    # A model that has said everything beside its calls may have nothing to add to their results.
+    ended = finish_reason == "stop" and isinstance(request.items[-1], Result)
+    if finish_reason == "error" or (is_empty(reply) and not (ended or reply.cut_off)):
         return _Incomplete("the reply was empty or malformed")
     return None if finish_reason else _Incomplete("the stream ended early")
 
