@@ -1,7 +1,7 @@
 """Recall, size and speed of `reduce`: python benchmarks/logs.py FOLDER [-v].
 
 FOLDER holds NAME.log, and NAME.json with `command`, `exit_code` and `must_keep`. If headroom-ai is
-installed, its LogCompressor is measured in the same run.
+installed, its LogCompressor is measured in the same run. Times are CPU times.
 """
 
 import importlib.util
@@ -15,6 +15,7 @@ from solpi import Part
 from solpi.pipeline.bound_stage import BoundStage
 from solpi.pipeline.pipeline import Pipeline
 from solpi.stages.reduce import Reduce
+from solpi.stages.reduce.line_kinds import built_in, line_kinds_with
 from solpi.stages.reduce.log import clean
 
 
@@ -32,9 +33,9 @@ def measure(name: str, reduce) -> None:
         truth = json.loads(path.with_suffix(".json").read_text())
         times = []
         for _ in range(3):
-            start = time.perf_counter()
+            start = time.process_time()
             receipt = reduce(text, truth)
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
         plain = clean(receipt.encode(errors="replace")).decode()
         lost = [fact for fact in truth["must_keep"] if fact not in plain]
         sizes = len(receipt.encode(errors="replace")), len(text.encode())
@@ -54,6 +55,9 @@ def measure(name: str, reduce) -> None:
 
 
 measure("solpi", ours)
+built_in()["lines"].clear()
+line_kinds_with.cache_clear()
+measure("solpi without patterns", ours)
 if importlib.util.find_spec("headroom"):
     from headroom.transforms.log_compressor import LogCompressor
 

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import signal
 import subprocess
@@ -11,8 +12,9 @@ from mocks import Chat, Turn
 from solpi import Part, Reply, SolpiError
 from solpi.stage import Services
 from solpi.stages.reduce import Patterns, Reduce
-from solpi.stages.reduce.line_kinds import line_kinds_with
+from solpi.stages.reduce.line_kinds import built_in, line_kinds_with
 from solpi.stages.reduce.log import GAP, Log, clean
+from solpi.stages.reduce.reading import Reading
 from solpi.stages.reduce.receipt import build_receipt
 from solpi.testing import ScriptedModel, call
 
@@ -34,6 +36,9 @@ def shown(text, code=1, command="make", stage=None, **options):
         "Segmentation fault (core dumped)",
         "panic: runtime error: index out of range",
         "not ok 3",
+        "[fail] adds up",
+        "• [FAILED] [0.001 seconds]",
+        "cart.c:55:adds_up:FAIL: Expected 1 Was 2",
         "[ 50%] a.c:3:1: error: expected 2 errors, got 3 (warning: none)",
         "Checking the schema ... FAILED",
         "  Failed Cart.Total [3 ms]",
@@ -49,11 +54,11 @@ def test_a_fault_in_the_middle_is_quoted_whatever_the_exit_code(line, code):
 
 
 @pytest.mark.parametrize("ending", ["", "timed out after 120 s"])
-def test_a_failure_with_no_known_cause_gives_status_head_and_tail(ending):
+def test_a_failure_with_no_known_cause_says_so_and_gives_its_ending(ending):
     part = Part(CHATTER * 2, exit_code=7, failed=True, ending=ending)
     text = exchange(pipeline_of(Reduce()), part)[0].text
     assert text.startswith(f"[solpi: {part.status}, and no cause was recognised")
-    assert all(f"step {n} " in text for n in (0, 1499))
+    assert "step 1499 " in text
     assert handle_in(text)
 
 
@@ -77,9 +82,101 @@ def test_errors_that_look_alike_are_each_quoted(form):
     assert all(f"name_{n}\n" in receipt for n in range(60))
 
 
-def test_repeats_are_counted():
-    receipt = shown("".join(f"a.py:{n}: error: no type\n" for n in range(500)))
-    assert "1: a.py:0: error: no type [x500]" in receipt
+def test_only_identical_lines_are_counted_as_repeats():
+    assert "1501: error: no type [x500]\n" in shown(CHATTER + "error: no type\n" * 500 + CHATTER)
+
+
+@pytest.mark.parametrize("form", ["a.py:{}: error: no type\n", "error: request {} was lost\n"])
+def test_lines_that_are_alike_are_each_quoted_or_counted(form):
+    receipt = shown("".join(map(form.format, range(2000))))
+    left = int(re.search(r"\[\+(\d+) like it\]", receipt)[1])
+    assert (receipt.count("error:") + left, re.findall(r"\[x\d", receipt)) == (2000, [])
+
+
+def test_symbols_that_differ_in_a_digit_are_different():
+    errors = "".join(f"ld: undefined reference to `sym_{n}'\n" for n in range(150))
+    receipt = shown(CHATTER + errors)
+    assert all(f"sym_{n}'" in receipt for n in range(150))
+
+
+def test_one_error_at_three_places_is_quoted_at_each():
+    crash = 'Traceback (most recent call last):\n  File "{}.py", line 7\nAssertionError\n'
+    receipt = shown(CHATTER.join(["", *map(crash.format, "abc"), ""]))
+    assert all(f'"{name}.py", line 7' in receipt for name in "abc")
+    assert (receipt.count("AssertionError"), re.findall(r"\[x\d", receipt)) == (3, [])
+
+
+@pytest.fixture
+def no_patterns(monkeypatch):
+    monkeypatch.setitem(built_in(), "lines", [])
+    line_kinds_with.cache_clear()
+    yield
+    line_kinds_with.cache_clear()
+
+
+def named(form, count):
+    """Lines that differ in words, and not only in digits."""
+    rng = random.Random(count)
+    return "".join(form.format("".join(rng.choices("abcdefgh", k=9))) for _ in range(count))
+
+
+@pytest.mark.parametrize("code", [0, 1])
+@pytest.mark.parametrize(
+    ("usual", "unusual"),
+    [
+        ("[gut] {}\n", "[kaputt] Summe\n    erwartet 4, war 5\n"),
+        ("check {} ... fine\n", "check total ... broke\n"),
+        ("☀ case {} ran\n", "☂ case total ran\n"),
+        ("INFO worker served page {}\n", "INFO worker lost its lease\n"),
+        ('{{"verdict":"good","case":"{}"}}\n', '{"verdict":"poor","case":"total"}\n'),
+    ],
+)
+def test_what_is_unusual_is_kept_without_any_pattern(no_patterns, usual, unusual, code):
+    receipt = shown(named(usual, 500) + unusual + named(usual, 600), code)
+    assert all(line.strip("{}") in receipt for line in unusual.splitlines())
+    assert len(receipt) < 1000
+
+
+def test_many_failures_with_an_unknown_marker_are_kept():
+    failures = named("[kaputt] {}\n", 30).splitlines()
+    receipt = shown("".join(f"{line}\n" + named("[gut] {}\n", 50) for line in failures))
+    assert all(line in receipt for line in failures)
+
+
+def test_a_failure_comes_with_its_whole_block():
+    block = [f"    step {word} of the call" for word in named("{} ", 12).split()]
+    receipt = shown(CHATTER + "\n".join(["FAIL pays", *block, CHATTER]))
+    assert all(line in receipt for line in block)
+    assert len(receipt) < 2000
+
+
+@pytest.mark.parametrize("row", ["src/{}.go\n", "| {} | high | 1.2.3 |\n"])
+def test_what_the_last_step_printed_before_the_exit_is_kept(row):
+    earlier, listed = (
+        named("{0} {0}x, cannot cache {0}y\n", 15) + named("{}\n", 900),
+        named(row, 60),
+    )
+    ending = "##[error]Process completed with exit code 1.\n" + named("tidy {}\n", 200)
+    receipt = shown(f"{earlier}error: retrying\n{CHATTER}$ ./audit\n{listed}{ending}")
+    assert all(line in receipt for line in listed.splitlines())
+
+
+def test_json_lines_are_judged_by_their_values_and_quoted_without_times():
+    def record(level, message):
+        fields = {"time": "2026-01-02T03:04:05Z", "level": level, "error": None, "msg": message}
+        return json.dumps(fields) + "\n"
+
+    usual = "".join(record("info", f"served {n}") for n in range(200))
+    receipt = shown(usual + record("error", "no disk\n  at a.js:3") + usual)
+    assert f'201: "level": "error"{GAP}"msg": "no disk\\n  at a.js:3"\n' in receipt
+    assert len(receipt) < 1500
+
+
+def test_a_users_pattern_may_name_a_json_key():
+    log = "".join(f'{{"level":{50 if n == 99 else 30},"id":{n}}}\n' for n in range(900))
+    assert '"level":50,"id":99' in shown(
+        log, stage=Reduce(patterns=Patterns(error=('"level":50',)))
+    )
 
 
 def test_colours_progress_bars_and_timestamps_do_not_get_in_the_way():
@@ -103,7 +200,9 @@ def test_carriage_returns_hide_no_fault(ending):
         "CI=1 timeout 60 uv run python -m pytest -k 'cat or grep' | tail -n 2000",
         "cat > t.py <<'END'\ngrep x\nEND\npytest t.py",
         "bash -lc 'go test ./...'",
-        "blender -b scene.blend -f 1",
+        "make -C build -j 4 all V=1",
+        "./gradlew :app:compileJava test",
+        "cargo test parser",
     ],
 )
 def test_a_log_is_reduced(command):
@@ -124,11 +223,45 @@ def test_a_log_is_reduced(command):
         "pytest --help",
         "gcc -E a.c",
         "make -n",
+        "pytest --collect-only -q",
     ],
 )
 def test_content_is_never_reduced(command, code):
     text = CHATTER[:9000] + "error: x\n3 passed\n"
     assert shown(text, code, command) == text
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "make help",
+        "make plan",
+        "./gradlew dependencies",
+        "tsc --showConfig",
+        "go test -run '^$' -bench .",
+        "cargo test -- --list",
+        "dotnet app.dll",
+        "blender -b -P list.py",
+    ],
+)
+def test_what_a_build_tool_was_asked_to_print_stays_whole(command):
+    text = CHATTER[:9000] + "\nBUILD SUCCESSFUL in 1s\n"
+    assert shown(text, 0, command) == text
+
+
+def test_a_report_in_json_stays_whole():
+    report = json.dumps([{"message": f"error: no name_{n}"} for n in range(200)], indent=1)
+    assert shown(report, 1, "eslint -f json .") == report
+
+
+def test_data_before_a_traceback_stays_whole():
+    crash = '\nTraceback (most recent call last):\n  File "a.py", line 7\nKeyError: 3\n'
+    assert shown(CHATTER[:9000] + crash, 1, "python a.py") == CHATTER[:9000] + crash
+
+
+def test_progress_is_a_log_whatever_printed_it():
+    frames = "".join(f"Fra:1 Mem:9M | Sample {n}/900\n" for n in range(900))
+    assert "receipt of" in shown(frames, 0, "blender -b scene.blend -f 1")
 
 
 def test_an_unknown_program_is_judged_by_its_output():
@@ -176,6 +309,9 @@ WORDS = [
     b"\xff",
     b"x" * 500,
     b"Expected:",
+    b'{"a":"',
+    b'","t":"","b":"',
+    b'"}\n',
     b"  1:2 error ",
 ]
 
@@ -184,7 +320,8 @@ WORDS = [
 def test_every_quote_is_in_its_line_of_the_log(pieces, failed):
     data = b"".join(pieces) + b"\n"
     lines = clean(data).decode(errors="replace").split("\n")
-    for number, quote in build_receipt(Log(data), line_kinds_with(()), failed, 9999).quotes.items():
+    reading = Reading(Log(data), line_kinds_with(()), failed)
+    for number, quote in build_receipt(reading, 9999).quotes.items():
         assert all(piece in lines[number - 1] for piece in quote.split(GAP))
 
 

@@ -15,15 +15,17 @@ from solpi import (
     doc,
     size_in_bytes,
 )
-from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with, output_kind
+from solpi.stages.reduce.commands import output_kind
+from solpi.stages.reduce.json_lines import is_document
+from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with
 from solpi.stages.reduce.log import Log
+from solpi.stages.reduce.reading import Reading
 from solpi.stages.reduce.receipt import Receipt, build_receipt
 from solpi.toolkit.errors import describe
 from solpi.toolkit.text import to_bytes, to_text
 
 _MAX_RECEIPT_SHARE = 0.75
 """A receipt larger than this share of its log saves too little to be worth the lost lines."""
-_HEAD_AND_TAIL_BYTES = 8_000
 
 
 class Patterns(Options, frozen=True):
@@ -74,25 +76,21 @@ class Reduce(Stage):
             return None
         own = {"logs": self.logs, "content": self.content}
         kind = output_kind(run.command or "", {key: list(map(_name, own[key])) for key in own})
-        if kind == "content":
+        if kind == "content" or (not is_log and is_document(data)):
             return None
-        receipt = build_receipt(
-            Log(data), self._line_kinds(), run.failed, size_in_bytes(self.max_size)
-        )
-        if not (is_log or kind == "log" or run.failed or receipt.looks_like_log):
+        reading = Reading(Log(data), self._line_kinds(), run.failed)
+        if not (is_log or kind == "log" or reading.looks_like_log):
             return None
+        receipt = build_receipt(reading, size_in_bytes(self.max_size))
         if run.failed and self.model:
             self._consult(receipt, ctx)
         status = run.status or ("failed" if run.failed else "exit code not known")
-        if run.failed and not receipt.explains_failure:
-            return _unreduced(
-                data, f"{status}, and no cause was recognised", _HEAD_AND_TAIL_BYTES, ctx
-            )
+        if run.failed and not reading.explains_failure:
+            status += ", and no cause was recognised"
         text = receipt.text(status, lambda what: ctx.pointer(what, ctx.archive(data)))
         if len(to_bytes(text)) > len(data) * _MAX_RECEIPT_SHARE:
-            return _unreduced(
-                data, f"{status}, and a receipt would be little smaller", len(data), ctx
-            )
+            why = f"{status}, and a receipt would be little smaller"
+            return f"[solpi: {why}, so this is the whole log]\n{to_text(bytes(data))}"
         return text
 
     def _consult(self, receipt: Receipt, ctx: Context) -> None:
@@ -115,9 +113,3 @@ class Reduce(Stage):
 def _name(program: str) -> str:
     """Commands are matched without their program's folder."""
     return program.rpartition("/")[2]
-
-
-def _unreduced(data: bytes | bytearray, why: str, room: int, ctx: Context) -> str:
-    if len(data) <= room * 1.25:
-        return f"[solpi: {why}, so this is the whole log]\n{to_text(bytes(data))}"
-    return f"[solpi: {why}, so these are the log's head and tail]\n{ctx.head_and_tail(data, room)}"

@@ -1,23 +1,22 @@
-"""Scan a log once for failures, errors, warnings and summaries, and group their repeats."""
+"""Scan a log once for the lines that patterns know, and group those that say the same."""
 
 import re
+from array import array
 from collections import Counter, deque
+from collections.abc import MutableSequence
 from dataclasses import dataclass, field
 
-from solpi.stages.reduce.line_kinds import LineKinds
-from solpi.stages.reduce.log import GAP, Log
+from solpi.stages.reduce.line_kinds import FAULTS, LEADS, LineKinds
+from solpi.stages.reduce.log import Log
 
-FAULTS = ("failure", "error", "diagnostic")
-LEADS = (*FAULTS, "warning", "summary", "trouble", "command")
-"""Kinds of line that are worth quoting on their own. Other kinds are only context for these."""
 MAX_DISTINCT = 3_000
-_MAX_REPEATS = 40
-_MAX_PER_TEMPLATE = 25
-"""How many lines that differ only in their digits are kept apart before they count as one."""
+_MAX_NUMBERED = 100
+"""How many messages that differ only in a number are kept apart before they count as alike."""
 
-LOCATION = re.compile(rb"^\s*(?:[^\s:(]+(?::\d+)+:?|[^\s:(]+\([\d, ]+\) ?:|\d+:\d+)\s+")
-HEADING = re.compile(rb"(?i)(error|message):( \[[\w-]+\])?$")
-_VARYING = re.compile(rb"0x[0-9a-f]+|\(?\b[\d.]+ ?m?s\b\)?|\[ *\d+%\]|\d\d:\d\d:[\d.,]+")
+_LOCATION = re.compile(rb"^\s*(?:[^\s:(]+(?::\d+)+:?|[^\s:(]+\([\d, ]+\) ?:|\d+:\d+)\s+")
+_HEADING = re.compile(rb"(?i)(error|message):( \[[\w-]+\])?$")
+_NUMBER = re.compile(rb"\b\d+\b")
+_VARYING = re.compile(rb"0x[0-9a-f]{6,}|\(?\b[\d.]+ ?m?s\b\)?|\[ *\d+%\]|\d\d:\d\d:[\d.,]+")
 _VERDICT = re.compile(rb"^\W*(?:FAILED|FAIL|ERROR)\b\W*|\s(?:FAILED|FAIL|ERROR)\b.*| - .*")
 
 
@@ -26,9 +25,10 @@ class Finding:
     """One distinct message, and its repeats."""
 
     kind: str
-    lines: list[int] = field(default_factory=list)
-    """The line numbers of its first occurrences."""
-    count: int = 0
+    text: bytes
+    lines: MutableSequence[int] = field(default_factory=lambda: array("I"))
+    identical: bool = True
+    """Whether all of them are the same text, with the same location and numbers."""
 
 
 @dataclass
@@ -36,9 +36,10 @@ class Findings:
     distinct: dict[tuple[str, bytes], Finding] = field(default_factory=dict)
     summaries: deque[int] = field(default_factory=lambda: deque(maxlen=12))
     commands: deque[int] = field(default_factory=lambda: deque(maxlen=1000))
+    last_exit: int = 0
     unlisted: int = 0
     """How many faults were dropped because `MAX_DISTINCT` was reached."""
-    _templates: Counter[bytes] = field(default_factory=Counter)
+    _numbered: Counter[bytes] = field(default_factory=Counter)
     _kinds: Counter[str] = field(default_factory=Counter)
 
     def of(self, *kinds: str) -> list[Finding]:
@@ -48,65 +49,51 @@ class Findings:
         if kind in ("summary", "command"):
             (self.summaries if kind == "summary" else self.commands).append(number)
             return
-        key = kind, _identity(kind, line[:1000].strip()) + below[:300].strip()
-        if key not in self.distinct and kind != "failure" and not LOCATION.match(line[:1000]):
-            # A thousand lines that differ in a request's number are one error.
-            template = key[1].translate(None, b"0123456789")
-            if self._templates[template] >= _MAX_PER_TEMPLATE:
-                key = kind, template
-            elif self._kinds[kind] < MAX_DISTINCT:
-                self._templates[template] += 1
+        if kind == "exit":
+            self.last_exit = number
+        key = kind, self._message(kind, line[:2000].strip(), below[:300].strip())
         if key not in self.distinct:
             if self._kinds[kind] >= MAX_DISTINCT:
-                if kind in FAULTS:
-                    self.unlisted += 1
+                self.unlisted += kind in FAULTS
                 return
             self._kinds[kind] += 1
-            self.distinct[key] = Finding(kind)
+            self.distinct[key] = Finding(kind, line)
         finding = self.distinct[key]
-        finding.count += 1
-        if len(finding.lines) < _MAX_REPEATS:
-            finding.lines.append(number)
+        finding.identical &= line == finding.text
+        finding.lines.append(number)
+
+    def _message(self, kind: str, line: bytes, below: bytes) -> bytes:
+        """The line without what varies between repeats, such as times, addresses and locations."""
+        if kind == "failure":
+            named_twice = b"::" in line and line.count(b"FAIL") + line.count(b"ERROR") == 1
+            return _VARYING.sub(b"", _VERDICT.sub(b"", line) if named_twice else line).strip()
+        message = without_location(_VARYING.sub(b"", line)) + below
+        if (kind, message) in self.distinct or self._kinds[kind] >= MAX_DISTINCT:
+            return message
+        # A thousand lines that differ in a request's number are one error.
+        numberless = _NUMBER.sub(b"#", message)
+        self._numbered[numberless] += 1
+        return numberless if self._numbered[numberless] > _MAX_NUMBERED else message
 
 
-def _identity(kind: str, line: bytes) -> bytes:
-    """The line without what varies between repeats, such as times, addresses and locations."""
-    if kind == "failure":
-        name = _VERDICT.sub(b"", line) if b"::" in line else line
-        return _VARYING.sub(b"", name).strip()
-    return b" ".join(_VARYING.sub(b"", LOCATION.sub(b"", line)).split())
+def without_location(line: bytes) -> bytes:
+    return b" ".join(_LOCATION.sub(b"", line).split())
 
 
 def scan(log: Log, line_kinds: LineKinds) -> Findings:
     findings = Findings()
     for first, piece in log.pieces():
-        if not line_kinds.has_leads(piece.replace(b"\r", b"\n")):
+        if not line_kinds.has_leads(piece):
             continue
         for number, line in enumerate(piece.split(b"\n"), first):
-            kind, line = classify(line.rstrip(), line_kinds)
+            kind, line = line_kinds.read(line.rstrip())
             if kind == "pointer" and number > 1:
                 # Some tools mark an error only by printing its location on the next line.
-                above, line = classify(log.line(number - 1), line_kinds)
+                above, line = line_kinds.read(log.line(number - 1))
                 classified = above in (*FAULTS, "warning", "detail")
                 kind, number = "plain" if classified else "diagnostic", number - 1
             if kind in LEADS and line:
                 # Headings such as "Error:" all look alike, so the next line tells them apart.
-                bare = kind == "error" and number < log.count and HEADING.search(line[-40:])
+                bare = kind == "error" and number < log.count and _HEADING.search(line[-40:])
                 findings.add(kind, number, line, log.line(number + 1) if bare else b"")
     return findings
-
-
-def classify(line: bytes, line_kinds: LineKinds) -> tuple[str, bytes]:
-    """Return a line's kind and the text to quote.
-
-    Of a line redrawn with carriage returns, such as a progress bar, quote the last state, or any
-    faults that were printed in between.
-    """
-    if b"\r" not in line:
-        return line_kinds.kind(line) if line else "blank", line
-    states = [state.rstrip() for state in line.split(b"\r")]
-    if line_kinds.has_leads(b"\n".join(states)):
-        kinds = {state: line_kinds.kind(state) for state in dict.fromkeys(states)}
-        if faults := [state for state, kind in kinds.items() if kind in FAULTS]:
-            return kinds[faults[0]], GAP.encode().join(faults)
-    return classify(states[-1], line_kinds)

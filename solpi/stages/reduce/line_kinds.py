@@ -1,18 +1,20 @@
-"""Classify log lines and commands by the patterns in `line_kinds.yaml`."""
+"""Classify log lines by the patterns in `line_kinds.yaml`."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import cache
-from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import re2
 import yaml
 
-from solpi.toolkit.shell import SimpleCommand, simple_commands
+from solpi.stages.reduce import json_lines
+from solpi.stages.reduce.log import GAP
 
-_CONTEXT_KINDS = ("excerpt", "passed", "frame", "detail", "evidence")
+FAULTS = ("failure", "error", "diagnostic")
+LEADS = (*FAULTS, "exit", "summary", "warning", "trouble", "command")
+"""Kinds of line that are worth quoting on their own, the gravest first."""
 # Only this many bytes at each end of a long line are matched, which bounds the time per line.
 _END_BYTES = 600
 
@@ -45,9 +47,10 @@ class LineKinds:
     def __init__(self, own: tuple[tuple[str, str], ...] = ()) -> None:
         groups = (group for entry in built_in()["lines"] for group in entry.items())
         rules = [*own, *((kind, pattern) for kind, patterns in groups for pattern in patterns)]
-        self._kinds = [kind for kind, _ in rules]
+        self._kinds: list[str] = [kind for kind, _ in rules]
+        self._own = _compiled(pattern for _, pattern in own)
         self._all = _compiled(pattern for _, pattern in rules)
-        self._leads = _compiled(pattern for kind, pattern in rules if kind not in _CONTEXT_KINDS)
+        self._leads = _compiled(pattern for kind, pattern in rules if kind in (*LEADS, "pointer"))
         self._library = _compiled([built_in()["library"]])
 
     def kind(self, line: bytes) -> str:
@@ -56,9 +59,34 @@ class LineKinds:
         )
         return self._kinds[min(found)] if found else "plain"
 
+    def read(self, line: bytes) -> tuple[str, bytes]:
+        """Return a line's kind and the text to quote."""
+        if json_lines.is_record(line):
+            return self._record_kind(line), json_lines.shortened(line)
+        if b"\r" in line:
+            return self._redrawn(line)
+        return self.kind(line) if line else "plain", line
+
+    def _record_kind(self, record: bytes) -> str:
+        if own := self._own.Match(record):  # A user's pattern may name a key.
+            return self._kinds[int(min(own))]
+        kinds = {self.kind(text) for text in json_lines.messages(record)}
+        return next((kind for kind in (*FAULTS, "passed", *LEADS) if kind in kinds), "plain")
+
+    def _redrawn(self, line: bytes) -> tuple[str, bytes]:
+        """Of a progress bar, quote the last state, or any faults that were printed in between."""
+        states = [state.rstrip() for state in line.split(b"\r")]
+        if self.has_leads(b"\n".join(states)):
+            kinds = {state: self.kind(state) for state in dict.fromkeys(states)}
+            if faults := [state for state, kind in kinds.items() if kind in FAULTS]:
+                return kinds[faults[0]], GAP.encode().join(faults)
+        return self.read(states[-1])
+
     def has_leads(self, text: bytes) -> bool:
         """Whether `text` may hold a line worth quoting on its own. If not, a scan skips it."""
-        return bool(self._leads.Match(text))
+        if self._leads.Match(text.replace(b"\r", b"\n")):
+            return True
+        return b"}" in text and bool(self._leads.Match(json_lines.strings_apart(text)))
 
     def is_library(self, line: bytes) -> bool:
         """Whether a stack frame or location is in third-party code."""
@@ -68,33 +96,3 @@ class LineKinds:
 @cache
 def line_kinds_with(own: tuple[tuple[str, str], ...]) -> LineKinds:
     return LineKinds(own)
-
-
-def output_kind(
-    command: str, own: Mapping[str, Sequence[str]]
-) -> Literal["content", "log", "unknown"]:
-    """Classify what `command` prints.
-
-    If any part of it prints content, such as a file, it all counts as content: the model asked to
-    see exactly that.
-    """
-    verdicts = {_output_kind(simple, own) for simple in simple_commands(command)} - {"silent"}
-    return "content" if "content" in verdicts else "log" if verdicts == {"logs"} else "unknown"
-
-
-def _output_kind(simple: SimpleCommand, own: Mapping[str, Sequence[str]]) -> str:
-    program, *arguments = simple.words
-    if simple.redirected or (simple.piped and program in ("head", "tail", "cat")):
-        return "silent"
-    options = {"--help" if word.startswith("--help") else word for word in arguments}
-    if any(
-        f"{program} {o}" in built_in()["content_options"] or o in built_in()["content_options"]
-        for o in options
-    ):
-        return "content"
-    for table, name in product((own, built_in()), (" ".join(simple.words[:2]), program)):
-        for verdict in ("unknown", "logs", "silent", "content"):
-            if name in table.get(verdict, ()):
-                return verdict
-    scripts = {word.partition(":")[0] for word in arguments[:2] if program in built_in()["runners"]}
-    return "logs" if scripts & set(built_in()["logs"]) else "unknown"

@@ -3,8 +3,10 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 
 _PIECE_BYTES = 16_384
+_STRETCH_PIECES, _HELD_PIECES = 64, 128
 _CODES = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78])"
 )
@@ -33,7 +35,8 @@ class Log:
             data = data.replace(b"\r", b"\n")
         self._data, self.size = data, len(data)
         self._offsets, self._firsts = [0], [1]
-        self._held: dict[int, list[bytes]] = {}
+        self._piece = lru_cache(_HELD_PIECES)(self._clean)
+        self._lines = lru_cache(_HELD_PIECES)(lambda index: self._piece(index).split(b"\n"))
         while (start := self._offsets[-1]) < len(data):
             end = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
             self._offsets.append(end)
@@ -46,15 +49,18 @@ class Log:
             (self._firsts[index], self._piece(index)) for index in range(len(self._offsets) - 1)
         )
 
+    def stretches(self) -> Iterator[bytes]:
+        """Yield the cleaned text, about a megabyte of whole lines at a time."""
+        indexes = range(len(self._offsets) - 1)
+        for start in indexes[::_STRETCH_PIECES]:
+            pieces = map(self._piece, indexes[start : start + _STRETCH_PIECES])
+            yield b"".join(pieces).removesuffix(b"\n")
+
     def line(self, number: int) -> bytes:
         index = min(bisect_right(self._firsts, number), len(self._offsets) - 1) - 1
-        if index not in self._held:
-            if len(self._held) >= 64:
-                self._held.clear()
-            self._held[index] = self._piece(index).split(b"\n")
-        return self._held[index][number - self._firsts[index]].rstrip()
+        return self._lines(index)[number - self._firsts[index]].rstrip()
 
-    def _piece(self, index: int) -> bytes:
+    def _clean(self, index: int) -> bytes:
         return clean(bytes(self._data[self._offsets[index] : self._offsets[index + 1]]))
 
     def holds(self, number: int, quote: str) -> bool:

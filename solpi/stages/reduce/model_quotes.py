@@ -53,7 +53,7 @@ def _message(receipt: Receipt, line_kinds: LineKinds) -> str:
     def row(number: int, line: str) -> str:
         return f"{'*' if number in receipt.quotes else ''}{number}: {excerpt(mask(line[:4000]))}"
 
-    head, size, lines = [], 0, _masked_lines(receipt.log, line_kinds)
+    head, size, lines = [], 0, _masked_lines(receipt.reading.log, line_kinds)
     for number, line in lines:
         head.append(row(number, line))
         if (size := size + len(head[-1])) > _HEAD_CHARS:
