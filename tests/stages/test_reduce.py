@@ -143,6 +143,23 @@ def test_many_failures_with_an_unknown_marker_are_kept():
     assert all(line in receipt for line in failures)
 
 
+def test_failures_under_one_heading_each_come_with_their_block():
+    names = named("{} ", 8).split()
+    receipt = shown(CHATTER.join(f"• [FAILED] [0.1 s]\nCart {name}\n" for name in names) + CHATTER)
+    assert all(name in receipt for name in names)
+
+
+def test_tests_that_differ_in_a_parameter_are_different():
+    failures = [f"FAILED a.py::test[{case}] - no" for case in ("5s", "9s", "a - 1", "a - 2")]
+    receipt = shown(CHATTER + "\n".join([*failures, CHATTER]))
+    assert all(failure in receipt for failure in failures)
+
+
+def test_an_error_has_its_details_though_the_exit_code_is_hidden():
+    errors = "Error compiling:\n" + named("a.pyx:3:1: no name {}\n", 9)
+    assert all(line in shown(CHATTER + errors + CHATTER, 0) for line in errors.splitlines())
+
+
 def test_a_failure_comes_with_its_whole_block():
     block = [f"    step {word} of the call" for word in named("{} ", 12).split()]
     receipt = shown(CHATTER + "\n".join(["FAIL pays", *block, CHATTER]))
@@ -247,6 +264,15 @@ def test_content_is_never_reduced(command, code):
 def test_what_a_build_tool_was_asked_to_print_stays_whole(command):
     text = CHATTER[:9000] + "\nBUILD SUCCESSFUL in 1s\n"
     assert shown(text, 0, command) == text
+
+
+def test_measurements_stay_whole_though_a_test_summary_ends_them():
+    text = CHATTER[:9000] + "\ntest result: ok. 0 passed; 0 failed; 9 measured\n"
+    assert shown(text, 0, "cargo bench") == text
+
+
+def test_a_short_report_whose_exit_code_is_its_verdict_stays_whole():
+    assert shown(CHATTER[:9000], 1, "npm outdated") == CHATTER[:9000]
 
 
 def test_a_report_in_json_stays_whole():

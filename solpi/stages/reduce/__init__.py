@@ -21,6 +21,7 @@ from solpi.stages.reduce.line_kinds import LineKinds, line_kinds_with
 from solpi.stages.reduce.log import Log
 from solpi.stages.reduce.reading import Reading
 from solpi.stages.reduce.receipt import Receipt, build_receipt
+from solpi.stages.reduce.signs import looks_like_log
 from solpi.toolkit.errors import describe
 from solpi.toolkit.text import to_bytes, to_text
 
@@ -76,10 +77,12 @@ class Reduce(Stage):
             return None
         own = {"logs": self.logs, "content": self.content}
         kind = output_kind(run.command or "", {key: list(map(_name, own[key])) for key in own})
-        if kind == "content" or (not is_log and is_document(data)):
+        if kind == "content":
+            return None
+        if not is_log and ((kind == "report" and not run.failed) or is_document(data)):
             return None
         reading = Reading(Log(data), self._line_kinds(), run.failed)
-        if not (is_log or kind == "log" or reading.looks_like_log):
+        if not (is_log or kind == "log" or looks_like_log(reading)):
             return None
         receipt = build_receipt(reading, size_in_bytes(self.max_size))
         if run.failed and self.model:

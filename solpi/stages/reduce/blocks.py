@@ -11,7 +11,7 @@ from solpi.stages.reduce.reading import Line, Reading
 _LINES_BELOW, _LINES_ABOVE, _LINES_TO_HEADING = 80, 12, 1000
 _ALIKE = 3
 """How many lines of bulk, or asides, a block takes before it has seen enough of their kind."""
-_ENDS_BLOCK = frozenset((*FAULTS, "warning", "summary", "passed", "exit", "command"))
+_ENDS_BLOCK = frozenset((*FAULTS, "warning", "summary", "passed", "exit"))
 
 
 def block(reading: Reading, lead: int) -> Iterator[tuple[float, int]]:

@@ -101,9 +101,10 @@ def _faults(reading: Reading) -> Iterator[Candidate]:
 
 
 def _occurrences(reading: Reading, fault: Finding) -> Iterable[int]:
+    numbers = fault.lines[: max(2, min(_FEW_FAULTS, _MAX_OCCURRENCES // len(reading.faults)))]
     if fault.kind == "failure":  # A test may be named in passing, and again with its error.
-        return sorted(fault.lines[:3], key=lambda n: -len(reading.line(n).text.split()))
-    return fault.lines[: max(2, min(_FEW_FAULTS, _MAX_OCCURRENCES // len(reading.faults)))]
+        return sorted(numbers, key=lambda n: -len(reading.line(n).text.split()))
+    return numbers
 
 
 def _hints(reading: Reading, kind: str, rank: float) -> Iterator[Candidate]:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Literal
 
 import yaml
 
@@ -24,14 +23,16 @@ def _built_in() -> Programs:
     return programs
 
 
-def output_kind(command: str, own: Programs) -> Literal["content", "log", "unknown"]:
-    """Classify what `command` prints.
+def output_kind(command: str, own: Programs) -> str:
+    """What `command` prints: "content", a "report" unless it fails, a "log", or "unknown".
 
     If any part of it prints content, such as a file, it all counts as content: the model asked to
     see exactly that.
     """
     verdicts = {_output_kind(simple, own) for simple in simple_commands(command)} - {"silent"}
-    return "content" if "content" in verdicts else "log" if verdicts == {"logs"} else "unknown"
+    if verdicts == {"logs"}:
+        return "log"
+    return next((verdict for verdict in ("content", "report") if verdict in verdicts), "unknown")
 
 
 def _output_kind(simple: SimpleCommand, own: Programs) -> str:
@@ -43,9 +44,10 @@ def _output_kind(simple: SimpleCommand, own: Programs) -> str:
         return "content"
     if verdict := _listed(simple, own):
         return verdict
-    verdict = _listed(simple, _built_in()) or _by_target(program, arguments)
-    asks = any(_first_word(option) in _built_in()["asking"] for option in options)
-    return "unknown" if verdict == "logs" and asks else verdict
+    targets = _targets(program, arguments)
+    verdict = _listed(simple, _built_in()) or _by_target(program, targets)
+    asks = any(_first_word(word) in _built_in()["asking"] for word in (*options, *targets))
+    return "report" if asks and verdict in ("logs", "unknown") else verdict
 
 
 def _listed(simple: SimpleCommand, programs: Programs) -> str:
@@ -53,20 +55,24 @@ def _listed(simple: SimpleCommand, programs: Programs) -> str:
     return next((verdict for name, verdict in names if name in programs.get(verdict, ())), "")
 
 
-def _by_target(program: str, arguments: list[str]) -> str:
-    targets = [
+def _targets(program: str, arguments: list[str]) -> list[str]:
+    """What a build tool is told to do, such as `test` in `make -C app test`."""
+    words = [
         _first_word(word.rpartition(":")[2] if word.startswith(":") else word)
         for before, word in zip(["", *arguments], arguments, strict=False)
         if not (word.startswith("-") or "=" in word or before in _VALUE_OPTIONS)
     ]
-    if program in _built_in()["script_runners"] and targets[:1] == ["run"]:
-        del targets[0]
-    tasks = _built_in()["tasks"]
     if program in _built_in()["builders"]:
-        return "logs" if all(target in tasks for target in targets if target) else "unknown"
+        return [word for word in words if word] or ["all"]
+    if program in _built_in()["script_runners"] and words[:1] == ["run"]:
+        return words[1:2]
     # What follows a runner's target is that target's own arguments.
-    runs_task = program in _built_in()["runners"] and targets and targets[0] in tasks
-    return "logs" if runs_task else "unknown"
+    return words[:1] if program in _built_in()["runners"] else []
+
+
+def _by_target(program: str, targets: list[str]) -> str:
+    """A program with no target may be named for its task, as `./test` is."""
+    return "logs" if set(targets or [program]) <= set(_built_in()["tasks"]) else "unknown"
 
 
 def _first_word(name: str) -> str:

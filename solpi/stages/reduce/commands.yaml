@@ -25,6 +25,6 @@ tasks: [
   typecheck, verify, vet,
 ]
 content_options: [--help, --dry-run, --collect-only, gcc -E, g++ -E, cc -E, clang -E, make -n]
-# An option with one of these words, such as `--showConfig`, may ask for more than a log.
-asking: [bench, co, describe, dump, explain, help, list, print, show, version]
+# An option or target that starts with one of these, such as `--showConfig`, asks for a report.
+asking: [bench, benchmark, co, describe, dump, explain, help, list, print, show]
 silent: [".", cd, chmod, cp, echo, exit, export, git add, mkdir, mv, printf, pushd, popd, rm, set, sleep, source, tee, touch, "true"]

@@ -16,8 +16,12 @@ _MAX_NUMBERED = 100
 _LOCATION = re.compile(rb"^\s*(?:[^\s:(]+(?::\d+)+:?|[^\s:(]+\([\d, ]+\) ?:|\d+:\d+)\s+")
 _HEADING = re.compile(rb"(?i)(error|message):( \[[\w-]+\])?$")
 _NUMBER = re.compile(rb"\b\d+\b")
-_VARYING = re.compile(rb"0x[0-9a-f]{6,}|\(?\b[\d.]+ ?m?s\b\)?|\[ *\d+%\]|\d\d:\d\d:[\d.,]+")
-_VERDICT = re.compile(rb"^\W*(?:FAILED|FAIL|ERROR)\b\W*|\s(?:FAILED|FAIL|ERROR)\b.*| - .*")
+_VARYING = re.compile(
+    rb"0x[0-9a-f]{6,}|\b\d+\.\d+ ?m?s\b|\(\d+ ?m?s\)|\[ *\d+%\]|\d\d:\d\d:[\d.,]+"
+)
+_VERDICT = re.compile(
+    rb"^\W*(?:FAILED|FAIL|ERROR)\b\W*|\s(?:FAILED|FAIL|ERROR)\b.*| - (?![^\[]*\]).*"
+)
 
 
 @dataclass

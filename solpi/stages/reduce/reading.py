@@ -14,8 +14,6 @@ _PLACE = re.compile(rb"\.[A-Za-z]\w{0,9}(?:[:(]\d|\W{1,3}line \d)|>:\d|^\s+\d+:\
 """A place in a file, as in `a.c:3`, `a.ts(3,1)` and `"a.py", line 3`."""
 _SAYS_SOMETHING = re.compile(rb"[A-Za-z]|[\xc3-\xe1\xe3-\xef]|\d(?![\d\s|]*$)|^[^|]*\d")
 """Rules, carets and empty gutters do not."""
-_SAMPLE_LINES = 200
-_CRASH_LINES = 60
 
 
 class Line(NamedTuple):
@@ -65,10 +63,10 @@ class Reading:
         return range(max((n for n in findings.commands if n < end), default=1), end)
 
     def _faults(self) -> list[Finding]:
-        """In a run that passed, `file:line: text` is noise. In one that failed with nothing worse,
-        the warnings are the cause."""
-        if not self.failed:
-            return self.findings.of("failure", "error")
+        """In a run that went well, `file:line: text` is noise. In one that failed with nothing
+        worse, the warnings are the cause."""
+        if not self.failed:  # A pipe or a careless tool may have hidden the exit code.
+            return self.findings.of(*FAULTS) if self.findings.of("failure", "error") else []
         faults = self.findings.of(*FAULTS)
         if len(faults) > 1 or any(map(self._is_specific, faults)):
             return faults
@@ -88,24 +86,3 @@ class Reading:
     @property
     def explains_failure(self) -> bool:
         return bool(self.findings.of(*FAULTS) or (self.faults and self.findings.summaries))
-
-    @property
-    def looks_like_log(self) -> bool:
-        """Whether the output of an unknown program is a log, and not what it was run for."""
-        if any(number > self.log.count - 10 for number in self.findings.summaries):
-            return True
-        return self._mostly_progress() or (self.failed and not self._only_crashed())
-
-    def _mostly_progress(self) -> bool:
-        sample = range(1, self.log.count + 1, self.log.count // _SAMPLE_LINES + 1)
-        sizes = {number: len(self.log.line(number)) for number in sample}
-        progress = sum(size for n, size in sizes.items() if self.line(n).kind == "passed")
-        return 2 * progress > sum(sizes.values())
-
-    def _only_crashed(self) -> bool:
-        """Whether all was well until a stack trace ended the output."""
-        start = min((fault.lines[0] for fault in self.findings.of(*FAULTS)), default=0)
-        if self.findings.of("failure") or start < max(1, self.log.count - _CRASH_LINES):
-            return False
-        lines = map(self.line, range(start + 1, self.log.count + 1))
-        return any(line.has_place and line.text[:1].isspace() for line in lines)

@@ -52,13 +52,16 @@ class Receipt:
                 yield quoted[-1], f" [+{left} like it]"
 
 
+def _budget(reading: Reading) -> int:
+    unexplained = reading.failed and not reading.explains_failure
+    outcome = "unexplained" if unexplained else "failed" if reading.faults else "passed"
+    share, least, most = _BUDGETS[outcome]
+    return min(max(least, int(reading.log.size * share)), most)
+
+
 def build_receipt(reading: Reading, limit: int) -> Receipt:
-    outcome = "failed" if reading.explains_failure else "unexplained"
-    share, least, most = _BUDGETS[outcome if reading.failed else "passed"]
     receipt = Receipt(reading, {})
-    for number in sorted(
-        choose(reading, min(max(least, int(reading.log.size * share)), most), limit)
-    ):
+    for number in sorted(choose(reading, _budget(reading), limit)):
         text = reading.line(number).text
         receipt.add(number, excerpt(text.decode(errors="replace"), quote_bytes(text)))
     return receipt
