@@ -160,6 +160,13 @@ def test_an_error_has_its_details_though_the_exit_code_is_hidden():
     assert all(line in shown(CHATTER + errors + CHATTER, 0) for line in errors.splitlines())
 
 
+def test_a_rule_does_not_part_a_failure_from_its_name():
+    names = named("{} ", 20).split()
+    blocks = (f"Cart {name}\n......\na.cpp:{n}: FAILED:\nok \n" for n, name in enumerate(names))
+    receipt = shown(CHATTER + "".join(blocks) + CHATTER)
+    assert all(name in receipt for name in names)
+
+
 def test_a_failure_comes_with_its_whole_block():
     block = [f"    step {word} of the call" for word in named("{} ", 12).split()]
     receipt = shown(CHATTER + "\n".join(["FAIL pays", *block, CHATTER]))

@@ -6,14 +6,14 @@ from functools import cache
 from typing import NamedTuple
 
 from solpi.stages.reduce.findings import Finding, scan
-from solpi.stages.reduce.line_kinds import FAULTS, LineKinds
+from solpi.stages.reduce.line_kinds import FAULTS, LEADS, LineKinds
 from solpi.stages.reduce.log import Log
 from solpi.stages.reduce.templates import RARE, Templates
 
 _PLACE = re.compile(rb"\.[A-Za-z]\w{0,9}(?:[:(]\d|\W{1,3}line \d)|>:\d|^\s+\d+:\d+\s")
 """A place in a file, as in `a.c:3`, `a.ts(3,1)` and `"a.py", line 3`."""
 _SAYS_SOMETHING = re.compile(rb"[A-Za-z]|[\xc3-\xe1\xe3-\xef]|\d(?![\d\s|]*$)|^[^|]*\d")
-"""Rules, carets and empty gutters do not."""
+"""Words in any script, or a value. Rules, carets, boxes and empty gutters do not match."""
 
 
 class Line(NamedTuple):
@@ -49,7 +49,7 @@ class Reading:
 
     def _line(self, number: int) -> Line:
         kind, text = self._kinds.read(self.log.line(number))
-        if kind in ("plain", "source") and not _SAYS_SOMETHING.search(text, 0, 1000):
+        if kind not in LEADS and not _SAYS_SOMETHING.search(text, 0, 1000):
             text = b""
         has_place = bool(_PLACE.search(text, 0, 1000))
         return Line(number, kind, text, has_place, has_place and self._kinds.is_library(text))
