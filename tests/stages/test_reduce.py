@@ -169,7 +169,7 @@ def test_a_rule_does_not_part_a_failure_from_its_name():
 
 def test_a_failure_comes_with_its_whole_block():
     block = [f"    step {word} of the call" for word in named("{} ", 12).split()]
-    receipt = shown(CHATTER + "\n".join(["FAIL pays", *block, CHATTER]))
+    receipt = shown(CHATTER + "\n".join(["FAIL pays", "E", *block, CHATTER]))
     assert all(line in receipt for line in block)
     assert len(receipt) < 2000
 

@@ -43,7 +43,7 @@ lines:
       - '(?i)(^|[^\w/.-])(fail(s|ed|ures?|ing)?|errors?|exception|cannot|can.t|could ?n.?.t|unable to|not found|no such|denied|refused|timed out|conflict\w*|mismatch\w*|invalid|unexpected|missing|abort(ed|ing)?|crash(ed)?|killed)(\s|[:,.!]|$)'
   - passed:
       - '^\s*(Compiling|Checking|Downloading|Downloaded|Collecting|Installing|Unpacking|Building|Linking|Using cached|Requirement already|Fra:\d+) '
-      - '^\s*\[ *\d+(%|/\d+)\] |\d+%\||^[.sxXFE]+ *(\[ *\d+%\])?$|make\[\d+\]: (Entering|Leaving)'
+      - '^\s*\[ *\d+(%|/\d+)\] |\d+%\||^[sxXFE]*\.[.sxXFE]* *(\[ *\d+%\])?$|make\[\d+\]: (Entering|Leaving)'
 
 # Frames that are not the project's own.
 library: 'site-packages|dist-packages|node_modules|node:|/usr/(local/)?(lib|include|share|go)|/lib/python|/rustc/|\.cargo/|/gems/|<frozen|/src/(runtime|testing)/|\bat (java|jdk|sun|org\.(junit|gradle|apache))\.'
