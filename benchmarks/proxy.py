@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -153,25 +154,28 @@ def message(item) -> dict:
     return {"role": "user", "content": content}
 
 
+CACHED = BODY | {"cache_control": {"type": "ephemeral"}}
+
+
 class Billing(Anthropic):
-    """Bills what arrives under an ideal prefix cache, at the transcript's prices and times."""
+    """Bills what arrives under a cache with breakpoints, at the transcript's prices and times."""
 
     def serve(self, http):
         body = json.loads(http.rfile.read(int(http.headers["content-length"])))
-        size = self.charge(
-            "proxied", [piece.item for piece in WIRE.read(body["messages"], VOCABULARY)]
-        )
+        pieces = WIRE.read(body["messages"], VOCABULARY)
+        marks = [n for n, piece in enumerate(pieces, 1) if "'cache_control'" in str(piece.native)]
+        size = self.charge("proxied", [piece.item for piece in pieces], marks)
         http.send_response(200)
         http.end_headers()
         http.wfile.write(json.dumps({"usage": {"input_tokens": round(size)}}).encode())
 
-    def charge(self, side: str, items: list) -> float:
+    def charge(self, side: str, items: list, marks: Sequence[int] = ()) -> float:
         earlier = self.sent.get(side, [])
         items = [
             old if old == new else new for old, new in zip(earlier, items, strict=False)
         ] + items[len(earlier) :]
         self.sent[side] = items
-        size, cost = self.meters[side].request(items, self.now)
+        size, cost = self.meters[side].request(items, self.now, marks)
         self.totals[side] += cost
         return size
 
@@ -196,7 +200,7 @@ def send_through(recording, api: Billing) -> None:
                         )
                         api.totals[side] += meter.output(event.item)
                     api.charge("plain", items)
-                    client.post(f"{url}/v1/messages", json=BODY | {"messages": messages})
+                    client.post(f"{url}/v1/messages", json=CACHED | {"messages": messages})
                 messages.append(message(event.item))
                 api.now = max(api.now, event.time)
 

@@ -89,8 +89,9 @@ class Definition:
     def _tariff(self) -> Tariff:
         if not (model := self.settings.model):
             return Tariff(overrides=self.settings.prices)
-        api = api_named(model)
-        return Tariff(model, self.settings.prices, api.terms, sight=api.sight(model))
+        from solpi.providers.tariffs import tariff_of
+
+        return tariff_of(api_named(model), model.partition(":")[2], self.settings.prices)
 
 
 def api_named(model: str) -> "Api":

@@ -19,7 +19,7 @@ from solpi import (
     size_in_bytes,
 )
 from solpi.stages.compact import folding
-from solpi.stages.compact.excerpts import clip, outline
+from solpi.stages.compact.excerpts import clip, outline, results_of_tests
 from solpi.toolkit.shell import files_printed
 from solpi.toolkit.text import BYTES_PER_TOKEN, to_bytes, tokens
 
@@ -92,8 +92,7 @@ def _stub(part: Part, ctx: Context) -> Part:
         lines.append(outline(own) if part.from_sub_agent else clip(own, 100))
         advice = "; read the file again before editing it" if _is_file(part) else ""
         lines.append(ctx.pointer(what + advice, handle))
-        if part.failed:
-            lines.append(part.text[-120:])
+        lines.append(results_of_tests(part) or part.text[-120:] * part.failed)
     if part.image:
         lines.append(ctx.pointer("image packed", picture := ctx.archive(part.image)))
         handle = handle or picture

@@ -340,3 +340,13 @@ def test_instructions_that_were_read_in_two_parts_stay_whole():
         use(pipeline, "read", "second half\n" * 200, path="SKILL.md", offset=201)
 
     assert folded(read_twice).count(" half") == 400
+
+
+@pytest.mark.parametrize("stage", [Compact, Pack])
+@pytest.mark.parametrize(
+    "ending", ["FAILED tests/a.py::test_login\n1 failed, 80 passed in 2s", "81 passed in 2s"]
+)
+def test_a_test_run_leaves_its_failures_and_its_summary(stage, ending):
+    log = "tests/a.py::test_other PASSED\n" * 80 + ending + "\n" + "cleaning up a folder\n" * 20
+    text = folded(lambda pipeline: exchange(pipeline, log, command="pytest -v"), stage)
+    assert (ending.replace("\n", " | ") in text, text.count("PASSED") < 9) == (True, True)

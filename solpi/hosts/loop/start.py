@@ -8,16 +8,13 @@ from pathlib import Path
 
 from solpi.config.definition import Definition
 from solpi.core.content import to_text
-from solpi.core.pricing import Prices, Tariff
 from solpi.core.transcript import Part, Reply
 from solpi.hosts.loop.agent import Agent, Model
 from solpi.hosts.loop.prompt import system_prompt
 from solpi.hosts.loop.tools import agent_tools
 from solpi.hosts.problems import log_problems
 from solpi.pipeline.pipeline import Pipeline
-from solpi.providers.apis import api_of
 from solpi.providers.questions import answer
-from solpi.providers.tariffs import tariff_of
 from solpi.session.records import Record
 from solpi.session.store import Session
 from solpi.stage import Question, Services
@@ -76,18 +73,11 @@ def start_agent(
         system=system_prompt(files),
         tools=agent_tools(files, shell),
         services=Services(shell, files, helper, progress=observer.waiting),
-        tariff=_tariff(settings.model, settings.prices),
         listener=observer.record,
     )
     shell.on_output = observer.output
     files.on_change = lambda *change: observer.changed(partial(_diff, pipeline, *change))
     return Agent(pipeline, model, shell)
-
-
-def _tariff(model: str | None, prices: Prices) -> Tariff:
-    if not model:
-        return Tariff(overrides=prices)
-    return tariff_of(api_of(model), model.partition(":")[2], prices)
 
 
 def _diff(pipeline: Pipeline, name: str, old: bytes, new: bytes) -> str:

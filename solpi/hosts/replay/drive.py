@@ -12,7 +12,6 @@ from solpi.config.definition import Definition
 from solpi.core.content import to_bytes
 from solpi.core.meter import Meter
 from solpi.core.pricing import Tariff
-from solpi.core.tokens import BYTES_PER_TOKEN
 from solpi.core.tool import Tool
 from solpi.core.transcript import EDITING, Call, Item, Part, Reply, Request, Result, Role, Usage
 from solpi.history.history import History
@@ -75,7 +74,6 @@ class _Stretch:
         self.tally, self._meter, self._watcher = tally, meter, watcher
         self._time, self._rethought, self._previous = 0.0, False, Reply()
         self._evidence, self._unedited = Evidence(), History(margin=1)
-        self._unedited.scale = BYTES_PER_TOKEN / meter.terms.bytes_per_token
         self._removed: Counter[str] = Counter()
         self._pins_in_doubt = False
         self._pipeline = self._start(definition)
@@ -114,7 +112,7 @@ class _Stretch:
                     item=item.replace(usage=Usage()) if isinstance(item, Reply) else item
                 )
             )
-            self._unedited.items[-1] = item
+            self._unedited.items[-1], self._unedited.scale = item, self._pipeline.history.scale
             parts = item.parts if isinstance(item, Result) else ()
             self.tally.unknown_tools.update(part.tool for part in parts if part.unclassified)
         elif isinstance(record, Note):

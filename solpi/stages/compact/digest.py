@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from solpi import Call, Digest, Image, Item, Notice, Part, Reply, Result
-from solpi.stages.compact.excerpts import clip, finding, lines_read, outline
+from solpi.stages.compact.excerpts import clip, finding, lines_read, outline, results_of_tests
 from solpi.toolkit.shell import files_printed, only_prints
 from solpi.toolkit.text import strings, text_of
 
@@ -124,6 +124,8 @@ def _outcome(part: Part, archive: Archive) -> str:
     told = [clip(part.heading, 80), f"FAILED {part.status}".strip() if part.failed else ""]
     if part.from_sub_agent:
         told.append(outline(part.text.removeprefix(part.preamble)))
+    elif len(text) > _INLINE and (tests := results_of_tests(part)):
+        told.append(tests)
     elif part.failed or len(text) <= _INLINE:
         told.append(clip(text if len(text) <= _INLINE else part.text[-_INLINE:], _INLINE))
     if part.handle or len(text) > _INLINE:

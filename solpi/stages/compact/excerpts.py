@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from solpi import Call, Part
+from solpi.stages.reduce.verdict import verdict
 
 _HEADING = re.compile(r"(?m)^(?:#{1,4} |\*\*|\d+[.)] )[^\n]{1,70}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
@@ -43,6 +44,10 @@ def finding(text: str) -> str:
     sentences = _SENTENCE_END.split(text[:2000].strip())
     kept = (s for s in sentences if not _ANNOUNCES.match(s) or _GIVES_REASON.search(s))
     return clip(" ".join(kept), 240)
+
+
+def results_of_tests(part: Part) -> str:
+    return verdict(part.command, part.text) if part.command else ""
 
 
 def lines_read(call: Call, part: Part) -> str:
