@@ -1,5 +1,6 @@
 """What a series of requests costs, in input tokens, where a cache is read only at breakpoints."""
 
+import math
 from collections.abc import Sequence
 
 from solpi.core.content import images_of, shared_prefix
@@ -35,13 +36,18 @@ class Meter:
         return text * density + images
 
     def request(
-        self, items: Sequence[Item], time: float, breakpoints: Sequence[int] = ()
+        self, items: Sequence[Item], time: float, breakpoints: Sequence[int] | None = ()
     ) -> tuple[float, float]:
-        """The tokens and the cost of sending `items`, whose start and end are breakpoints too."""
+        """The tokens and the cost of sending `items`, whose start and end are breakpoints too.
+
+        With None for `breakpoints`, one happens to lie wherever it is best.
+        """
         same = shared_prefix(self._sent, items)
         del self._totals[same + 1 :]
         for item in items[same:]:
             self._totals.append(self._totals[-1] + self._size(item))
+        if breakpoints is None:
+            breakpoints, self._entries[same] = [same], self._entries.get(len(self._sent), -math.inf)
         hit = self._look_up(same, time, [0, *breakpoints, len(items)])
         self._sent, total = list(items), self.prefix + self._totals[-1]
         read = 0 if hit is None else self.prefix + self._totals[hit]

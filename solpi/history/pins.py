@@ -50,12 +50,15 @@ def at_any_age(
 
 def with_sources(items: Sequence[Item], chosen: set[int]) -> frozenset[int]:
     """Add the results that the chosen ones refer to."""
-    own = (item for index in chosen if isinstance(item := items[index], Result))
-    wanted = {call for item in own for part in item.parts for call in part.repeats}
-    results = enumerate(items) if wanted else ()
-    return frozenset(
-        chosen | {i for i, r in results if isinstance(r, Result) and r.call_id in wanted}
-    )
+    found, wanted = set(chosen), set[str]()
+    for index in reversed(range(len(items))):
+        if isinstance(item := items[index], Result):
+            if item.call_id in wanted:
+                wanted.remove(item.call_id)
+                found.add(index)
+            if index in chosen:
+                wanted.update(call for part in item.parts for call in part.repeats)
+    return frozenset(found)
 
 
 def _instruction_reads(parts: list[tuple[int, Part]], sizes: Sequence[float]) -> Iterator[int]:

@@ -105,3 +105,23 @@ def test_a_live_bill_agrees_with_the_replay_of_its_log(solpi):
     assert figures["rewrites"] >= 2
     dollars_per_token = 2e-6
     assert figures["cost"] * dollars_per_token == pytest.approx(live["cost_usd"], rel=0.02)
+
+
+def test_a_result_is_sized_by_how_much_the_recorded_prompt_grew(solpi, save):
+    rows = list(claude_code(*[("T", {}, "y" * 26_000)] * 2))
+    for row in rows[4:6]:
+        row["message"]["usage"] = {"input_tokens": 14_110, "cache_read_input_tokens": 1010}
+    report = solpi("replay", save(rows), "--pipeline", "none", "--json").json
+    assert report["pipelines"]["none"]["tokens"] == pytest.approx(1010 + 15_120, rel=0.01)
+    assert report["transcripts"][0]["bill_error"] == pytest.approx(0, abs=0.01)
+
+
+def test_a_hidden_name_costs_a_recall(solpi, save):
+    def cost(name):
+        found = ("Grep", {"pattern": "a"}, "other\n" * 90 + "the_hidden_name\n" + "other\n" * 900)
+        filler = [("Grep", {"pattern": str(n)}, f"match {n}\n" * 300) for n in range(14)]
+        path = save(claude_code(found, *filler, ("Grep", {"pattern": name}, "none")))
+        report = solpi("replay", path, "--pipeline", BASELINES / "last-10.yaml", "--json").json
+        return report["pipelines"]["last-10"]["cost"]
+
+    assert cost("the_hidden_name") > cost("the_unseen_name") + 2000

@@ -118,3 +118,10 @@ def test_what_was_folded_is_not_referred_to():
     now[0] = 99_999
     pipeline.request()
     assert sent(pipeline, "bash", "\n".join(CODE), command="./report") == "\n".join(CODE)
+
+
+def test_nothing_refers_to_a_call_whose_id_came_twice(pipeline):
+    for _ in range(2):
+        pipeline.add(Reply(calls=(Call("call_0", "look"),)))
+        pipeline.add(Result("call_0", (Part("\n".join(CODE)),)))
+    assert pipeline.history.items[-1].parts[0].text == "\n".join(CODE)

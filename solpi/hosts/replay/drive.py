@@ -167,7 +167,10 @@ class _Stretch:
     def _send(self) -> float:
         self._request = self._pipeline.request()
         self._evidence.follow(self._request.items)
-        size, cost = self._meter.request(self._request.items, self._time, self._request.breakpoints)
+        # A fixed rule sets no anchors, and is given the benefit of the doubt.
+        last = self._pipeline.history.last_edit
+        marks = None if last and last.only_forced else self._request.breakpoints
+        size, cost = self._meter.request(self._request.items, self._time, marks)
         self.tally.tokens += size
         self.tally.cost += cost
         self.tally.spared += self._removed
@@ -176,7 +179,11 @@ class _Stretch:
     def _recall(self, text: str, line: str, size: float) -> float:
         length = round(RECALL_TOKENS * self._meter.terms.bytes_per_token)
         start = max(0, min(text.find(line) - length // 3, len(text) - length))
-        call = Call("recall", recall.TOOL_NAME, {"handle": handle_of(to_bytes(text))})
+        call = Call(
+            f"recall-{self._unedited.length}",
+            recall.TOOL_NAME,
+            {"handle": handle_of(to_bytes(text))},
+        )
         asking = Reply(calls=(call,), usage=Usage(round(size)))
         self.tally.cost += self._meter.output(asking)
         self._add(asking)

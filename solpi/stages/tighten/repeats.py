@@ -1,5 +1,6 @@
 """Find runs of lines that the model has before it already."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -31,12 +32,13 @@ class Seen:
     def __init__(self) -> None:
         self._items: Sequence[Item] = ()
         self._calls: dict[str, Call] = {}
+        self._ids: Counter[str] = Counter()
         self._places: dict[tuple[str, ...], tuple[Source, int]] = {}
 
     def follow(self, items: Sequence[Item]) -> None:
         known = len(self._items)
         if items[:known] != self._items:
-            known, self._places = 0, {}
+            known, self._places, self._ids = 0, {}, Counter()
         self._items = items
         for source in (source for item in items[known:] for source in self._sources(item)):
             for at in range(len(source.lines) - _SEED + 1):
@@ -45,6 +47,7 @@ class Seen:
     def _sources(self, item: Item) -> Iterator[Source]:
         if isinstance(item, Reply):
             self._calls = {call.id: call for call in item.calls}
+            self._ids.update(call.id for call in item.calls)
             for call in item.calls:
                 yield from (Source(call, text.split("\n"), True) for _, text in strings(call.args))
         elif isinstance(item, Result) and (answered := self._calls.get(item.call_id)):
@@ -60,6 +63,8 @@ class Seen:
                 stop = next(
                     (n for n in range(start, end) if lines[n] != source.lines[n + shift]), end
                 )
-                if sum(map(len, lines[start:stop])) >= _LEAST_CHARACTERS:
+                # A source is kept by its call's id, which some servers give out again.
+                unique = self._ids[source.call.id] == 1
+                if unique and sum(map(len, lines[start:stop])) >= _LEAST_CHARACTERS:
                     yield Repeat(start, stop, source)
             start = stop
