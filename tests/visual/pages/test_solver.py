@@ -239,3 +239,11 @@ def test_a_scrollbar_in_the_reference_is_not_blamed_on_a_style(page):
     framed.paste("#c1c1c1", (722, 20, 733, 200))
     framed.save("reference.png")
     assert compared().verdict == "same"
+
+
+def test_the_width_of_narrow_columns_is_found_and_not_mimicked(page):
+    words = " ".join(f"w{n * 37 % 301}" + "ab" * (n % 4) + "xyz"[n % 3] for n in range(200))
+    html = f"{page.html.split('<header>')[0]}<p class=story>{words}</p>"
+    css = ".story { width: 540px; column-count: 3; font: 15px sans-serif }"
+    page({"540px": "700px"}, css, html)
+    assert [(style.property, style.wanted) for style in compared().styles] == [("width", "540px")]

@@ -16,6 +16,8 @@ Estimates = Mapping[Value, float]
 """About what each value should be. A `Choice` has no use for the number."""
 _SHORTLIST, _ROUND_TRIES, _PROPOSALS = 10, 4, 5
 _FACTORS = (0.45, 0.7, 0.85, 1.18, 1.45, 2.5)
+_FINE_FACTORS = tuple(np.geomspace(0.55, 1.7, 46).tolist())
+"""Narrow columns of text break rightly only within 2% of their width."""
 _TIE, _BETTER = 0.06, 0.002
 
 
@@ -36,6 +38,7 @@ class LayoutSearch:
         probes: Mapping[Value, Probe],
         least_gain: float,
         check_time: Callable[[], None],
+        finely: bool = False,
     ) -> None:
         self._gaps, self._page = look.gaps, look.viewer.page
         self._least_gain, self._check_time = least_gain, check_time
@@ -51,6 +54,7 @@ class LayoutSearch:
         self._slopes = {value: slopes[value] for value in self._moved}
         self._wrapping = [v for v in self._slopes if probes[v].rewraps and isinstance(v, Amount)]
         self._hidden = [v for v in self._slopes if probes[v].hidden and isinstance(v, Amount)]
+        self._factors = _FINE_FACTORS if finely else _FACTORS
         self._useless: dict[Value, bytes] = {}
         self._now = self._layouts([look.edits])[0]
         self.rivals: dict[Value, list[Edits]] = {}
@@ -160,7 +164,8 @@ class LayoutSearch:
 
     def _scan(self, value: Amount) -> float:
         now = value.read(self._now.edits)
-        costs, amounts = {now: self._now.gaps}, [self._vote(value)[1], *(now * f for f in _FACTORS)]
+        costs = {now: self._now.gaps}
+        amounts = [self._vote(value)[1], *(now * factor for factor in self._factors)]
         for _ in range(4):
             found = self._layouts([with_amount(self._now.edits, value, a) for a in amounts])
             costs |= {amount: each.gaps for amount, each in zip(amounts, found, strict=True)}

@@ -15,6 +15,8 @@ from solpi_visual.pages.values import Colour, Edits, Value
 _ROUNDS, _VARIANTS, _MOST = 24, 5, 0.5
 _CLEAR_GAIN, _GAIN_IF_FOREIGN, _GAIN_IF_EXACT, _GENTLE = 0.45, 0.9, 0.12, 4
 """In wrong gaps, of which one that is a pixel off counts 0.2."""
+_LOST_GAPS, _LOST_SHARE = 20, 0.25
+"""A search is lost if it leaves so many gaps wrong, and this share of those that were."""
 
 
 class _OutOfTime(Exception):
@@ -36,6 +38,7 @@ class Solver:
         self._refused: list[Edits] = []
         self._weak: list[Cure] = []
         self._started_with: Edits = {}
+        self._finely = False
         self._cleared: set[tuple[Value, int]] = set()
 
     def solve(self) -> bool:
@@ -43,6 +46,7 @@ class Solver:
         # The cheapest first. After any success, the search starts again from there.
         steps = (
             self._close_gaps,
+            self._start_finely,
             lambda: any(map(self._try, tamer(self.look.edits))),
             self._tidy,
             lambda: self._repaint(self._colours),
@@ -64,6 +68,9 @@ class Solver:
             self._doubt_slight_edits()
         except _OutOfTime:
             return False
+        finally:
+            if self._is_lost:
+                self._keep_only_sure_edits()
         return True
 
     def _check_time(self) -> None:
@@ -99,7 +106,7 @@ class Solver:
             again = [v for v in self._others if self._probed is None or v in self._probes]
             self._probes, self._probed = self._probes | probe(look, again), self._moving(look.edits)
         gain = (_GAIN_IF_EXACT if small else _CLEAR_GAIN) if look.exact else _GAIN_IF_FOREIGN
-        return LayoutSearch(look, self._probes, gain, self._check_time)
+        return LayoutSearch(look, self._probes, gain, self._check_time, self._finely)
 
     def _moving(self, edits: Edits) -> Edits:
         return {value: text for value, text in edits.items() if not isinstance(value, Colour)}
@@ -113,17 +120,43 @@ class Solver:
 
     def _start_again(self) -> bool:
         """Wrong colours hide edges, so what was done before they were mended may be wrong."""
-        best = self.look
-        colours: Edits = {v: text for v, text in best.edits.items() if isinstance(v, Colour)}
-        if best.cost < _GENTLE or colours in (self._started_with, best.edits):
+        if self.look.cost < _GENTLE or self._recoloured in (self._started_with, self.look.edits):
             return False
-        self._started_with, self.look = colours, Look(best.viewer, colours, best.exact)
+        self._started_with = self._recoloured
+        return self._from_the_start()
+
+    def _start_finely(self) -> bool:
+        """If much is still wrong, the right width may lie between those that were tried."""
+        if self._finely or not self._is_lost:
+            return False
+        self._finely = True
+        return self._from_the_start()
+
+    def _from_the_start(self) -> bool:
+        best, self.look = self.look, Look(self.look.viewer, self._recoloured, self.look.exact)
         try:
             while self._close_gaps():
                 pass
         finally:
             self.look = min(best, self.look, key=lambda look: look.loss)
         return self.look is not best
+
+    @property
+    def _recoloured(self) -> Edits:
+        return {value: text for value, text in self.look.edits.items() if isinstance(value, Colour)}
+
+    @property
+    def _is_lost(self) -> bool:
+        return self.look.cost > max(_LOST_GAPS, _LOST_SHARE * self.first.cost)
+
+    def _keep_only_sure_edits(self) -> None:
+        """When the search is lost, its edits prop each other up. Keep those that work alone."""
+        start, viewer = Look(self.look.viewer, self._recoloured, self.look.exact), self.look.viewer
+        for value, text in self._moving(self.look.edits).items():
+            edits = with_edit(start.edits, value, text)
+            if not list(tamer({value: text})) and start.cost_with(edits) < start.cost - _CLEAR_GAIN:
+                start = min(start, Look(viewer, edits, start.exact), key=lambda look: look.loss)
+        self.look = start
 
     def _close_small_gaps(self) -> bool:
         if self.look.cost < (_GAIN_IF_EXACT if self.look.exact else _GAIN_IF_FOREIGN):
