@@ -247,3 +247,8 @@ def test_the_width_of_narrow_columns_is_found_and_not_mimicked(page):
     css = ".story { width: 540px; column-count: 3; font: 15px sans-serif }"
     page({"540px": "700px"}, css, html)
     assert [(style.property, style.wanted) for style in compared().styles] == [("width", "540px")]
+
+
+def test_a_sheet_without_leading_zeros_gets_none(page):
+    page({".75rem": "2rem"}, page.css + "h1 { padding: .5rem .75rem .25rem }")
+    assert [style.wanted for style in compared().styles] == [".5rem .75rem .25rem"]

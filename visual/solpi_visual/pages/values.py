@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from solpi_visual.pages import notations
 from solpi_visual.pages.notations import Rgb
@@ -31,6 +32,11 @@ class Sheet:
     start: int | None = None
     """Where `text` is in the file `name`; None if it is in no file of the project."""
     first_line: int = 1
+
+    @cached_property
+    def omits_zeros(self) -> bool:
+        """Whether it mostly writes `.5` for `0.5`."""
+        return len(re.findall(r"[\s:,(-]\.\d", self.text)) > len(re.findall(r"\b0\.\d", self.text))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +96,8 @@ class Amount(Value):
         if amount == self.amount:
             return self.text
         digits = f"{round(amount, 8) + 0.0:.8f}".rstrip("0").removesuffix(".")
-        # Follow a sheet that leaves out leading zeros.
-        return (re.sub(r"^(-?)0\.", r"\1.", digits) if self.text[0] == "." else digits) + self.unit
+        short = self.text[0] == "." or self.declaration.rule.sheet.omits_zeros
+        return (re.sub(r"^(-?)0\.", r"\1.", digits) if short else digits) + self.unit
 
     def allows(self, amount: float) -> bool:
         return amount >= 0 or self.amount < 0 or bool(_SIGNED.search(self.declaration.name))
