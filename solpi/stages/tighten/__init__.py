@@ -38,15 +38,18 @@ class Tighten(Stage):
 
 
 def _referring(lines: list[str], repeats: list[Repeat], handle: str, ctx: Context) -> list[str]:
-    for start, stop, source in reversed(repeats):
+    shown: list[str] = []
+    done = 0
+    for start, stop, source in repeats:
         call = source.call
         subject = " ".join(
             (call.command or " ".join(p.rpartition("/")[2] for p in call.paths)).split()
         )
         where = f"{'your' if source.written else 'the result of'} {call.name} {subject[:50]}"
         what = f"{stop - start - 2 * _EDGE} lines, the same as above in {where.strip()}"
-        lines = [*lines[: start + _EDGE], ctx.pointer(what, handle), *lines[stop - _EDGE :]]
-    return lines
+        shown += [*lines[done : start + _EDGE], ctx.pointer(what, handle)]
+        done = stop - _EDGE
+    return shown + lines[done:]
 
 
 def _laid_out(part: Part, lines: list[str]) -> str:
