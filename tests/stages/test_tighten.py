@@ -97,12 +97,17 @@ def test_rows_that_differ_only_in_their_first_column_are_no_repeat(pipeline):
     assert sent(pipeline, "read", other, path="b.tsv") == other
 
 
-def test_a_source_stays_while_a_recent_result_refers_to_it():
+def with_an_old_report():
     now = [0]
     pipeline = pipeline_of(Tighten(), Compact(), clock=lambda: now[0])
     sent(pipeline, "bash", "\n".join(CODE), command="./report")
     for n in range(30):
         sent(pipeline, "bash", f"output {n} " * 300, command=f"./step {n}")
+    return pipeline, now
+
+
+def test_a_source_stays_while_a_recent_result_refers_to_it():
+    pipeline, now = with_an_old_report()
     assert "the same as above" in sent(pipeline, "bash", "\n".join(CODE), command="./report")
     now[0] = 99_999
     view = text_of(pipeline.request().items)
@@ -110,11 +115,7 @@ def test_a_source_stays_while_a_recent_result_refers_to_it():
 
 
 def test_what_was_folded_is_not_referred_to():
-    now = [0]
-    pipeline = pipeline_of(Tighten(), Compact(), clock=lambda: now[0])
-    sent(pipeline, "bash", "\n".join(CODE), command="./report")
-    for n in range(30):
-        sent(pipeline, "bash", f"output {n} " * 300, command=f"./step {n}")
+    pipeline, now = with_an_old_report()
     now[0] = 99_999
     pipeline.request()
     assert sent(pipeline, "bash", "\n".join(CODE), command="./report") == "\n".join(CODE)

@@ -1,29 +1,20 @@
+"""What a receipt quotes."""
+
 import json
 import random
 import re
-import signal
-import subprocess
 
 import pytest
 from hypothesis import given, strategies as st
 
-from helpers import COMMAND, ROOT, eventually, exchange, handle_in, pipeline_of, stored_bytes
-from mocks import Chat, Turn
-from solpi import Part, Reply, SolpiError
-from solpi.stage import Services
+from helpers import ROOT, exchange, handle_in, pipeline_of
+from reducing import CHATTER, shown
+from solpi import Part
 from solpi.stages.reduce import Patterns, Reduce
 from solpi.stages.reduce.line_kinds import built_in, line_kinds_with
 from solpi.stages.reduce.log import GAP, Log, clean
 from solpi.stages.reduce.reading import Reading
 from solpi.stages.reduce.receipt import build_receipt
-from solpi.testing import ScriptedModel, call
-
-CHATTER = "".join(f"step {n} of the work is under way\n" for n in range(1500))
-
-
-def shown(text, code=1, command="make", stage=None, **options):
-    part = Part(text, exit_code=code, failed=bool(code))
-    return exchange(pipeline_of(stage or Reduce(), **options), part, command=command)[0].text
 
 
 @pytest.mark.parametrize("code", [0, 1])
@@ -215,111 +206,6 @@ def test_carriage_returns_hide_no_fault(ending):
 
 
 @pytest.mark.parametrize(
-    "command",
-    [
-        "npm run test",
-        "npm run test:unit",
-        ".venv/bin/pytest",
-        "cd x && make 2>&1 | tee y",
-        "CI=1 timeout 60 uv run python -m pytest -k 'cat or grep' | tail -n 2000",
-        "cat > t.py <<'END'\ngrep x\nEND\npytest t.py",
-        "bash -lc 'go test ./...'",
-        "make -C build -j 4 all V=1",
-        "./gradlew :app:compileJava test",
-        "cargo test parser",
-    ],
-)
-def test_a_log_is_reduced(command):
-    assert len(shown(CHATTER, 0, command)) < 2000
-
-
-@pytest.mark.parametrize("code", [0, 1])
-@pytest.mark.parametrize(
-    "command",
-    [
-        "grep -rn pytest .",
-        "cat build.py",
-        "git diff",
-        "git -C x log",
-        "make && cat out",
-        "pytest | grep E",
-        "sudo tail make",
-        "pytest --help",
-        "gcc -E a.c",
-        "make -n",
-        "pytest --collect-only -q",
-    ],
-)
-def test_content_is_never_reduced(command, code):
-    text = CHATTER[:9000] + "error: x\n3 passed\n"
-    assert shown(text, code, command) == text
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "make help",
-        "make plan",
-        "./gradlew dependencies",
-        "tsc --showConfig",
-        "go test -run '^$' -bench .",
-        "cargo test -- --list",
-        "dotnet app.dll",
-        "blender -b -P list.py",
-    ],
-)
-def test_what_a_build_tool_was_asked_to_print_stays_whole(command):
-    text = CHATTER[:9000] + "\nBUILD SUCCESSFUL in 1s\n"
-    assert shown(text, 0, command) == text
-
-
-def test_measurements_stay_whole_though_a_test_summary_ends_them():
-    text = CHATTER[:9000] + "\ntest result: ok. 0 passed; 0 failed; 9 measured\n"
-    assert shown(text, 0, "cargo bench") == text
-
-
-def test_a_short_report_whose_exit_code_is_its_verdict_stays_whole():
-    assert shown(CHATTER[:9000], 1, "npm outdated") == CHATTER[:9000]
-
-
-def test_a_report_in_json_stays_whole():
-    report = json.dumps([{"message": f"error: no name_{n}"} for n in range(200)], indent=1)
-    assert shown(report, 1, "eslint -f json .") == report
-
-
-def test_data_before_a_traceback_stays_whole():
-    crash = '\nTraceback (most recent call last):\n  File "a.py", line 7\nKeyError: 3\n'
-    assert shown(CHATTER[:9000] + crash, 1, "python a.py") == CHATTER[:9000] + crash
-
-
-def test_progress_is_a_log_whatever_printed_it():
-    frames = "".join(f"Fra:1 Mem:9M | Sample {n}/900\n" for n in range(900))
-    assert "receipt of" in shown(frames, 0, "blender -b scene.blend -f 1")
-
-
-def test_an_unknown_program_is_judged_by_its_output():
-    assert shown(CHATTER[:9000], 0, "./export") == CHATTER[:9000]
-    assert shown(CHATTER[:9000], 0, "cargo run -- test") == CHATTER[:9000]
-    assert "receipt of" in shown(CHATTER + "12 passed\n", 0, "./export")
-
-
-def test_users_can_teach_it_their_tools(solpi, write):
-    stage = Reduce(patterns=Patterns(error=("^BURNT ",)), logs=("./bake",), content=("make dump",))
-    assert "1501: BURNT toast" in shown(f"{CHATTER}BURNT toast\n{CHATTER}", 0, "./bake", stage)
-    assert shown(CHATTER[:9000], 0, "make dump", stage) == CHATTER[:9000]
-    write("solpi.yaml", "stages: [{use: reduce, with: {patterns: {error: ['(?<=a)b']}}}]")
-    assert "not valid in RE2" in solpi("check").out
-
-
-def test_it_covers_then_run(project):
-    then = {"command": "seq 9000; echo 'error: broken'; exit 2"}
-    model = ScriptedModel(call("write", path="a", content="", then_run=then), "Done.")
-    model.run("default", project)
-    assert "9001: error: broken" in model.results[0]
-    assert len(model.results[0]) < 3000
-
-
-@pytest.mark.parametrize(
     "path", sorted((ROOT / "benchmarks" / "logs").glob("*.log")), ids=lambda p: p.stem
 )
 def test_real_tools_keep_their_facts(path):
@@ -356,90 +242,3 @@ def test_every_quote_is_in_its_line_of_the_log(pieces, failed):
     reading = Reading(Log(data), line_kinds_with(()), failed)
     for number, quote in build_receipt(reading, 9999).quotes.items():
         assert all(piece in lines[number - 1] for piece in quote.split(GAP))
-
-
-def consulted(log, answer):
-    questions = []
-
-    def model(question):
-        questions.append(question)
-        if isinstance(answer, Exception):
-            raise answer
-        return Reply(answer)
-
-    receipt = shown(log, stage=Reduce(model="openai-chat:m"), services=Services(model=model))
-    return receipt, questions[0].message
-
-
-def test_a_models_quotes_are_verified_and_added():
-    quotes = [{"line": 700, "text": "step 699 of the work"}, {"line": 701, "text": "invented"}]
-    receipt, _ = consulted(CHATTER + "error: x", f"```json\n{json.dumps({'quotes': quotes})}\n```")
-    assert "\n700: step 699 of the work\n" in receipt
-    assert "invented" not in receipt
-
-
-@pytest.mark.parametrize("answer", ["I cannot.", '{"quotes": 3}', SolpiError("timed out")])
-def test_any_failure_of_the_model_leaves_the_local_receipt(answer):
-    assert consulted(CHATTER + "error: x", answer)[0] == shown(CHATTER + "error: x")
-
-
-def test_no_secret_reaches_the_model():
-    secrets = [
-        "password=hunter2",
-        "-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
-        "GITHUB_\x1b[1mTOKEN=hunter2",
-        "postgres://u:hunter2@db",
-        '{"api_key": "a hunter2"}',
-        "curl -H 'Authorization: Bearer hunter2' --password hunter2",
-        "ghp_hunter2hunter2hunter2",
-        "Authorization: Token hunter2\nDB_PASS=hunter2\ncurl -u admin:hunter2\nmysql -phunter2",
-        "postgres://u:a/hunter2@db",
-    ]
-    _, message = consulted("\n".join([*secrets, "FAILED test_secrets.py::test_a", CHATTER]), "")
-    assert "hunter2" not in message
-    assert "FAILED test_secrets.py::test_a" in message
-
-
-def test_the_models_cost_is_counted_and_it_may_time_out(solpi, write):
-    fails = Turn(calls=[("bash", {"command": "seq 9000; echo error: x; false"})])
-    with (
-        Chat(fails, "Done.", fails, "Done.") as main,
-        Chat('{"quotes": []}', Turn("Slow.", pause=3)) as reader,
-    ):
-        options = f"{{model: '{reader.model}', base_url: '{reader.url}', timeout: 2}}"
-        path = write("p.yaml", f"stages: [{{use: reduce, with: {options}}}]")
-        args = "Go.", "--model", main.model, "--base-url", main.url, "--pipeline", path, "--yes"
-        counted, slow = (solpi("run", *args, "--json").json for _ in range(2))
-    assert counted["cost_usd"] > slow["cost_usd"] * 2
-    assert "the local receipt stands" in str(slow["stages"])
-
-
-def test_the_command_archives_any_bytes(solpi):
-    data = CHATTER.encode() + b"\xff\0 error: \xc3\n"
-    receipt = subprocess.check_output([*COMMAND, "reduce", "--exit-code", "2"], input=data).decode()
-    assert receipt.startswith("[solpi: exit code 2; receipt of 1,501 lines")
-    assert solpi("recall", handle_in(receipt), "--all").data == data
-
-
-@pytest.mark.parametrize(("ending", "code"), [("exit 0", 0), ("exit 7", 7), ("kill -KILL $$", 137)])
-def test_the_command_passes_on_the_exit_code(solpi, ending, code):
-    ran = solpi("reduce", "--", "sh", "-c", f"seq 9000; echo error: x; {ending}")
-    assert (ran.code, f"exit code {code}" in ran.out) == (code, True)
-    assert solpi("reduce", "--", "no-such-program").code == 127
-
-
-def test_the_command_passes_on_signals(project):
-    script = "trap 'echo got it; exit 5' TERM; sleep 0.3; touch up; while :; do sleep 0.05; done"
-    with subprocess.Popen(
-        [*COMMAND, "reduce", "--", "sh", "-c", script], stdout=subprocess.PIPE
-    ) as run:
-        eventually((project / "up").exists)
-        run.send_signal(signal.SIGTERM)
-        assert (run.stdout.read(), run.wait()) == (b"got it\n", 5)
-
-
-def test_the_command_applies_the_pipelines_guards(solpi, state):
-    script = "seq 9000; echo error: PASSWORD=hunter2"
-    ran = solpi("reduce", "--pipeline", ROOT / "examples" / "redact", "--", "sh", "-c", script)
-    assert "PASSWORD=[solpi: secret withheld]" in ran.out
-    assert b"hunter2" not in stored_bytes(state)
