@@ -41,17 +41,22 @@ def test_a_shadow_or_reflection_belongs_to_its_fault(centre, colour):
     assert "shadow or reflection" in region.detail
 
 
+def seen(box, gain, weight, contrast):
+    region = Region(box, ("recoloured",), "#000000", "#000000", gain)
+    return Sighting(region, weight, contrast, soft=False, on_surface=False, on_object=False)
+
+
 @pytest.mark.parametrize(("gain", "count"), [((1.3, 0.85, 0.9), 1), ((0.8, 0.9, 1.4), 2)])
 def test_a_far_speck_is_a_mirrors_image_only_if_it_changed_as_a_fault_did(gain, count):
-    def seen(box, gain, weight, contrast):
-        region = Region(box, ("recoloured",), "#000000", "#000000", gain)
-        return Sighting(region, weight, contrast, soft=False, on_surface=False, on_object=False)
+    fault = seen((0, 0, 80, 80), (3, 0.5, 0.6), 9e4, 90)
+    assert len(gathered([fault, seen((500, 9, 509, 18), gain, 900, 30)])) == count
 
-    fault, speck = (
-        seen((0, 0, 80, 80), (3, 0.5, 0.6), 9e4, 90),
-        seen((500, 9, 509, 18), gain, 900, 30),
-    )
-    assert len(gathered([fault, speck])) == count
+
+def test_a_mirror_may_show_the_side_of_a_fault_that_the_floor_reflects():
+    fault = seen((0, 0, 80, 80), (3, 0.5, 0.6), 9e4, 90)
+    on_floor = seen((0, 82, 80, 140), (0.6, 0.8, 2), 2e4, 50)
+    speck = seen((500, 9, 509, 18), (0.8, 0.9, 1.4), 900, 30)
+    assert len(gathered([fault, on_floor, speck])) == 1
 
 
 def test_a_small_fault_beside_a_large_one_is_its_own():

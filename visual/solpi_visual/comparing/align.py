@@ -1,5 +1,6 @@
 """Find differences of the whole frame: a shift, the exposure, or another viewpoint."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +11,7 @@ from solpi_visual.imaging.arrays import (
     Array,
     grey,
     largest_channel,
+    quantile,
     shrunk,
     size_of_array,
 )
@@ -72,12 +74,12 @@ def _motion(wanted: Array, actual: Array) -> Motion:
     still = float((np.linalg.norm(flow, axis=1) < tolerance).mean())
     if not agreeing.any():
         return Motion(agreement=0)
-    _, inliers = cv2.findHomography(
-        points, np.where(flow < 1e4, points + flow, points[::-1]), cv2.RANSAC, 1.5 * tolerance
-    )
-    fits: Array = np.zeros(len(points), bool) if inliers is None else inliers.ravel() > 0
-    if fits.sum() >= max(2 * _MIN_CORNERS, len(points) / 2, 2 * agreeing.sum()) and still < 0.2:
-        return Motion(None, still, other_view=_spread_out(points[fits], actual))
+    if still < 0.2:
+        ends = np.where(flow < 1e4, points + flow, points[::-1])
+        inliers = cv2.findHomography(points, ends, cv2.RANSAC, 1.5 * tolerance)[1]
+        fits: Array = np.zeros(len(points), bool) if inliers is None else inliers.ravel() > 0
+        if fits.sum() >= max(2 * _MIN_CORNERS, len(points) / 2, 2 * agreeing.sum()):
+            return Motion(None, still, other_view=_spread_out(points[fits], actual))
     # One object that moved, however many corners it has, is not a shift of the frame.
     if agreeing.mean() < max(0.4, 2 * still) or not _spread_out(points[agreeing], actual):
         return Motion(_median_shift(flow, tolerance) if still > 0.6 else None, still)
@@ -133,10 +135,13 @@ def exposure(reference: Array, render: Array) -> Gain | None:
     Each colour has one vote, so that a recoloured backdrop does not pass for exposure.
     """
     factor = max(8, max(render.shape) // 80)
-    wanted, actual = (
-        shrunk(cv2.LUT(p[::2, ::2].copy(), LINEAR), factor // 2).reshape(-1, 3)
+    halves = (
+        cv2.resize(
+            p, tuple((n + 1) // 2 for n in size_of_array(p)), interpolation=cv2.INTER_NEAREST
+        )
         for p in (reference, render)
     )
+    wanted, actual = (shrunk(cv2.LUT(p, LINEAR), factor // 2).reshape(-1, 3) for p in halves)
     usable = (np.minimum(wanted, actual) > 0.01) & (np.maximum(wanted, actual) < 0.85)
     _, voters = np.unique((np.sqrt(actual) * 24).astype(int) @ (1, 32, 1024), return_index=True)
     ratios = np.log((wanted + 1e-6) / (actual + 1e-6))
@@ -145,12 +150,12 @@ def exposure(reference: Array, render: Array) -> Gain | None:
         votes = ratio[voters][good[voters]]
         if len(votes) < 6:
             return None
-        middle = np.median(votes)
+        middle = quantile(votes)
         tolerance = _AGREE + 0.1 * abs(middle)
         if (np.abs(votes - middle) < tolerance).mean() < 0.5:
             return None
         gains.append(
-            round(float(np.exp(np.median(ratio[good & (np.abs(ratio - middle) < tolerance)]))), 3)
+            round(math.exp(quantile(ratio[good & (np.abs(ratio - middle) < tolerance)])), 3)
         )
     real = max(abs(g - 1) for g in gains) >= _MIN_GAIN and _helps(
         np.array(gains), reference, render

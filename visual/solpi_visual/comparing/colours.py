@@ -11,7 +11,7 @@ SAME_COLOUR, SAME_INK = 14, 28
 
 
 def typical_colour(pixels: Array) -> Colour:
-    sample = np.sort(pixels[:: len(pixels) // 500 + 1], axis=0)
+    sample = np.sort(pixels[:: len(pixels) // 500 + 1], axis=0, kind="stable")
     return tuple(sample[len(sample) // 2].tolist())
 
 

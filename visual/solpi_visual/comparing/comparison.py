@@ -52,8 +52,9 @@ def compare_views(
     boxes = [geometry.as_box(box, "a box to ignore") for box in ignore]
     for box in boxes:
         geometry.check_inside(box, actual.size, "the box to ignore")
-    maps = [found for name in renders if (found := store.find(Source.of(name).sha256))]
-    if page := None if maps else page_map.find(Source.of(renders[0]).sha256):
+    hashes = [Source.of(name).sha256 for name in renders]
+    maps = [found for found in map(store.find, hashes) if found]
+    if page := None if maps else page_map.find(hashes[0]):
         from solpi_visual.comparing.by_style import ByStyle
 
         return ByStyle(page, references[0], pictures[0], sensitivity, boxes)

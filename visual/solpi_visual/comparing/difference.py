@@ -7,6 +7,7 @@ colour.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,15 +16,18 @@ from solpi_visual.imaging.arrays import (
     LINEAR,
     Array,
     bands,
+    box_around,
     box_of,
     in_parallel,
     largest_channel,
+    local_range,
+    quantile,
     shrunk,
     size_of_array,
     square,
     window,
 )
-from solpi_visual.imaging.geometry import Box, Size, padded, scaled, size_of
+from solpi_visual.imaging.geometry import Box, Size, padded, scaled, size_of, union
 
 FLOORS = (3.5, 2.8, 2.6)
 """At each scale, the least difference of colour that counts, in about 8-bit levels."""
@@ -47,8 +51,9 @@ GRAIN = 4
 _CONTEXT = 48
 _CHANNELS = np.array([1.5, 1, 1], np.float32)
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-_AROUND = np.ones((5, 5), np.uint8)
 _OPPONENT = 255 * np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [0.25, 0.35, -0.6]], np.float32)
+_LIGHT = ((LINEAR + 0.002) * 255**2).round().astype(np.uint16)
+"""Linear light in 16 bits, which halves the largest arrays."""
 _TILE = 4
 _FAINT = 0.004
 
@@ -63,9 +68,10 @@ class Patch:
     weight: float
 
     def part(self, mask: Array) -> "Patch":
-        tight = cv2.boundingRect(mask.view(np.uint8))
         share = float(mask.sum() / self.mask.sum())
-        return Patch(box_of(tight, self.box), mask[window(box_of(tight))], self.weight * share)
+        return Patch(
+            box_around(mask, self.box), mask[window(box_around(mask))], self.weight * share
+        )
 
     def shrunk(self, factor: int, size: Size) -> "Patch":
         """In a picture of `size`, which has been shrunk by `factor`."""
@@ -82,11 +88,18 @@ class Difference:
     """For each pixel, its difference divided by the threshold, so above 1 counts."""
 
 
+class _Level(NamedTuple):
+    """One picture at one scale."""
+
+    colours: Array
+    contrast: Array
+
+
 def find(reference: Array, render: Array, sensitivity: float, ignore: list[Box]) -> Difference:
     size = np.vstack(
         [largest_channel(cv2.absdiff(reference[b], render[b])) for b, _ in bands(render, 0)]
     )
-    noise = float(np.median(size[::7, ::7]))
+    noise = quantile(size[::7, ::7])
     # In a noisy picture single pixels tell nothing, so the finest scale is left out.
     first = int(noise >= 1 and min(size.shape) >= 64)
     # Noise and compression leave faint differences. Without any, every difference is real.
@@ -145,7 +158,7 @@ def _is_fireflies(patch: Patch, reference: Array, render: Array, sensitivity: fl
     specks = cv2.absdiff(*(cv2.subtract(p, cv2.medianBlur(p, 3), dtype=cv2.CV_16S) for p in pair))
     steady, rough = (largest_channel(each)[patch.mask] for each in (between, specks))
     sureness = sensitivity * max(1, count / _FIREFLY_PIXELS) ** 0.5
-    return bool(np.median(steady) * sureness < FIREFLIES * rough.mean())
+    return bool(quantile(steady) * sureness < FIREFLIES * rough.mean())
 
 
 def _is_speckle(patch: Patch, reference: Array, render: Array, sensitivity: float) -> bool:
@@ -159,13 +172,14 @@ def _is_speckle(patch: Patch, reference: Array, render: Array, sensitivity: floa
     return bool((steady * sensitivity < SPECKLE * rough).all())
 
 
-def _pyramid(pixels: Array, first: int) -> Iterator[Array]:
+def _pyramid(pixels: Array, first: int) -> Iterator[_Level]:
     if first:  # A path tracer leaves lone pixels brighter than all their neighbours.
         pixels = cv2.min(pixels, cv2.dilate(pixels, _NEIGHBOURS))
-    light = cv2.LUT(pixels, LINEAR + 0.002)
+    light = cv2.LUT(pixels, _LIGHT)
     for level in range(first, len(FLOORS)):
         light = cv2.GaussianBlur(shrunk(light, 2) if level else light, (3, 3), 0.85)
-        yield cv2.transform(cv2.sqrt(light), _OPPONENT)
+        colours = cv2.transform(cv2.sqrt(light.astype(np.float32)), _OPPONENT / 255)
+        yield _Level(colours, local_range(colours, 5))
 
 
 def _noise(delta: Array, grain: Array | None) -> Array:
@@ -176,20 +190,18 @@ def _noise(delta: Array, grain: Array | None) -> Array:
         return detail
     # A pattern that moved is fine detail too, but with no more grain than the rest.
     grain = cv2.resize(grain, size_of_array(detail), interpolation=cv2.INTER_AREA)[..., None]
-    usual = np.median((detail / grain)[::3, ::3], axis=(0, 1))
+    usual = np.array([quantile(each) for each in (detail / grain)[::3, ::3].T], np.float32)
     return cv2.min(detail, grain * GRAIN * usual)
 
 
-def _score(wanted: Array, actual: Array, floor: float, exact: bool, grain: Array | None) -> Array:
-    delta = cv2.subtract(actual, wanted)
+def _score(wanted: _Level, actual: _Level, floor: float, exact: bool, grain: Array | None) -> Array:
+    delta = cv2.subtract(actual.colours, wanted.colours)
     size = np.abs(delta)
     detail = _noise(delta, grain) * (not exact)
     excess = cv2.subtract(size, cv2.resize(detail * 0.7, size_of_array(delta)))
     limit = cv2.resize(detail * NOISE + floor * _CHANNELS, size_of_array(delta))
     # Resampling and compression blur every edge a little, so allow for the typical edge error.
-    contrast = cv2.min(
-        *(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, _AROUND) for p in (wanted, actual))
-    )
+    contrast = cv2.min(wanted.contrast, actual.contrast)
     errors = [_edge_error(excess[::2, ::2, c], contrast[::2, ::2, c]) for c in range(3)]
     slack = np.clip(np.multiply(errors, EDGES), 0, MAX_EDGE).tolist()
     limit = cv2.add(limit, cv2.multiply(contrast, (*slack, 0)))
@@ -198,21 +210,22 @@ def _score(wanted: Array, actual: Array, floor: float, exact: bool, grain: Array
 
 def _edge_error(size: Array, contrast: Array) -> float:
     edges = contrast > 25
-    return float(np.median(size[edges] / contrast[edges])) if edges.any() else 0
+    return quantile(size[edges] / contrast[edges]) if edges.any() else 0
 
 
 def _patches(score: Array, size: Array, noise: float) -> list[Patch]:
     """Hysteresis: a patch needs one pixel above the threshold, then takes in fainter ones."""
     if score.max() <= 1:
         return []
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((score > GROW).view(np.uint8))
-    weights = np.zeros(len(stats))
+    grown = (score > GROW).view(np.uint8)
+    count, labels = cv2.connectedComponents(grown)
+    weights = np.zeros(count)
     for band, _ in bands(score, 0):
         strong = score[band] > 1
-        weights += np.bincount(labels[band][strong], score[band][strong] - 1, len(stats))
-    patches = []
+        weights += np.bincount(labels[band][strong], score[band][strong] - 1, count)
+    boxes, patches = _boxes(grown, labels), []
     for label in np.argsort(-weights)[: min(200, np.count_nonzero(weights))]:
-        box = box_of(stats[label])
+        box = boxes[label]
         area = window(box)
         # The blur spreads a patch beyond the pixels that do differ.
         inside = (labels[area] == label) & (score[area] > min(1, score[area].max() / 2))
@@ -223,3 +236,12 @@ def _patches(score: Array, size: Array, noise: float) -> list[Patch]:
             )
             patches.append(Patch(box, mask, weight).part(mask))
     return sorted(patches, key=lambda patch: -patch.weight)
+
+
+def _boxes(mask: Array, labels: Array) -> dict[int, Box]:
+    """By label. Tracing outlines is several times faster than OpenCV's own statistics."""
+    boxes: dict[int, Box] = {}
+    for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        label, box = labels[outline[0, 0, 1], outline[0, 0, 0]], box_of(cv2.boundingRect(outline))
+        boxes[label] = union(boxes.get(label, box), box)
+    return boxes

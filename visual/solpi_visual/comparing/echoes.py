@@ -1,5 +1,6 @@
 """Give a fault's shadows, reflections and loose pieces to the fault's own region."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from solpi_visual.comparing.difference import Patch
 from solpi_visual.comparing.findings import Region
 from solpi_visual.comparing.shapes import Surfaces
-from solpi_visual.imaging.arrays import largest_channel, local_range, window
+from solpi_visual.imaging.arrays import largest_channel, local_range, quantile, window
 from solpi_visual.imaging.geometry import Box, area_of, contains, padded, size_of, spacing, union
 
 SOFT = 0.55
@@ -18,8 +19,8 @@ BESIDE, NEAR, FAR = 0.15, 0.6, 2.5
 """How far from a fault its shadow lies, and its image in another object, in the fault's sizes."""
 FAINTER, SMALLER = 0.65, 0.15
 """An image in another object has at most these shares of the fault's contrast and weight."""
-TINY, ALIKE = 0.03, 0.9
-"""In a mirror: the share of the fault's weight, and the cosine between their changes of colour."""
+IN_A_MIRROR = (0.03, 0.9, math.inf), (0.005, 0.7, 1.5)
+"""Either: the share of the fault's weight, the cosine of their changes of colour, the distance."""
 PIECE = 0.15
 """A piece of a fault has at least this share of the box of all its pieces."""
 
@@ -35,7 +36,7 @@ class Sighting:
     on_surface: bool
     """Whether it lies on a larger surface, which has the same tint there in both pictures."""
     on_object: bool
-    echoes: tuple[Box, ...] = ()
+    echoes: tuple[Region, ...] = ()
 
 
 def sighting(region: Region, patches: list[Patch], surfaces: tuple[Surfaces, Surfaces]) -> Sighting:
@@ -50,13 +51,13 @@ def sighting(region: Region, patches: list[Patch], surfaces: tuple[Surfaces, Sur
         largest_channel(each)[own][: patch.mask.shape[0], : patch.mask.shape[1]][patch.mask]
         for each in (np.abs(delta), local_range(delta))
     )
-    contrast = float(np.percentile(depth, 80))
+    contrast = quantile(depth, 0.8)
     hosts = [each.host(patch) for each in surfaces]
     return Sighting(
         region,
         sum(each.weight for each in patches),
         contrast,
-        soft=bool(np.percentile(slope, 98) < SOFT * contrast),
+        soft=quantile(slope, 0.98) < SOFT * contrast,
         on_surface=all(hosts),
         on_object=all(0 < host < Surfaces.OBJECT for host in hosts),
     )
@@ -70,7 +71,7 @@ def gathered(sightings: list[Sighting]) -> tuple[Region, ...]:
         nearest = sorted(range(len(faults)), key=lambda n: _distance(faults[n], box))
         for n, fault in ((n, faults[n]) for n in nearest):
             if _is_echo(each, fault):
-                faults[n] = replace(fault, echoes=(*fault.echoes, box))
+                faults[n] = replace(fault, echoes=(*fault.echoes, each.region))
                 break
             if _is_piece(each.region, fault.region):
                 faults[n] = replace(
@@ -108,9 +109,17 @@ def _is_in_a_mirror(each: Sighting, fault: Sighting) -> bool:
     """A curved mirror shows a fault from any distance: tiny, shapeless, and changed in like hue."""
     if each.region.render_bbox or each.region.reference_bbox or each.contrast >= fault.contrast:
         return False
-    own, other = (np.log(np.maximum(s.region.gain, 1e-3)) for s in (each, fault))
-    alike = own @ other > ALIKE * np.linalg.norm(own) * np.linalg.norm(other)
-    return bool(alike and each.weight < TINY * fault.weight)
+    # A mirror may see the side of a fault that the camera sees only in its other echoes.
+    alike = max(_cosine(each.region, other) for other in (fault.region, *fault.echoes))
+    share, distance = each.weight / fault.weight, _distance(fault, each.region.bbox)
+    return any(
+        share < most and alike > least and distance < far for most, least, far in IN_A_MIRROR
+    )
+
+
+def _cosine(*regions: Region) -> float:
+    one, other = (np.log(np.maximum(region.gain, 1e-3)) for region in regions)
+    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
 
 
 def _is_mirrored(box: Box, source: Box) -> bool:
@@ -134,7 +143,7 @@ def _is_piece(region: Region, fault: Region) -> bool:
 
 
 def _region(fault: Sighting) -> Region:
-    outside = [list(box) for box in fault.echoes if not contains(fault.region.bbox, box)]
+    outside = [list(e.bbox) for e in fault.echoes if not contains(fault.region.bbox, e.bbox)]
     if not outside:
         return fault.region
     places = ", ".join(map(str, outside[:3]))

@@ -11,10 +11,11 @@ from solpi_visual.comparing.difference import Patch
 from solpi_visual.imaging.arrays import (
     Array,
     blobs,
-    box_of,
+    box_around,
     clusters,
     filled,
     largest_channel,
+    quantile,
     size_of_array,
     square,
     window,
@@ -61,7 +62,7 @@ def _split(patch: Patch, reference: Array, render: Array) -> list[Patch]:
     area = window(patch.box)
     soft = (cv2.GaussianBlur(picture[area], (5, 5), 0) for picture in (reference, render))
     size = largest_channel(cv2.absdiff(*soft)) * patch.mask
-    strong = filled(size > STRONG * np.percentile(size[patch.mask], 80))
+    strong = filled(size > STRONG * quantile(size[patch.mask], 0.8))
     lobes = sorted(_lobes(strong), key=lambda lobe: -int(size[lobe].sum()))
     rest, parts = patch.mask, []
     for lobe in _apart(lobes)[1:]:
@@ -86,14 +87,17 @@ def _lobes(mask: Array) -> list[Array]:
 
 def _cores(mask: Array) -> Iterator[tuple[Array, int]]:
     """What comes apart as the mask is worn down from its rim, and how much was worn off it."""
-    depth, taken = _depth(np.pad(mask, 1))[1:-1, 1:-1], np.zeros_like(mask)
+    depth = _depth(np.pad(mask, 1))[1:-1, 1:-1]
+    taken: list[tuple[int, ...]] = []  # A core only grows, so one of its pixels stands for it.
     for worn in _NECKS:
         if (thick := depth >= max(THINNEST, SWELL * (worn + 0.5))).any():
             labels = cv2.connectedComponents((depth > worn).view(np.uint8))[1]
-            for label in np.setdiff1d(labels[thick], labels[taken]):
-                core = labels == label
-                taken |= core
-                yield core, worn
+            for pixel in taken:
+                thick &= labels != labels[pixel]
+            while thick.any():
+                taken.append(divmod(int(thick.argmax()), thick.shape[1]))
+                yield (core := labels == labels[taken[-1]]), worn
+                thick &= ~core
 
 
 def _depth(mask: Array) -> Array:
@@ -113,7 +117,7 @@ def _apart(lobes: list[Array]) -> list[Array]:
 
 
 def _is_piece(lobe: Array, whole: Array) -> bool:
-    boxes = [box_of(cv2.boundingRect(mask.view(np.uint8))) for mask in (lobe, whole)]
+    boxes = [box_around(mask) for mask in (lobe, whole)]
     hull = cv2.convexHull(np.vstack(blobs(whole.view(np.uint8))))
     inside = cv2.pointPolygonTest(hull, np.argwhere(lobe).mean(axis=0)[::-1], False) > 0
     return bool(inside or min(map(area_of, boxes)) > PIECE * area_of(union(*boxes)))

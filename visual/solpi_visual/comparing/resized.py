@@ -30,13 +30,7 @@ def counterpart(shape: Shape, own: Array, other: Array) -> Shape | None:
     pattern = _edges(own[window(box)])
     field = np.pad(_edges(other[window(around)]), side)  # It may reach out of the frame.
 
-    def match(scale: float) -> tuple[float, float, tuple[int, ...]]:
-        scaled = cv2.resize(pattern, None, fx=scale, fy=scale)
-        _, best, _, at = cv2.minMaxLoc(cv2.matchTemplate(field, scaled, cv2.TM_CCOEFF_NORMED))
-        return best, scale, tuple(at)
-
-    rough = max(map(match, np.geomspace(0.55, 1.9, 16).tolist()))[1]
-    likeness, scale, at = max(match(rough * step) for step in np.linspace(0.95, 1.05, 11).tolist())
+    likeness, scale, at = _best_match(field, pattern)
 
     def there(x: float, y: float) -> tuple[float, float]:
         left, top = (around[i] - side + at[i] - box[i] * scale for i in (0, 1))
@@ -50,6 +44,26 @@ def counterpart(shape: Shape, own: Array, other: Array) -> Shape | None:
     sides = shape.size[0] * scale, shape.size[1] * scale
     found = replace(shape, bbox=bbox, centre=there(*shape.centre), size=sides, colour=colour)
     return found if colour_gap(colour, shape.colour) <= 14 else None
+
+
+def _best_match(field: Array, pattern: Array) -> tuple[float, float, tuple[int, int]]:
+    """The likeness, scale and corner: roughly at half size, then exactly around that place."""
+    step = 2 if min(pattern.shape) >= 24 else 1
+    small = shrunk(field, step), shrunk(pattern, step)
+    _, rough, corner = max(_match(*small, scale) for scale in np.geomspace(0.55, 1.9, 16).tolist())
+    slack = round(0.1 * max(pattern.shape) * rough) + 4
+    left, top = (max(0, step * value - slack) for value in corner)
+    height, width = (round(side * rough) + 2 * slack for side in pattern.shape)
+    near = field[top : top + height, left : left + width]
+    scales = np.linspace(0.95 * rough, 1.05 * rough, 11).tolist()
+    likeness, scale, (x, y) = max(_match(near, pattern, scale) for scale in scales)
+    return likeness, scale, (left + x, top + y)
+
+
+def _match(field: Array, pattern: Array, scale: float) -> tuple[float, float, tuple[int, ...]]:
+    scaled = cv2.resize(pattern, None, fx=scale, fy=scale)[: len(field), : field.shape[1]]
+    _, best, _, at = cv2.minMaxLoc(cv2.matchTemplate(field, scaled, cv2.TM_CCOEFF_NORMED))
+    return best, scale, tuple(at)
 
 
 def _edges(pixels: Array) -> Array:

@@ -11,9 +11,10 @@ from solpi_visual.comparing.colours import SAME_COLOUR, colour_gap, typical_colo
 from solpi_visual.comparing.difference import Patch
 from solpi_visual.imaging.arrays import (
     Array,
-    box_of,
+    box_around,
     filled,
     largest_channel,
+    quantile,
     size_of_array,
     window,
 )
@@ -46,8 +47,15 @@ class Shape:
 def _tints(picture: Array) -> Array:
     """Colour without brightness, so that an object's lit and shaded sides are one surface."""
     soft = cv2.GaussianBlur(picture, (5, 5), 0)
-    total = cv2.transform(soft, np.full((3, 3), 1 / 3))
-    return cv2.divide(cv2.add(soft, (4, 4, 4, 0)), cv2.add(total, (4, 4, 4, 0)), scale=100)
+    cv2.add(soft, (4, 4, 4, 0), soft)
+    return cv2.divide(soft, cv2.transform(soft, np.full((3, 3), 1 / 3)), soft, scale=100)
+
+
+def _areas(labels: Array, count: int) -> Array:
+    """By runs of one label, which is several times faster than by pixels."""
+    flat = labels.ravel()
+    ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
+    return np.bincount(flat[ends], np.diff(ends, prepend=-1), count)
 
 
 class Surfaces:
@@ -60,9 +68,9 @@ class Surfaces:
         self.picture, self._signatures = picture, _tints(picture)
         self.size = size_of_array(picture)
         edges = largest_channel(cv2.morphologyEx(self._signatures, cv2.MORPH_GRADIENT, _SQUARE))
-        smooth = (edges <= 3 + 2 * np.median(edges[::9, ::9])).view(np.uint8)
-        self._stats: Array
-        _, self._labels, self._stats, _ = cv2.connectedComponentsWithStats(smooth, connectivity=4)
+        smooth = (edges <= 3 + 2 * int(quantile(edges[::9, ::9]))).view(np.uint8)
+        count, self._labels = cv2.connectedComponents(smooth, connectivity=4)
+        self._areas = _areas(self._labels, count)
         self.shape = cache(self._measure)
 
     def touched(self, patch: Patch) -> dict[int, float]:
@@ -71,12 +79,9 @@ class Surfaces:
         near = np.zeros(size_of(box)[::-1], np.uint8)
         near[window(within(patch.box, box))] = patch.mask
         near = cv2.dilate(near, _SQUARE, iterations=3).view(bool)
-        labels, counts = np.unique(self._labels[window(box)][near], return_counts=True)
-        areas = self._stats[:, cv2.CC_STAT_AREA].take(labels.astype(int))
-        real = (labels > 0) & (areas < _BACKGROUND * self._labels.size)
-        return dict(
-            zip(labels[real].tolist(), (counts[real] ** 2 / areas[real]).tolist(), strict=True)
-        )
+        counts = np.bincount(self._labels[window(box)][near], minlength=len(self._areas))
+        real = np.flatnonzero(counts * (self._areas < _BACKGROUND * self._labels.size))
+        return {int(n): float(counts[n] ** 2 / self._areas[n]) for n in real if n}
 
     def host(self, patch: Patch) -> float:
         """If `patch` lies within a much larger surface, that one's share of the picture."""
@@ -84,14 +89,14 @@ class Surfaces:
         label = int(counts[1:].argmax()) + 1
         if counts[label] <= _WITHIN * counts.sum():
             return 0
-        area = int(self._stats[label, cv2.CC_STAT_AREA])
+        area = int(self._areas[label])
         return area / self._labels.size if area > 3 * counts.sum() else 0
 
     def _measure(self, label: int) -> Shape:
         """Edge pixels count by how much of them is covered, which gives sub-pixel figures."""
-        box = padded(box_of(self._stats[label]), 5, self.size)
+        box = padded(box_around(self._labels == label), 5, self.size)
         signatures, core = self._signatures[window(box)], self._labels[window(box)] == label
-        signature = typical_colour(signatures[core])
+        signature = typical_colour(_pixels(signatures, core))
         distance = largest_channel(cv2.absdiff(signatures, np.full_like(signatures, signature)))
         surround = np.maximum(cv2.dilate(distance, _SQUARE), 1)
         solid = filled(core)  # What lies on top of an object must not shift its centre.
@@ -99,9 +104,14 @@ class Surfaces:
         moments = cv2.moments(cover.astype(float))  # Two columns of float32 would be points.
         centre = [box[i] + 0.5 + moments[m] / moments["m00"] for i, m in enumerate(("m10", "m01"))]
         sides = [math.sqrt(12 * moments[m] / moments["m00"] + 1) for m in ("mu20", "mu02")]
-        bbox = box_of(cv2.boundingRect((cover >= 0.4).view(np.uint8)), box)
-        colour = typical_colour(self.picture[window(box)][core])
+        bbox = box_around(cover >= 0.4, box)
+        colour = typical_colour(_pixels(self.picture[window(box)], core))
         return Shape(bbox, (centre[0], centre[1]), (sides[0], sides[1]), colour, signature)
+
+
+def _pixels(picture: Array, mask: Array) -> Array:
+    """`picture[mask]`, which is slow for several channels."""
+    return picture.reshape(-1, 3).compress(mask.ravel(), axis=0)
 
 
 def _rim(solid: Array, distance: Array) -> Array:

@@ -20,6 +20,10 @@ _LEVELS = np.arange(256, dtype=np.float32) / 255
 LINEAR: Array = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
 """The linear-light value of each 8-bit sRGB level."""
 
+# Until it has freed one large block, glibc hands each picture-sized array back to the system, and
+# faulting the pages in again takes a seventh of a comparison's time. See M_MMAP_THRESHOLD.
+np.empty(16 * 2**20, np.uint8)
+
 
 def in_parallel(function: Callable[[A], B], one: A, other: A) -> tuple[B, B]:
     """Apply `function` to both arguments in two threads. OpenCV and Pillow release the GIL."""
@@ -45,6 +49,13 @@ def size_of_array(pixels: Array) -> tuple[int, int]:
 def largest_channel(image: Array) -> Array:
     first, second, third = cv2.split(image)
     return cv2.max(cv2.max(first, second), third)
+
+
+def quantile(values: Array, share: float = 0.5) -> float:
+    """Of an even sample, which is as good for a threshold and takes a tenth of NumPy's time."""
+    sample = values.ravel()[:: values.size // 2000 + 1].astype(np.float32)
+    sample.sort()
+    return float(sample[round(share * (len(sample) - 1))])
 
 
 def shrunk(image: Array, factor: int) -> Array:
@@ -84,6 +95,8 @@ def local_range(image: Array, side: int = 3) -> Array:
 
 def as_array(picture: Picture) -> Array:
     """An RGB picture's pixels. Pillow's own conversion holds two more copies for a moment."""
+    if picture.width * picture.height <= _BAND_PIXELS:
+        return np.asarray(picture)
     pixels = np.empty((picture.height, picture.width, 3), np.uint8)
     for band, _ in bands(pixels, 0):
         box = 0, band.start, picture.width, min(band.stop, picture.height)
@@ -95,6 +108,10 @@ def outside_range(one: Array, other: Array, side: int) -> Array:
     """How far each colour of `one` is from all that `other` has in a square around it."""
     low, high = cv2.erode(other, square(side)), cv2.dilate(other, square(side))
     return largest_channel(cv2.max(cv2.subtract(low, one), cv2.subtract(one, high)))
+
+
+def box_around(mask: Array, origin: tuple[int, ...] = (0, 0)) -> Box:
+    return box_of(cv2.boundingRect(mask.view(np.uint8)), origin)
 
 
 def blobs(mask: Array) -> Sequence[Array]:
