@@ -84,6 +84,8 @@ def decode(data: bytes, name: str = "the image") -> Pillow.Image:
             ImageOps.exif_transpose(stored, in_place=True)
         picture = _eight_bit(stored)
         profile = stored.info.get("icc_profile") if stored.mode in ("RGB", "RGBA", "P") else None
+    if picture.format == "WEBP":  # Its reader goes on using `info`.
+        picture = picture.copy()
     picture.info = {"orientation": orientation, "icc_profile": profile}
     return picture
 
