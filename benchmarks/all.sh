@@ -15,9 +15,8 @@ if [ -n "$data" ]; then
   python pairs.py "$data/pairs"
   [ ! -d "$data/scenes" ] || python fit.py "$data/scenes"
   [ ! -d "$data/pages" ] || python pages.py "$data/pages"
-  pipelines=(default thrifty baselines/*.yaml)
-  for prices in "" ttl=300; do
-    python -m solpi replay "$data/transcripts" --prices "$prices" "${pipelines[@]/#/--pipeline=}"
-  done
-  python proxy.py "$data/transcripts"
+  pipelines=(default thrifty lossless baselines/*.yaml)
+  python -m solpi replay "$data/transcripts" --ways "${pipelines[@]/#/--pipeline=}"
+  python proxy_bill.py "$data/transcripts"
+  python tuning.py "$data/transcripts"
 fi

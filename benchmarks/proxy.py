@@ -1,4 +1,4 @@
-"""The proxy's overhead, and its saving beside replay's: python benchmarks/proxy.py [TRANSCRIPTS].
+"""The proxy's overhead: python benchmarks/proxy.py.
 
 It talks only to the tests' mock on loopback. If headroom-ai is installed, its `compress()` is timed
 on the same message lists.
@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,15 +20,9 @@ from pathlib import Path
 import httpx2
 import msgspec
 
-from solpi import Reply, Result
-from solpi.agents import VOCABULARY, transcripts
 from solpi.config.loader import load
-from solpi.core.content import text_of
-from solpi.core.meter import Meter
 from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
-from solpi.hosts.proxy.server import Proxy, serving
-from solpi.hosts.replay.drive import replay
 from solpi.providers.apis import WIRE_APIS
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -131,93 +124,6 @@ def overhead() -> None:
         print(f"Headroom compress(): {median_ms(compress, lists[:8]):.1f} ms")
 
 
-def message(item) -> dict:
-    if isinstance(item, Reply):
-        calls = [
-            {"type": "tool_use", "id": c.id, "name": c.name, "input": c.args} for c in item.calls
-        ]
-        thinking = [{"type": "thinking", "thinking": "." * item.thinking_bytes}]
-        return {
-            "role": "assistant",
-            "content": [*thinking, {"type": "text", "text": item.text}, *calls],
-        }
-    content = WIRE.blocks(item, None) or text_of([item])
-    if isinstance(item, Result):
-        content = [
-            {
-                "type": "tool_result",
-                "tool_use_id": item.call_id,
-                "content": content,
-                "is_error": item.failed,
-            }
-        ]
-    return {"role": "user", "content": content}
-
-
-CACHED = BODY | {"cache_control": {"type": "ephemeral"}}
-
-
-class Billing(Anthropic):
-    """Bills what arrives under a cache with breakpoints, at the transcript's prices and times."""
-
-    def serve(self, http):
-        body = json.loads(http.rfile.read(int(http.headers["content-length"])))
-        pieces = WIRE.read(body["messages"], VOCABULARY)
-        marks = [n for n, piece in enumerate(pieces, 1) if "'cache_control'" in str(piece.native)]
-        size = self.charge("proxied", [piece.item for piece in pieces], marks)
-        http.send_response(200)
-        http.end_headers()
-        http.wfile.write(json.dumps({"usage": {"input_tokens": round(size)}}).encode())
-
-    def charge(self, side: str, items: list, marks: Sequence[int] = ()) -> float:
-        earlier = self.sent.get(side, [])
-        items = [
-            old if old == new else new for old, new in zip(earlier, items, strict=False)
-        ] + items[len(earlier) :]
-        self.sent[side] = items
-        size, cost = self.meters[side].request(items, self.now, marks)
-        self.totals[side] += cost
-        return size
-
-
-def send_through(recording, api: Billing) -> None:
-    terms = recording.terms
-    api.meters, api.sent = {side: Meter(terms) for side in api.totals}, {}
-    held = Conversations(load("default"), stored=False, clock=lambda: api.now, terms=terms)
-    upstreams = {"anthropic": api.url}
-    with (
-        serving(Proxy(held, upstreams), 0) as url,
-        httpx2.Client(timeout=60) as client,
-    ):
-        for stretch in recording.stretches:
-            messages, api.now = [], stretch[0].time if stretch else 0
-            for event in stretch:
-                if event.sent:
-                    items = [piece.item for piece in WIRE.read(messages, VOCABULARY)]
-                    for side, meter in api.meters.items():
-                        meter.prefix = meter.prefix or max(
-                            1, event.item.usage.prompt - meter.size(items)
-                        )
-                        api.totals[side] += meter.output(event.item)
-                    api.charge("plain", items)
-                    client.post(f"{url}/v1/messages", json=CACHED | {"messages": messages})
-                messages.append(message(event.item))
-                api.now = max(api.now, event.time)
-
-
-def saving(folder: Path) -> None:
-    recordings = [transcripts.read(path) for path in transcripts.find([folder])]
-    with Billing() as api:
-        api.totals = {"plain": 0, "proxied": 0}
-        for recording in recordings:
-            send_through(recording, api)
-    costs = [
-        sum(replay(r, load(name), {}).cost for r in recordings) for name in ("default", "none")
-    ]
-    proxied = api.totals["proxied"] / api.totals["plain"]
-    print(f"proxy {proxied - 1:+.1%}, replay {costs[0] / costs[1] - 1:+.1%}")
-
-
 with tempfile.TemporaryDirectory() as state:
     os.environ["SOLPI_HOME"] = state
-    saving(Path(sys.argv[1])) if sys.argv[1:] else overhead()
+    overhead()

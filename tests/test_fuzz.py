@@ -16,6 +16,7 @@ from solpi.core.shell_syntax import simple_commands
 from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.replay.drive import replay
+from solpi.hosts.replay.priced import Priced
 from solpi.providers.apis import WIRE_APIS
 from solpi.system import images
 
@@ -109,7 +110,7 @@ def test_transcripts(write, data):
     rows[index] = mutated(data, rows[index], WORDS)
     with suppress(SolpiError):
         recording = transcripts.read(write("t.jsonl", "\n".join(map(json.dumps, rows)).encode()))
-        assert replay(recording, load("default"), {}).cost >= 0
+        assert replay(Priced(recording), load("default")).cost >= 0
 
 
 @settings(max_examples=400)

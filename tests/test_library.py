@@ -214,7 +214,7 @@ def test_conversations_with_one_opening_are_sent_as_if_each_were_alone(numbers, 
         monkeypatch.setenv("SOLPI_HOME", str(state / str(numbers)))
         with Saver("anthropic", "thrifty") as saver:
             chats, requests = [Chat(saver, n, "Go.", size=600) for n in numbers], []
-            for _ in range(50):
+            for _ in range(80):
                 first, *_ = [chat.prepare() for chat in chats]
                 requests.append(first["messages"])
                 for chat in chats:

@@ -1,5 +1,6 @@
 # For everyday work.
 version: 1
+planner: {lifetimes: true, polls: 4}
 stages:
   - fuse
   - reduce

@@ -10,7 +10,8 @@ from solpi.agents.product import Launch, McpSettings, Product, Row
 from solpi.agents.recording import Recorder, Recording, seconds
 from solpi.core.roles import Vocabulary
 from solpi.core.transcript import Reply
-from solpi.providers.anthropic import Messages, with_blocks, with_hour_cache, wrote_hour_cache
+from solpi.providers.anthropic import Messages, with_blocks
+from solpi.providers.claude_cache import HOUR
 from solpi.session import recall
 
 # Attachments that are put before the model, with the field that holds their text.
@@ -42,7 +43,12 @@ class ClaudeCode(Product):
             "Permission to use (?s:.){0,500} denied",
         ),
         interjection=("<system-reminder>\nThe user sent a",),
-        report=("<(?:task-notification|bash-stdout|local-command-stdout)>",),
+        report=(
+            "<(?:task-notification|bash-stdout|local-command-stdout)>",
+            # These two only if nothing else has been joined to them.
+            r"(?:<system-reminder>\n)?<new-diagnostics>(?s:.)*</new-diagnostics>(?:\s|</[\w-]+>)*\Z",
+            r"<system-reminder>\nNote: .* was modified(?s:(?!<system-reminder>).)*\Z",
+        ),
     )
 
     def wrote(self, head: Sequence[Row]) -> bool:
@@ -61,14 +67,15 @@ class ClaudeCode(Product):
                 assert recorder.reply
                 reply = with_blocks(recorder.reply, message["content"])
                 recorder.reply = reply.replace(usage=Messages.usage.read(usage))
-                hour_cache |= wrote_hour_cache(usage)
+                recorder.models[str(message.get("model"))] += 1
+                hour_cache |= bool(Messages.usage.read(usage).long_write)
             elif kind == "user":
                 _user(message["content"], recorder)
             elif kind == "attachment":
                 _attachment(row["attachment"], recorder)
             elif row.get("subtype") == "compact_boundary":
                 recorder.reset()
-        return recorder.finish(with_hour_cache(Messages.terms) if hour_cache else Messages.terms)
+        return recorder.finish(Messages.terms.under(HOUR) if hour_cache else Messages.terms)
 
     def launch(self, url: str, scratch: Path) -> Launch:
         allowed = f"--allowedTools=Bash({recall.COMMAND} *)"

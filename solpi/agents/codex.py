@@ -39,6 +39,14 @@ class Codex(Product):
         patched_file=(r"^\*\*\* (?:Update|Add|Delete) File: (.+)",),
         exit_code=("^Exit code: ", "^Process exited with code ", '"exit_code":'),
         preamble=(r"(?:Command: .*\n)?(?:Chunk ID|Exit code)(?:.*\n){1,5}?Output:\n?",),
+        bookkeeping=(
+            r"^(?:Command|Chunk ID): .*\n",
+            r"^Wall time: 0(?:\.\d+)? seconds\n",
+            r"^Original token count: \d+\n",  # Output that was cut says so itself.
+        ),
+        still_running=("^Process running with session ID",),
+        polls=("write_stdin",),
+        typing_keys=("chars",),
         failed_edit=("(?i:apply_patch .*failed|exit code: [1-9])", '.*"exit_code":[1-9]'),
         refusal=("aborted by user", "(?s:.){0,200}rejected by (?:the )?user"),
         report=("<subagent_notification>",),
@@ -55,6 +63,8 @@ class Codex(Product):
             recorder.time = seconds(row.get("timestamp")) or recorder.time
             if kind == "session_meta" and payload.get("forked_from_id"):
                 forked = recorder.time
+            elif kind == "turn_context":
+                recorder.models[str(payload.get("model"))] += 1
             elif kind == "response_item":
                 replying = _item(payload, recorder, replying, recorder.time < forked + _COPYING)
             elif kind == "compacted":
@@ -82,12 +92,6 @@ class Codex(Product):
 
     def mcp_settings(self) -> McpSettings:
         return McpSettings(self.home / "config.toml", "mcp_servers", {})
-
-
-def lines_quoted_by_patch(text: str) -> list[str]:
-    """The lines of the old file that an `apply_patch` repeats or removes."""
-    lines = text.split("\n") if "*** Update File:" in text else []
-    return [line[1:] for line in lines if line[:1] in (" ", "-")]
 
 
 def _item(item: Row, recorder: Recorder, replying: bool, copied: bool = False) -> bool:

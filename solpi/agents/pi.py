@@ -35,8 +35,7 @@ class Pi(Product):
                 recorder.reset(_carried_over(entries, index, recorder.another()))
             else:
                 _entry(entry, recorder, recorder.time < forked)
-        models = list(filter(None, ((e.get("message") or {}).get("model") for e in entries)))
-        return recorder.finish(usual_terms(claude=2 * sum(map(is_claude, models)) > len(models)))
+        return recorder.finish(usual_terms(is_claude(recorder.model)))
 
     def launch(self, url: str, scratch: Path) -> Launch:
         routes = {api.provider: {"baseUrl": url + api.url_suffix} for api in WIRE_APIS.values()}
@@ -81,6 +80,7 @@ def _entry(entry: Row, recorder: Recorder, copied: bool = False) -> None:
         blocks = content if isinstance(content, str) else list(map(_as_anthropic_block, content))
         reply = Reply(usage=_USAGE.read(message.get("usage")))
         recorder.start_reply(with_blocks(reply, blocks), copied)
+        recorder.models[str(message.get("model"))] += 1
     elif role == "toolResult":
         recorder.result(message["toolCallId"], content, bool(message.get("isError")))
     elif role == "bashExecution" and not message.get("excludeFromContext"):

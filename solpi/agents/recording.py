@@ -1,5 +1,6 @@
 """A recorded session, in our items, whichever agent wrote it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -31,6 +32,8 @@ class Recording:
     """The agent's own compaction ends one stretch of history and starts the next."""
     terms: Terms = Terms()
     """Those under which it was billed, as far as it shows."""
+    model: str = ""
+    """The one that it names most often."""
     own_setup_bytes: int = 0
     """What a pipeline had added to the recorded prompt."""
     as_sent: bool = True
@@ -55,11 +58,16 @@ class Recorder:
         self.counted: set[str] = set()
         """Replies that other transcripts hold too, for agents that do not mark a fork's copies."""
         self.time = 0.0
+        self.models: Counter[str] = Counter()
         self.reply: Reply | None = None
         """The reply being read. Its round is open until the next one starts."""
         self._reply_time, self._copied = 0.0, False
         self._results: dict[str, Event] = {}
         self._later: list[Event] = []
+
+    @property
+    def model(self) -> str:
+        return max(self.models, key=self.models.__getitem__, default="")
 
     def start_reply(self, reply: Reply, copied: bool = False) -> None:
         """A reply that a fork `copied` from its parent cost no request here."""
@@ -97,7 +105,7 @@ class Recorder:
 
     def finish(self, terms: Terms) -> Recording:
         self._close_round()
-        self._recording.terms = terms
+        self._recording.terms, self._recording.model = terms, self.model
         return self._recording
 
     def _close_round(self) -> None:

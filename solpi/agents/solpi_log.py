@@ -32,6 +32,7 @@ def read_log(path: Path) -> Recording:
             recording.own_setup_bytes = record.own_bytes
         elif isinstance(record, Started):
             recording.terms = usual_terms(is_claude(record.model))
+            recording.model = (record.model or "").partition(":")[2]
     return recording
 
 

@@ -49,11 +49,13 @@ def run_proxy(
         say(f"solpi: {rules.SUBSCRIPTION}", err=True)
     change = conversations.cost_change
     if as_json:
-        emit_json({"requests": proxy.requests, "cost_change": change, "observed": observe})
+        counts = {"requests": proxy.requests, "polls": proxy.polls, "pings": proxy.pings}
+        emit_json(counts | {"cost_change": change, "observed": observe})
     elif change is not None:
         verb = "would have changed" if observe else "changed"
+        pings = f", and {proxy.pings} to keep the cache alive" if proxy.pings else ""
         say(
-            f"solpi: {proxy.requests} requests; the pipeline {verb} "
+            f"solpi: {proxy.requests} requests{pings}; the pipeline {verb} "
             f"their estimated cost by {change:+.1%}, net of rewrites and recalls.",
             err=True,
         )

@@ -1,6 +1,6 @@
 """One replay from the command line: read the files, show progress, print the figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from solpi.agents import transcripts
+from solpi.agents.recording import Recording
 from solpi.cli.choose import choose_pipeline
 from solpi.cli.output import emit_json, inert, say
 from solpi.config.loader import load
@@ -17,9 +18,11 @@ from solpi.config.locate import presets
 from solpi.core.content import contents
 from solpi.core.errors import InputError, SolpiError
 from solpi.core.transcript import Image, Request
-from solpi.hosts.replay.bill import parse_prices
+from solpi.hosts.replay.bill import Tally, parse_prices
 from solpi.hosts.replay.drive import replay
 from solpi.hosts.replay.figures import Replayed, report
+from solpi.hosts.replay.priced import Priced
+from solpi.hosts.replay.ways import USUAL, WAYS, Way
 
 _ROWS = {
     "cost_change": "cost",
@@ -30,6 +33,7 @@ _ROWS = {
     "name_miss_rate": "replies that miss a name",
     "pin_loss": "requests that lack a pin",
 }
+_COUNTS = {"polls": "polls without the model", "pings": "keep-alive requests"}
 
 
 class Replay:
@@ -50,8 +54,8 @@ class Replay:
         if not self._files:
             raise InputError("found no transcript (*.jsonl); name a file or a folder")
 
-    def compare(self) -> None:
-        if not (rows := list(self._replayed())):
+    def compare(self, ways: bool) -> None:
+        if not (rows := list(self._replayed(WAYS if ways else {}))):
             raise InputError("none of the files is a transcript that solpi can read")
         figures = report(rows, list(self._definitions)) | {"skipped": self._skipped}
         if self._as_json:
@@ -59,9 +63,13 @@ class Replay:
         else:
             _print(figures)
 
-    def _replayed(self) -> Iterator[Replayed]:
-        console = Console(stderr=True)
+    def _tallies(self, recording: Recording, way: Way) -> dict[str, Tally]:
+        priced = Priced(recording, self._prices, way)
         definitions = self._definitions | {"none": load("none", alone=True)}
+        return {name: replay(priced, definition) for name, definition in definitions.items()}
+
+    def _replayed(self, ways: Mapping[str, Way]) -> Iterator[Replayed]:
+        console = Console(stderr=True)
         counted: set[str] = set()
         for path in track(
             self._files,
@@ -72,7 +80,8 @@ class Replay:
         ):
             try:
                 recording = transcripts.read(path, counted=counted)
-                tallies = {n: replay(recording, d, self._prices) for n, d in definitions.items()}
+                tallies = self._tallies(recording, USUAL)
+                others = {name: self._tallies(recording, way) for name, way in ways.items()}
             except (SolpiError, RecursionError) as error:
                 self._skipped.append({"path": str(path), "reason": str(error)})
                 console.print(Text(inert(f"skipped {path}: {error}")), soft_wrap=True)
@@ -81,7 +90,7 @@ class Replay:
                 more = f" and {len(bad) - 1} more" * (len(bad) > 1)
                 warning = f"skipped line {bad[0]}{more} of {path}: not a JSON object"
                 console.print(Text(inert(warning)), soft_wrap=True)
-            yield Replayed(path, recording.agent, tallies, bad)
+            yield Replayed(path, recording.agent, tallies, bad, others)
 
     def show(self, number: int) -> None:
         if len(self._files) > 1 or len(self._definitions) > 1:
@@ -90,9 +99,8 @@ class Replay:
         [definition] = self._definitions.values()
         recording = transcripts.read(self._files[0])
         tally = replay(
-            recording,
+            Priced(recording, self._prices),
             definition,
-            self._prices,
             lambda n, view: views.extend([view] * (n == number)),
         )
         if not views:
@@ -110,26 +118,33 @@ class Replay:
             say("\n".join(f"--- {item['kind']}\n{item['text']}" for item in items))
 
 
-def _print(figures: dict[str, Any]) -> None:
-    pipelines, count = figures["pipelines"], len(figures["transcripts"])
-    table = Table(
-        box=None,
-        title=f"{count} transcripts, {figures['requests']:,} requests, against no pipeline",
-    )
-    for name in ("", *pipelines):
-        table.add_column(Text(inert(name)), justify="right" if name else "left")
+def _rows(figures: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
+    """Each row's label, and its cell for each pipeline."""
+    columns = figures["pipelines"].values()
     for key, label in _ROWS.items():
         sign = "+" if key.endswith("change") else ""
-        table.add_row(label, *(f"{own[key]:{sign}.1%}" for own in pipelines.values()))
-    for agent, by_pipeline in figures["agents"].items():
-        table.add_row(
-            f"cost, {agent} alone", *(f"{own['cost_change']:+.1%}" for own in by_pipeline.values())
-        )
-    for stage in dict.fromkeys(
-        stage for own in pipelines.values() for stage in own["stage_shares"]
-    ):
-        shares = (own["stage_shares"].get(stage) for own in pipelines.values())
-        table.add_row(Text(inert(f"share of {stage}")), *(f"{s:.0%}" if s else "" for s in shares))
+        yield label, [f"{own[key]:{sign}.1%}" for own in columns]
+    for group, label in (("agents", "cost, {} alone"), ("ways", "cost, as {}")):
+        for name, by_pipeline in figures[group].items():
+            yield label.format(name), [f"{own['cost_change']:+.1%}" for own in by_pipeline.values()]
+    if priced := figures["priced_transcripts"]:
+        label = f"saved of ${figures['plain_usd']:,.2f} ({priced} priced)"
+        yield label, [f"${own['saved_usd']:,.2f}" for own in columns]
+    for key in (key for key in _COUNTS if any(own[key] for own in columns)):
+        yield _COUNTS[key], [f"{own[key]:,}" for own in columns]
+    for stage in dict.fromkeys(stage for own in columns for stage in own["stage_shares"]):
+        shares = (own["stage_shares"].get(stage) for own in columns)
+        yield f"share of {stage}", [f"{share:.0%}" if share else "" for share in shares]
+
+
+def _print(figures: dict[str, Any]) -> None:
+    pipelines, count = figures["pipelines"], len(figures["transcripts"])
+    title = f"{count} transcripts, {figures['requests']:,} requests, against no pipeline"
+    table = Table(box=None, title=title)
+    for name in ("", *pipelines):
+        table.add_column(Text(inert(name)), justify="right" if name else "left")
+    for label, cells in _rows(figures):
+        table.add_row(Text(inert(label)), *cells)
     Console().print(table)
     for name, own in pipelines.items():
         for problem, times in own["problems"].items():

@@ -11,6 +11,9 @@ import msgspec
 
 from solpi.core.transcript import Call, Content, Image, Item, Notice, Part, Reply, Result, User
 
+TELLING_LINE = 20
+"""The characters that it takes to tell a line of a file from others."""
+
 
 def to_bytes(content: Content) -> bytes:
     return content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content.data
@@ -64,6 +67,25 @@ def strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     elif isinstance(value, list):
         for inner in value:
             yield from strings(inner, key)
+
+
+def raw_text(item: Item) -> str:
+    """With a call's arguments as they read, not as JSON spells them."""
+    if isinstance(item, Reply):
+        arguments = (text for call in item.calls for _, text in strings(call.args))
+        return "\n".join([item.text, *arguments])
+    return text_of([item])
+
+
+def quoted_lines(call: Call) -> list[str]:
+    """The longer lines of the old text that an edit quotes, also in a patch."""
+    lines: list[str] = []
+    for key, text in strings(call.args) if call.role == "edit" else ():
+        if key.startswith("old"):
+            lines += text.split("\n")
+        elif "*** Update File:" in text:
+            lines += re.findall(r"(?m)^[- ](.*)", text)
+    return [line for line in map(str.strip, lines) if len(line) >= TELLING_LINE]
 
 
 def shared_prefix(one: Sequence[Item], other: Sequence[Item]) -> int:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 from solpi.core.options import Options, doc
 from solpi.core.sight import Sight
-from solpi.core.transcript import Item, Notice, Result, Usage
+from solpi.core.transcript import Extent, Item, Notice, Result, Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -40,6 +40,13 @@ class Tier:
     output: float
 
 
+class Lifetime(NamedTuple):
+    """How many seconds a cache entry lasts, and the price of writing it."""
+
+    ttl: float
+    write: float
+
+
 @dataclass(frozen=True)
 class Terms:
     """How a provider bills. Prices are multiples of an uncached input token's."""
@@ -52,16 +59,38 @@ class Terms:
     lost_reasoning: float = 0
     """Output tokens of reasoning that the model loses to a rewrite inside a tool round."""
     bytes_per_token: float = 3.4
+    lifetimes: tuple[Lifetime, ...] = ()
+    """A short and a long one, if each breakpoint may have either in place of `ttl` and `write`."""
+
+    def under(self, lifetime: Lifetime) -> Self:
+        return replace(self, ttl=lifetime.ttl, write=lifetime.write)
 
     def tier(self, tokens: float) -> Tier:
         """The tier of a request of that size."""
         return Tier(0, 1, 1)
 
-    def request_price(self, tokens: float, cached: float) -> float:
-        return (cached * self.read + (tokens - cached) * self.write) * self.tier(tokens).input
+    def price(self, usage: Usage) -> float:
+        """Of a request whose whole prompt is read from the cache or written to it."""
+        short, long = self.lifetimes or (self, self)
+        written, tier = usage.prompt - usage.cache_read - usage.long_write, self.tier(usage.prompt)
+        prompt = (
+            usage.cache_read * self.read + written * short.write + usage.long_write * long.write
+        )
+        return prompt * tier.input + usage.output * self.output * tier.output
 
-    def reply_price(self, tokens: float, prompt: float) -> float:
-        return tokens * self.output * self.tier(prompt).output
+    def usage(self, tokens: float, read: float, prefix: float, lasting: Extent | None) -> Usage:
+        """Of a prompt of so many tokens, of which the system prompt and the tools are `prefix`."""
+        if lasting is None and self.lifetimes and self.ttl == self.lifetimes[1].ttl:
+            lasting = "all"
+        long = {None: 0, "prompt": prefix, "all": tokens}[lasting]
+        prompt, read = round(tokens), round(read)
+        return Usage(prompt, read, prompt - read, long_write=max(0, round(long) - read))
+
+    def ttls(self, lasting: Extent | None) -> tuple[float, float]:
+        """How long a request's prompt stays cached, and its items."""
+        if not (lasting and self.lifetimes):
+            return self.ttl, self.ttl
+        return self.lifetimes[1].ttl, self.lifetimes[lasting == "all"].ttl
 
     def lost_reasoning_price(self, items: Sequence[Item]) -> float:
         """The price, in input tokens, of the reasoning that rewriting `items` would throw away."""
@@ -100,12 +129,16 @@ class Tariff:
     def terms(self) -> Terms:
         if self.fixed_terms:
             return self.fixed_terms
-        terms = replace(self.usual_terms, ttl=self.overrides.ttl or self.usual_terms.ttl)
+        own, terms = self.overrides, self.usual_terms
+        if own.ttl or own.input is not None:  # The user's figures say nothing of another lifetime.
+            terms = replace(terms, ttl=own.ttl or terms.ttl, lifetimes=())
         if not (unit := self.cost(Usage(1000))):
             return terms
         probes = Usage(1000, cache_write=1000), Usage(1000, cache_read=1000), Usage(output=1000)
         write, read, output = ((self.cost(usage) or 0) / unit for usage in probes)
-        terms = replace(terms, write=write, read=read, output=output)
+        return self.with_tiers(replace(terms, write=write, read=read, output=output))
+
+    def with_tiers(self, terms: Terms) -> Terms:
         return TieredTerms(**asdict(terms), tiers=tiers) if (tiers := self._tiers()) else terms
 
     @cached_property
@@ -120,13 +153,21 @@ class Tariff:
         own = self.overrides
         if own.input is None or own.output is None:
             published = self._published(usage)
-            return float(published.total_price) if published else None
+            return float(published.total_price) + self._long_premium(usage) if published else None
         return (
             (usage.prompt - usage.cache_read - usage.cache_write) * own.input
             + usage.cache_read * (own.input if own.read is None else own.read)
             + usage.cache_write * (own.input if own.write is None else own.write)
             + usage.output * own.output
         ) / 1e6
+
+    def _long_premium(self, usage: Usage) -> float:
+        """The published price of a write is that of the short lifetime."""
+        if not (usage.long_write and self.usual_terms.lifetimes):
+            return 0
+        short, long = self.usual_terms.lifetimes
+        unit = (self.cost(Usage(usage.prompt)) or 0) / usage.prompt
+        return usage.long_write * (long.write - short.write) * unit
 
     def is_listed(self) -> bool:
         """Prices are found by a name's start, so a slip at its end would pass for the model."""

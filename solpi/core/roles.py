@@ -37,7 +37,10 @@ class Vocabulary:
     """Tools whose result is the user's answer."""
     sub_agents: tuple[str, ...] = ()
     """Tools whose result is a sub-agent's report."""
+    polls: tuple[str, ...] = ()
+    """Tools that wait for a running command's output, after typing any of the `typing_keys`."""
 
+    typing_keys: tuple[str, ...] = ()
     command_keys: tuple[str, ...] = ()
     path_keys: tuple[str, ...] = ()
     patched_file: tuple[str, ...] = ()
@@ -45,6 +48,10 @@ class Vocabulary:
     exit_code: tuple[str, ...] = ()
     """The text before the number."""
     preamble: tuple[str, ...] = ()
+    bookkeeping: tuple[str, ...] = ()
+    """In a preamble: a line that tells the model nothing."""
+    still_running: tuple[str, ...] = ()
+    """In a preamble."""
     failed_edit: tuple[str, ...] = ()
     refusal: tuple[str, ...] = ()
     interjection: tuple[str, ...] = ()
@@ -92,6 +99,9 @@ class Vocabulary:
             paths=paths,
         )
 
+    def is_poll(self, call: Call) -> bool:
+        return call.name.lower() in self.polls and not _first(call.args, self.typing_keys)
+
     def reply(self, reply: Reply) -> Reply:
         return reply.replace(calls=tuple(map(self.call, reply.calls)))
 
@@ -102,7 +112,9 @@ class Vocabulary:
         code = self._exit_code(text) if call.role == "shell" else None
         # Not every API has a flag for a failure.
         edit_failed = call.role in EDITING and self._patterns["failed_edit"].match(text)
-        preamble = self._patterns["preamble"].match(text, 0, 3000)
+        found = self._patterns["preamble"].match(text, 0, 3000)
+        preamble = found[0] if found else ""
+        silent = text == preamble and self._patterns["still_running"].search(preamble)
         first = first.replace(
             role=call.role,
             tool=call.name,
@@ -112,7 +124,9 @@ class Vocabulary:
             failed=bool(first.failed or code or edit_failed),
             from_user=tool in self.asks_user or self._holds_users_words(text),
             from_sub_agent=tool in self.sub_agents,
-            preamble=preamble[0] if preamble else "",
+            preamble=preamble,
+            short_preamble=self._patterns["bookkeeping"].sub("", preamble),
+            idle=bool(silent) and self.is_poll(call),
         )
         return result.replace(parts=(first, *images))
 
@@ -142,8 +156,10 @@ class Vocabulary:
         def any_of(patterns: tuple[str, ...], then: str = "") -> re.Pattern[str]:
             return re.compile(f"(?m)(?:{'|'.join(patterns) or '(?!)'}){then}")
 
-        names = ("patched_file", "preamble", "failed_edit", "refusal", "interjection", "report")
-        patterns = {name: any_of(getattr(self, name)) for name in names}
+        names = ("patched_file", "preamble", "bookkeeping", "still_running", "failed_edit")
+        patterns = {
+            n: any_of(getattr(self, n)) for n in (*names, "refusal", "interjection", "report")
+        }
         return patterns | {"exit_code": any_of(self.exit_code, then=r"(\d+)")}
 
 

@@ -13,6 +13,10 @@ from solpi.core.frozen import frozen
 Role = Literal["shell", "read", "search", "edit", "write", "plan", "other"]
 Source = Literal["result", "user", "prompt", "reply", "stage"]
 
+Extent = Literal["prompt", "all"]
+"""A part of a request. The prompt includes the tools."""
+
+POLL_ID = "call_solpi_poll_"
 EDITING: tuple[Role, ...] = ("edit", "write")
 """The roles of the calls that change a file."""
 
@@ -85,6 +89,10 @@ class Part(Value, frozen=True):
     """Set if nothing is known of the tool, so that the text could be anything."""
     preamble: str = ""
     """The start of `text` that an agent put before a command's own output."""
+    short_preamble: str = ""
+    """The same without the lines that tell the model nothing. It may stand in its place."""
+    idle: bool = False
+    """Set if it answers a poll, and says only that the command is still running."""
     repeats: tuple[str, ...] = ()
     """The ids of calls whose text it refers to. They are kept for as long as it is."""
 
@@ -92,6 +100,12 @@ class Part(Value, frozen=True):
     def of_error(cls, error: Exception) -> Self:
         """A failure that the model can read. A refusal counts as the user's words."""
         return cls(f"Error: {describe(error)}", failed=True, from_user=isinstance(error, Refused))
+
+    @property
+    def output(self) -> str:
+        """The text without either preamble."""
+        whole = self.preamble and self.text.startswith(self.preamble)
+        return self.text.removeprefix(self.preamble if whole else self.short_preamble)
 
     @property
     def status(self) -> str:
@@ -130,6 +144,8 @@ class Usage(Value, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
+    long_write: int = 0
+    """The part of `cache_write` that is kept for the longer of two lifetimes."""
 
 
 class User(Value, frozen=True, tag="user"):
@@ -151,6 +167,11 @@ class Reply(Value, frozen=True, tag="reply"):
     """Set if a guard changed its text or arguments, which are then not what the model wrote."""
     native: Any = None
     """The provider's own form, with thinking and signatures. It goes back untouched."""
+
+    @property
+    def is_poll(self) -> bool:
+        """Whether solpi made it, to go on waiting for a command without a request."""
+        return any(call.id.startswith(POLL_ID) for call in self.calls)
 
 
 class Result(Value, frozen=True, tag="result"):
@@ -207,6 +228,8 @@ class Request:
     items: tuple[Item, ...] = field(repr=False)
     breakpoints: tuple[int, ...] = ()
     """Counts of leading items that should be cached on their own, for a rewrite to build on."""
+    lasting: Extent | None = None
+    """If set, this much is cached for the provider's long lifetime, and the rest for its short."""
 
 
 def dollars(cost: float | None) -> str:

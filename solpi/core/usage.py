@@ -21,15 +21,16 @@ class UsageNames:
     cache_write: str
     output: str
     prompt_includes_cache: bool
+    long_write: str = "long_write"
 
     def read(self, reported: Mapping[str, Any] | None) -> Usage:
         """From a usage object, whose counts may lie one level down."""
         counts = dict(reported or {})
         for details in [value for value in counts.values() if isinstance(value, dict)]:
             counts = details | counts
-        prompt, read, written, output = (count_of(counts.get(name)) for name in self._names)
+        prompt, read, written, output, long = (count_of(counts.get(name)) for name in self._names)
         cached = 0 if self.prompt_includes_cache else read + written
-        return Usage(prompt + cached, read, written, output)
+        return Usage(prompt + cached, read, written, output, long)
 
     def find(self, reply: bytes) -> Usage:
         """From the raw bytes of a reply, streamed or not. A later count overrides an earlier."""
@@ -38,4 +39,4 @@ class UsageNames:
 
     @property
     def _names(self) -> tuple[str, ...]:
-        return self.prompt, self.cache_read, self.cache_write, self.output
+        return self.prompt, self.cache_read, self.cache_write, self.output, self.long_write

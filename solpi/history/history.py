@@ -7,7 +7,7 @@ from typing import Any
 from solpi.core.content import images_of
 from solpi.core.match import When
 from solpi.core.tokens import BYTES_PER_TOKEN, tokens_of
-from solpi.core.transcript import Call, Image, Item, Notice, Reply, Result
+from solpi.core.transcript import Call, Extent, Image, Item, Notice, Reply, Result
 from solpi.history import pins, working_set
 from solpi.history.todo_list import TodoList
 from solpi.history.totals import Totals
@@ -17,7 +17,9 @@ from solpi.session.records import (
     Attached,
     Edited,
     Intent,
+    Lasting,
     Measured,
+    Pinged,
     Record,
     Remembered,
     Setup,
@@ -50,6 +52,8 @@ class History:
         """Whether the first unanswered call was started."""
         self.todo, self.totals = TodoList(), Totals()
         self.last_edit: Edited | None = None
+        self.lasting: Extent | None = None
+        """What is cached for the long lifetime. None leaves the lifetime to the host."""
         self.scale = 1.0
         """Reported tokens for each estimated one."""
         self.squeezed = False
@@ -72,11 +76,8 @@ class History:
 
     @property
     def breakpoints(self) -> tuple[int, ...]:
-        """Where the next rewrite may start, and until it has been sent, where the last one did."""
-        if not (edit := self.last_edit):
-            return ()
-        unsent = self.totals.cached <= min(each.start for each in edit.edits)
-        return tuple(sorted({*edit.anchors, edit.start if unsent else 0} - {0}))
+        """The anchor, where a rewrite may start. Other agents leave room for only one."""
+        return self.last_edit.anchors[-1:] if self.last_edit else ()
 
     @cached_property
     def view(self) -> View:
@@ -97,9 +98,16 @@ class History:
     @cached_property
     def kept(self) -> frozenset[int]:
         """The pinned items, and those that the agent is still working from."""
-        ages = [self.totals.requests - born for born in self.born]
-        budget = 0 if self.squeezed else self._working_tokens / self.scale
-        return self.pinned | working_set.in_use(self.items, self.sizes, ages, budget, self.recent)
+        if self.squeezed or not self._working_tokens:
+            return self.pinned
+        uses = {i: working_set.expected_uses(signs) for i, signs in self.signs_of_reuse().items()}
+        sizes = {i: working_set.size_to_keep(self.items, self.sizes, i) for i in uses}
+        return self.pinned | working_set.in_use(uses, sizes, self._working_tokens / self.scale)
+
+    def signs_of_reuse(self) -> dict[int, working_set.Signs]:
+        """By index, of the items that hold a file's text and are not pinned."""
+        signs = working_set.signs_of_reuse(self.items, self.born, self.totals)
+        return {index: own for index, own in signs.items() if index not in self.pinned}
 
     def squeeze(self) -> None:
         """Until the next item, let recent items and the working set go too."""
@@ -120,6 +128,10 @@ class History:
                 self._time = record.time
             case Edited():
                 self._edit(record)
+            case Lasting():
+                self.lasting = record.extent
+            case Pinged():
+                self.totals.last_ping = record.time
             case Remembered():
                 self.states.setdefault(record.stage, {}).update(record.values)
             case Measured():
@@ -148,9 +160,11 @@ class History:
 
     def _add(self, item: Item) -> None:
         if isinstance(item, Reply):
-            self.unanswered = list(item.calls)
+            self.unanswered, recent = list(item.calls), self.items[self.recent :]
+            self.totals.reach = working_set.reach_after(item, recent, self.totals.reach)
             self.calibrate(item.usage.prompt, sum(self.sizes))
-            self.totals.count_request(self._time, self.tokens, len(self.items))
+            if not item.is_poll:
+                self.totals.count_request(self._time, self.tokens, len(self.items))
         elif isinstance(item, Result):
             self.unanswered.remove(call := self.call_for(item))
             if call.role == "plan" and not item.failed:
@@ -166,10 +180,17 @@ class History:
         before = sum(self.sizes)
         for edit in sorted(batch.edits, key=lambda edit: -edit.start):
             self._splice(edit.start, edit.stop, edit.items)
+        if batch.drops_thinking:
+            self._drop_thinking(min(edit.start for edit in batch.edits))
         self.last_edit = batch
         self.totals.cached = min(self.totals.cached, *(edit.start for edit in batch.edits))
         self.totals.removed += before - sum(self.sizes)
         self.totals.rewrite_cost += batch.numbers.get("cost", 0)
+
+    def _drop_thinking(self, start: int) -> None:
+        for index, item in enumerate(self.items[start:], start):
+            if isinstance(item, Reply) and item.thinking_bytes:
+                self._splice(index, index + 1, [item.replace(thinking_bytes=0)])
 
     def _splice(self, start: int, stop: int, items: Sequence[Item]) -> None:
         born = self.born[stop - 1] if stop > start else self.totals.requests

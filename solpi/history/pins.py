@@ -70,7 +70,7 @@ def _instruction_reads(parts: list[tuple[int, Part]], sizes: Sequence[float]) ->
         if not paths or part.failed:
             continue
         # Reads that start otherwise are of other parts of the file.
-        start = part.text.removeprefix(part.preamble)[:40]
+        start = part.output[:40]
         reads = {(path, start) for path in paths if path.endswith(_INSTRUCTIONS)}
         if reads - seen and sizes[index] <= budget:
             seen |= reads

@@ -1,6 +1,7 @@
 """A session's running totals, from which the planner judges what an edit is worth."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -9,6 +10,9 @@ class Totals:
 
     requests: int = 0
     last_request: float | None = None
+    last_ping: float = -math.inf
+    pauses: list[float] = field(default_factory=list)
+    """The seconds for which the cache lay unused, each time that it was over a minute."""
     cached: int = 0
     """How many leading items the provider has seen as they now are."""
     sent: float = 0
@@ -23,8 +27,18 @@ class Totals:
     """What edits have kept out of requests, added up."""
     rewrite_cost: float = 0
     """What edits have cost, in input tokens."""
+    reach: float = 0
+    """A fading count of the model's edits that quoted old text."""
+
+    def idle(self, now: float) -> float:
+        """Seconds since the cache was last used."""
+        return (
+            math.inf if self.last_request is None else now - max(self.last_request, self.last_ping)
+        )
 
     def count_request(self, time: float, size: float, items: int) -> None:
+        if 60 < (idle := self.idle(time)) < math.inf:
+            self.pauses.append(idle)
         self.requests += 1
         self.last_request, self.cached = time, items
         self.sent += size

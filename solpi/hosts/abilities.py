@@ -27,6 +27,7 @@ class Host(NamedTuple):
     own_tools_only: tuple[Hook, ...] = ()
     """The hooks that it calls only for tools that the pipeline added."""
     stops_at_limits: bool = False
+    keeps_alive: bool = False
 
     def gaps(self, definition: Definition) -> list[str]:
         """What `definition` will not do here, with the stages that share a gap named together."""
@@ -37,6 +38,8 @@ class Host(NamedTuple):
         if not self.stops_at_limits:
             given = definition.tree.data.get("limits", {})
             stages["will not apply"] = [f"limits.{name}" for name in _RUN_LIMITS if name in given]
+        if definition.settings.planner.keep_alive and not self.keeps_alive:
+            stages["will not apply"].append("planner.keep_alive")
         if definition.settings.permissions.deny != Actions() and self is not RUN:
             where = "only to the pipeline's own tools" if "before_call" in self.hooks else ""
             stages[f"will apply {where}" if where else "will not apply"].append("permissions.deny")
@@ -55,7 +58,7 @@ class Host(NamedTuple):
 
 
 RUN = Host("solpi run", get_args(Hook), get_args(Service), stops_at_limits=True)
-PROXY = Host("solpi proxy", ("on_result", "propose"), ("model", "recall"))
+PROXY = Host("solpi proxy", ("on_result", "propose"), ("model", "recall"), keeps_alive=True)
 MCP = Host(
     "solpi mcp",
     ("prompt", "tools", "before_call", "on_result"),
@@ -69,6 +72,9 @@ SAVER = Host(
     own_tools_only=("before_call",),
 )
 REPLAY = Host(
-    "solpi replay", ("prompt", "tools", "on_result", "propose"), ("shell", "files", "recall")
+    "solpi replay",
+    ("prompt", "tools", "on_result", "propose"),
+    ("shell", "files", "recall"),
+    keeps_alive=True,
 )
 HOSTS = RUN, PROXY, MCP, SAVER, REPLAY

@@ -60,6 +60,7 @@ class Guards:
         return part.replace(
             text=text,
             preamble=part.preamble if text.startswith(part.preamble) else "",
+            short_preamble=mask(part.short_preamble),
             command=part.command and mask(part.command),
             paths=tuple(map(mask, part.paths)),
             heading=mask(part.heading),

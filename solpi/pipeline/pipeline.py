@@ -11,9 +11,11 @@ from solpi.core.pricing import Tariff
 from solpi.core.roles import COMMON
 from solpi.core.tool import Tool
 from solpi.core.transcript import Call, Item, Notice, Part, Reply, Request, Result, Role, User
+from solpi.history import polls
 from solpi.history.history import History
 from solpi.pipeline.activity import activity
 from solpi.pipeline.bound_stage import CORE, BoundStage
+from solpi.pipeline.cache import Cache
 from solpi.pipeline.calls import Calls
 from solpi.pipeline.edits import Offer, offers_of
 from solpi.pipeline.guards import Guards
@@ -27,6 +29,7 @@ from solpi.session.records import (
     Attached,
     Edit,
     Edited,
+    Lasting,
     Record,
     Remembered,
     Setup,
@@ -45,6 +48,7 @@ class Pipeline:
 
     It is not `live` if another host has already sent the items, which no limit may then change.
     Without `plan_tools`, for an agent that brings its own, it offers no tool for a to-do list.
+    Without `anchors`, for a host that places no breakpoints, every rewrite is priced from the top.
     """
 
     def __init__(
@@ -63,6 +67,7 @@ class Pipeline:
         clock: Callable[[], float] = time.time,
         live: bool = True,
         plan_tools: bool = True,
+        anchors: bool = True,
         listener: Callable[[Record], None] = lambda record: None,
     ) -> None:
         self.session = session or Session()
@@ -70,7 +75,7 @@ class Pipeline:
         self.current_call: Call | None = None
         self.tools: dict[str, Tool] = {}
         self._keep, self._policy, self._live = keep, policy, live
-        self._clock, self._listener = clock, listener
+        self._clock, self._listener, self._anchors = clock, listener, anchors
         self._roles = {tool.lower() for tool in roles or ()}
         self._vocabulary = COMMON.with_roles(roles or {})
         self._key_being_added: str | None = None
@@ -226,8 +231,29 @@ class Pipeline:
         if window and history.tokens > window:
             sizes = f"about {history.tokens:,} tokens, and the model's window holds {window:,}"
             raise Overflow(f"the conversation has {sizes}; {_ON_OVERFLOW}")
+        self._choose_lifetimes()
+        return self.as_it_stands()
+
+    def as_it_stands(self) -> Request:
+        """For a moment at which the host cannot take a rewrite."""
+        history, setup = self.history, self.setup
         items = tuple(history.items)
-        return Request(self.setup.system, self.setup.tools, items, history.breakpoints)
+        return Request(setup.system, setup.tools, items, history.breakpoints, history.lasting)
+
+    def poll(self, items: Sequence[Item]) -> Reply | None:
+        """A reply to `items` that goes on waiting for a command, in place of a request."""
+        return polls.repeated(items, self._policy.polls) if self.cache.can_wait else None
+
+    def ping_delays(self) -> list[float]:
+        """How long after a request a host that still waits should send it again, for no reply."""
+        return self.cache.ping_delays(self._policy.keep_alive)
+
+    def _choose_lifetimes(self) -> None:
+        policy = self._policy
+        folds = policy.rewrite == "when-it-pays" and any(b.stage.patient for b in self.stages)
+        extent = policy.lifetimes and self.cache.lasting(folds)
+        if extent and extent != self.history.lasting:
+            self.log(Lasting(extent))
 
     def _rewrite(self) -> bool:
         could_pay = any(b.stage.patient for b in self.stages) and self._planner().could_pay()
@@ -245,8 +271,11 @@ class Pipeline:
         return edit.replace(items=tuple(items))
 
     def _planner(self) -> Planner:
-        tariff = self.tariff
-        return Planner(self.history, self._policy, tariff.terms, tariff.window, self._clock())
+        return Planner(self.history, self._policy, self.cache, self.tariff.window, self._anchors)
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self.history, self.tariff.terms, self._clock())
 
     def activity(self, since: int = 0) -> dict[str, list[str]]:
         """For each stage, what it did from record `since` on, or why it did nothing."""

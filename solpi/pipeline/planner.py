@@ -7,12 +7,14 @@ A price tier raises both sides of that sum alike, so it counts only if an edit g
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Annotated, Literal
 
 from solpi.core.options import Options, doc
 from solpi.core.pricing import Terms
 from solpi.core.transcript import Reply, Result
 from solpi.history.history import History
+from solpi.pipeline.cache import Cache
 from solpi.pipeline.edits import Offer, build, disjoint, removed_by_stage
 from solpi.session.records import Edit, Edited
 
@@ -20,19 +22,21 @@ FULL = 0.85
 """The share of the window at which room is made. The rest is for the reply."""
 AT_RISK = 0.08
 """The share of the bill so far that a rewrite may cost, beyond what earlier ones have saved."""
+MID_EDIT = 2
+"""Edits come in runs that quote old reads, so during one the planner waits this much longer."""
 LEAST_TOKENS = 2_000
 """A smaller saving is not worth hiding anything, even if the rewrite is free."""
 
 
 class Policy(Options, frozen=True):
-    """How old history is rewritten."""
+    """How old history is rewritten, and how the cache is used."""
 
     rewrite: Annotated[
         Literal["when-it-pays", "when-full"], doc("`when-full` waits until the window forces it.")
     ] = "when-it-pays"
     working_set: Annotated[
         int, doc("Tokens of old reads and edits to keep for files that are in use.", ge=0)
-    ] = 16_000
+    ] = 10_000
     patience: Annotated[
         float,
         doc(
@@ -41,6 +45,15 @@ class Policy(Options, frozen=True):
             gt=0,
         ),
     ] = 2
+    lifetimes: Annotated[
+        bool, doc("Choose between a short and a long cache lifetime by how the session pauses.")
+    ] = False
+    keep_alive: Annotated[
+        float, doc("Seconds of a pause for which the proxy pays to keep the cache warm.", ge=0)
+    ] = 0
+    polls: Annotated[
+        int, doc("Times in a row that the proxy repeats a poll of a silent command.", ge=0)
+    ] = 0
 
 
 @dataclass(frozen=True)
@@ -62,20 +75,18 @@ class Estimate:
 class Planner:
     history: History
     policy: Policy
-    terms: Terms
+    cache: Cache
     window: int | None
-    now: float
+    sets_anchors: bool
+
+    @property
+    def terms(self) -> Terms:
+        return self.cache.terms
 
     @property
     def full(self) -> bool:
         nearly = bool(self.window and self.history.tokens > self.window * FULL)
         return nearly or self.history.squeezed
-
-    @property
-    def cold(self) -> bool:
-        """Whether the cache has expired, so that an edit throws nothing away."""
-        last = self.history.totals.last_request
-        return last is None or self.now - last > self.terms.ttl
 
     def could_pay(self) -> bool:
         """False if no edit could pay now, even one that took out every old reply and result."""
@@ -87,7 +98,9 @@ class Planner:
         old = (i for i in range(history.recent) if isinstance(history.items[i], Reply | Result))
         spent = sum(history.sizes[i] * self._waited(i) for i in old) * self.terms.read
         least_price = self._price(history.recent, 0)
-        return self.cold or spent + self._tier_saving(most) >= self.policy.patience * least_price
+        return (
+            self.cache.cold or spent + self._tier_saving(most) >= self.policy.patience * least_price
+        )
 
     def plan(self, offers: Sequence[Offer]) -> Edited | None:
         """One batch: what is forced, and with it whatever the window needs or pays for itself."""
@@ -97,14 +110,15 @@ class Planner:
         edits = build(history, sorted(chosen, key=lambda offer: -offer.saving(history)), forced)
         if not edits:
             return None
-        batch = Edited(tuple(edits), "forced", removed=removed_by_stage(history, edits))
+        removed, bound = removed_by_stage(history, edits), bool(self.terms.lost_reasoning)
+        batch = Edited(tuple(edits), "forced", removed=removed, drops_thinking=bound)
         if len(edits) == len(forced):
             return batch
         numbers = {
             key: round(value) for key, value in asdict(self._estimate(start, chosen)).items()
         }
-        anchors = self._anchors(edits)
-        return batch.replace(reason=reason, numbers=numbers, anchors=anchors, start=start)
+        anchors = (start or self._end_of(edits),) if self.sets_anchors else ()
+        return batch.replace(reason=reason, numbers=numbers, anchors=anchors)
 
     def _choose(self, offers: list[Offer]) -> tuple[int, list[Offer], str]:
         """Where to rewrite from, with which offers, and why."""
@@ -113,14 +127,14 @@ class Planner:
         if not offers or self.policy.rewrite == "when-full":
             return 0, [], ""
         offers = [o for o in offers if o.proposal.cost <= self._reads_saved(o.saving(self.history))]
-        # Only at these places is the history before an edit still cached.
-        starts = sorted({0, *(self.history.last_edit.anchors if self.history.last_edit else ())})
+        # Only at the top and at the anchor is the history before an edit still cached.
+        starts = (0, *self.history.breakpoints)
         behind = {start: [o for o in offers if o.span.start >= start] for start in starts}
         estimates = {start: self._estimate(start, behind[start]) for start in starts}
         if not (due := [start for start in starts if self._is_due(estimates[start])]):
             return 0, [], ""
         best = max(due, key=lambda start: estimates[start].gain)
-        return best, behind[best], "the cache is cold" if self.cold else "it pays"
+        return best, behind[best], "the cache is cold" if self.cache.cold else "it pays"
 
     def _is_due(self, estimate: Estimate) -> bool:
         if estimate.removed < LEAST_TOKENS or estimate.gain <= 0:
@@ -128,9 +142,14 @@ class Planner:
         # Waiting makes a batch larger, until the reads outgrow the price: the ski-rental rule.
         # Patience is above 1 because a rewrite also causes recalls, which the price leaves out.
         at_stake = estimate.spent_on_reads + estimate.tier_saving
-        ripe = at_stake >= self.policy.patience * estimate.cost
+        patience = self.policy.patience * (MID_EDIT if self._is_editing() else 1)
+        ripe = at_stake >= patience * estimate.cost
         at_risk = estimate.cost - self._surcharge(estimate.removed)
-        return self.cold or (ripe and at_risk <= self._affordable())
+        return self.cache.cold or (ripe and at_risk <= self._affordable())
+
+    def _is_editing(self) -> bool:
+        replies = (item for item in reversed(self.history.items) if isinstance(item, Reply))
+        return any(call.role == "edit" for reply in islice(replies, 2) for call in reply.calls)
 
     def _estimate(self, start: int, offers: list[Offer]) -> Estimate:
         offers = disjoint(self.history, offers)
@@ -140,7 +159,7 @@ class Planner:
             saving * self._waited((span.start + span.stop) // 2) for saving, span in savings
         )
         cost = self._price(start, removed) + sum(offer.proposal.cost for offer in offers)
-        write_saved = removed * self.terms.write if self.cold else 0
+        write_saved = removed * self.terms.write if self.cache.cold else 0
         tier_saving = self._tier_saving(removed)
         gain = self._reads_saved(removed) + write_saved + tier_saving - cost
         return Estimate(removed, cost, reads * self.terms.read, tier_saving, gain)
@@ -148,7 +167,7 @@ class Planner:
     def _price(self, start: int, removed: float) -> float:
         history, terms = self.history, self.terms
         behind = sum(history.sizes[start : history.totals.cached])
-        again = 0 if self.cold else max(0, behind - removed)
+        again = 0 if self.cache.cold else max(0, behind - removed)
         reasoning = terms.lost_reasoning_price(history.items) / history.scale
         return again * (terms.write - terms.read) + reasoning
 
@@ -187,11 +206,7 @@ class Planner:
         )
         return AT_RISK * bill + totals.spared * terms.read - totals.rewrite_cost
 
-    def _anchors(self, edits: list[Edit]) -> tuple[int, ...]:
-        """Where later rewrites may start: at the first reply that is left, and after this batch."""
-        items = list(self.history.items)
-        for edit in sorted(edits, key=lambda edit: -edit.start):
-            items[edit.start : edit.stop] = edit.items
-        end = max(edit.stop for edit in edits) - len(self.history.items) + len(items)
-        first_reply = next((i for i, item in enumerate(items) if isinstance(item, Reply)), end)
-        return min(first_reply, end), end
+    def _end_of(self, edits: list[Edit]) -> int:
+        """Where the batch ends in the edited view."""
+        growth = sum(len(edit.items) - (edit.stop - edit.start) for edit in edits)
+        return max(edit.stop for edit in edits) + growth

@@ -1,6 +1,5 @@
 """Anthropic's Messages API: its blocks, usage, cache and thinking."""
 
-import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,35 +7,20 @@ from typing import TYPE_CHECKING, Any
 from solpi.core.pricing import Tariff, Terms
 from solpi.core.roles import Vocabulary
 from solpi.core.sight import Sight
-from solpi.core.transcript import Image, Reply, Result
+from solpi.core.transcript import Extent, Image, Reply, Result
 from solpi.core.usage import UsageNames
+from solpi.providers import claude_cache
 from solpi.providers.api import Json
-from solpi.providers.content import call_of, encoded, with_text
-from solpi.providers.wire import Piece, Pieces, WireApi
+from solpi.providers.content import blocks_of, call_of, encoded, with_text
+from solpi.providers.wire import Piece, Pieces, WireApi, unstreamed
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
-_BREAKPOINTS = 4
 _BINDS_THINKING = re.compile(r"claude-[a-z]+-([5-9]|\d\d)\b")
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 # Thinking is bound to the history before it, so the API must drop what an edit has made stale.
 _DROP_STALE = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-
-
-def with_hour_cache(terms: Terms) -> Terms:
-    return dataclasses.replace(terms, write=2, ttl=3600)
-
-
-def tariff_under(marks: Sequence[Json], tariff: Tariff) -> Tariff:
-    """`tariff` for a request with these `cache_control` marks."""
-    if any(mark.get("ttl") == "1h" for mark in marks):
-        return dataclasses.replace(tariff, fixed_terms=with_hour_cache(tariff.terms))
-    return tariff
-
-
-def wrote_hour_cache(usage: Json) -> bool:
-    return bool((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"))
 
 
 def is_claude(model: str | None) -> bool:
@@ -46,7 +30,10 @@ def is_claude(model: str | None) -> bool:
 class Messages(WireApi):
     name = provider = "anthropic"
     key_names = ("ANTHROPIC_API_KEY",)
-    terms = Terms(ttl=300, lost_reasoning=500, bytes_per_token=2.6)
+    terms = Terms(
+        ttl=300, lost_reasoning=500, bytes_per_token=2.6, lifetimes=claude_cache.LIFETIMES
+    )
+    cache_fields = ("cache_control",)
     family = "claude-"
     sights = {
         r"claude-[a-z]+-(4[-.][7-9]|[5-9]|\d\d)\b": Sight(2576, patches=4784),
@@ -60,6 +47,7 @@ class Messages(WireApi):
         cache_write="cache_creation_input_tokens",
         output="output_tokens",
         prompt_includes_cache=False,
+        long_write="ephemeral_1h_input_tokens",
     )
 
     def takes_breakpoints(self, name: str) -> bool:
@@ -79,13 +67,19 @@ class Messages(WireApi):
             settings |= {"anthropic_effort": effort} if effort else {}
         return settings
 
-    def cache_settings(self, breakpoints: int) -> Json:
-        spare = (
-            breakpoints + 1 < _BREAKPOINTS
-        )  # One more goes to the end, and a spare to the prompt.
-        return (
-            {"anthropic_cache": True, "anthropic_cache_instructions": spare} if breakpoints else {}
-        )
+    def cache_settings(self, lasting: Extent | None) -> Json:
+        prompt, history = claude_cache.ttls(lasting)
+        return {"anthropic_cache": history, "anthropic_cache_instructions": prompt}
+
+    def with_lifetimes(self, body: Json, lasting: Extent) -> Json:
+        return claude_cache.with_lifetimes(body, lasting)
+
+    def ping(self, body: Json) -> Json | None:
+        # The API refuses these with no output, and another setting would miss the cache.
+        kinds = {(body.get(key) or {}).get("type") for key in ("tool_choice", "thinking")}
+        if kinds & {"any", "tool", "enabled"} or not claude_cache.marks_of(body, body["messages"]):
+            return None
+        return unstreamed(body) | {"max_tokens": 0}
 
     def is_subscription(self, headers: Mapping[str, str]) -> bool:
         return "sk-ant-oat" in headers.get("authorization", "") + headers.get("x-api-key", "")
@@ -94,7 +88,7 @@ class Messages(WireApi):
         return "anthropic-version" in headers or path.startswith((self.billed_path, "/api/"))
 
     def tariff_for(self, body: Json, tariff: Tariff) -> Tariff:
-        return tariff_under(_cache_marks(body, body["messages"]), tariff)
+        return claude_cache.tariff_under(claude_cache.marks_of(body, body["messages"]), tariff)
 
     def read(self, natives: Sequence[Json], vocabulary: Vocabulary) -> list[Piece]:
         pieces = Pieces(vocabulary)
@@ -102,7 +96,7 @@ class Messages(WireApi):
             if message["role"] == "assistant":
                 pieces.reply(with_blocks(Reply(), message["content"]), [message])
                 continue
-            blocks = _blocks(message["content"])
+            blocks = blocks_of(message["content"])
             for block in (block for block in blocks if block["type"] == "tool_result"):
                 failed = bool(block.get("is_error"))
                 pieces.result(block["tool_use_id"], block.get("content"), block, failed)
@@ -119,7 +113,7 @@ class Messages(WireApi):
         natives = [
             [_as_message(n) if isinstance(p.item, Result) else n for n in p.native] for p in pieces
         ]
-        _mark(body, natives, breakpoints)
+        claude_cache.mark(body, natives, breakpoints)
         messages: list[Json] = []
         waiting: list[Json] = []
         for message in (message for group in natives for message in group):
@@ -130,7 +124,7 @@ class Messages(WireApi):
                 messages += [*waiting, message]
                 waiting = []
             elif messages and messages[-1]["role"] == "user":
-                joined = _blocks(messages[-1]["content"]) + _blocks(message["content"])
+                joined = blocks_of(messages[-1]["content"]) + blocks_of(message["content"])
                 messages[-1] = messages[-1] | message | {"content": joined}
             else:
                 messages.append(message)
@@ -156,40 +150,16 @@ class Messages(WireApi):
         return {"name": name, "description": description, "input_schema": schema}
 
     def instructed(self, body: Json, text: str) -> Json:
-        return body | {"system": _blocks(body.get("system") or []) + _blocks(text)}
-
-
-def _blocks(content: Any) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+        return body | {"system": blocks_of(body.get("system") or []) + blocks_of(text)}
 
 
 def _as_message(block: Json) -> Json:
     return {"role": "user", "content": [block]}
 
 
-def _cache_marks(body: Json, messages: Sequence[Json]) -> list[Json]:
-    said = (block for message in messages for block in _blocks(message["content"]))
-    blocks = (*(body.get("tools") or ()), *_blocks(body.get("system") or []), *said, body)
-    return [block["cache_control"] for block in blocks if block.get("cache_control")]
-
-
-def _mark(body: Json, natives: list[list[Json]], breakpoints: Sequence[int]) -> None:
-    """Use the breakpoints that the agent leaves free, the latest first, with its own lifetime."""
-    marks = _cache_marks(body, [message for group in natives for message in group])
-    lifetimes = [mark.get("ttl", "5m") for mark in marks]
-    # Longer lifetimes must come first, so among mixed ones no place is safe.
-    if len(set(lifetimes)) != 1:
-        return
-    for count in sorted(breakpoints, reverse=True)[: max(0, _BREAKPOINTS - len(marks))]:
-        group = next((g for g in reversed(natives[:count]) if g and g[-1]["role"] == "user"), None)
-        if group and (blocks := _blocks(group[-1]["content"])):
-            blocks[-1] = {"cache_control": marks[-1]} | blocks[-1]
-            group[-1] = group[-1] | {"content": blocks}
-
-
 def with_blocks(reply: Reply, content: Any) -> Reply:
     """`reply` with the blocks of an assistant's message."""
-    for block in _blocks(content):
+    for block in blocks_of(content):
         if block["type"] == "text":
             reply = with_text(reply, block["text"])
         elif block["type"] == "thinking":

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from solpi.core.pricing import Terms
 from solpi.core.sight import Sight
+from solpi.core.transcript import Extent
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -44,6 +45,6 @@ class Api:
         """Its own additions to pydantic-ai's model settings."""
         return {}
 
-    def cache_settings(self, breakpoints: int) -> Json:
-        """Further additions, for a request that is to be cached and has that many breakpoints."""
+    def cache_settings(self, lasting: Extent | None) -> Json:
+        """Further additions, for a request that is to be cached."""
         return {}

@@ -17,7 +17,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from solpi.core.errors import InputError, Overflow, SolpiError
-from solpi.core.transcript import Reply, Request, Result, Usage
+from solpi.core.transcript import Extent, Reply, Request, Result, Usage
 from solpi.providers.apis import api_of
 from solpi.providers.messages import from_response, is_empty, to_messages
 from solpi.system.keys import mask_keys
@@ -118,8 +118,8 @@ class Client:
         marks = request.breakpoints if markable else ()
         async with model_request_stream(
             self._model,
-            to_messages(request.items, marks),
-            model_settings=self._settings(deadline, len(marks)),
+            to_messages(request.items, marks, request.lasting),
+            model_settings=self._settings(deadline, request.lasting),
             model_request_parameters=parameters,
         ) as stream:
             async for event in stream:
@@ -135,7 +135,7 @@ class Client:
             raise error
         return reply
 
-    def _settings(self, deadline: float, marks: int) -> Any:
+    def _settings(self, deadline: float, lasting: Extent | None) -> Any:
         # Or pydantic-ai adds a notice of its own mid-session, which breaks the cache.
         settings: dict[str, Any] = {
             "cache": self.cache,
@@ -147,7 +147,7 @@ class Client:
         if self.effort:
             settings["thinking"] = self.effort != "none" and self.effort
         if self.cache:
-            settings |= self._api.cache_settings(marks)
+            settings |= self._api.cache_settings(lasting)
         return settings | self._api.settings(self._model.profile, self.effort)
 
     @cached_property

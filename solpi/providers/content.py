@@ -80,3 +80,8 @@ def inline_image(block: dict[str, Any]) -> str | None:
 
 def encoded(image: Image) -> str:
     return base64.b64encode(image.data).decode()
+
+
+def blocks_of(content: Any) -> list[dict[str, Any]]:
+    """Plain text stands for one block."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from pydantic_ai import messages as ai
 
 from solpi.core.content import shown_text, valid_text
-from solpi.core.transcript import Call, Image, Item, Notice, Reply, Result, Usage, User
+from solpi.core.transcript import Call, Extent, Image, Item, Notice, Reply, Result, Usage, User
 
 
-def to_messages(items: Sequence[Item], breakpoints: Sequence[int] = ()) -> list[ai.ModelMessage]:
+def to_messages(
+    items: Sequence[Item], breakpoints: Sequence[int] = (), lasting: Extent | None = None
+) -> list[ai.ModelMessage]:
     messages: list[ai.ModelMessage] = []
     calls: Iterator[Call] = iter(())
     marked = {_markable(items, count) for count in breakpoints}
+    point = ai.CachePoint(ttl="1h" if lasting == "all" else "5m")
     for index, item in enumerate(items):
         if isinstance(item, Reply):
             calls = iter(item.calls)
@@ -20,7 +23,7 @@ def to_messages(items: Sequence[Item], breakpoints: Sequence[int] = ()) -> list[
             continue
         part = _tool_return(item, next(calls)) if isinstance(item, Result) else _prompt(item)
         earlier = messages.pop().parts if messages and messages[-1].kind == "request" else []
-        mark = [ai.UserPromptPart([ai.CachePoint()])] if index in marked else []
+        mark = [ai.UserPromptPart([point])] if index in marked else []
         messages.append(ai.ModelRequest([*earlier, part, *mark]))
     return messages
 
@@ -76,7 +79,11 @@ def from_response(response: ai.ModelResponse) -> Reply:
         text=valid_text(response.text or ""),
         calls=tuple(calls),
         usage=Usage(
-            used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
+            used.input_tokens,
+            used.cache_read_tokens,
+            used.cache_write_tokens,
+            used.output_tokens,
+            used.cache_write_1h_tokens,
         ),
         thinking_bytes=len(response.thinking or ""),
         cut_off=response.finish_reason == "length",

@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,7 +16,7 @@ from solpi.core.usage import UsageNames
 from solpi.providers.api import Json
 from solpi.providers.breakpoints import MOST, marked, parts_of
 from solpi.providers.content import call_of, encoded, text_in, with_text
-from solpi.providers.wire import Piece, Pieces, WireApi
+from solpi.providers.wire import Piece, Pieces, WireApi, unstreamed
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -128,6 +129,32 @@ class Responses(OpenAiApi):
 
     def reply_in(self, response: Json) -> list[Json]:
         return list(response["output"])
+
+    def ping(self, body: Json) -> Json | None:
+        if not self._is_markable(body):
+            return None
+        options = (body.get("prompt_cache_options") or {}) | {"prewarm": True}
+        return unstreamed(body) | {"prompt_cache_options": options}
+
+    def own_response(self, body: Json, like: Piece, call: Call) -> Json | None:
+        # A client that has responses stored might later name this one to the provider.
+        if body.get("store") is not False or body.get("tool_choice", "auto") != "auto":
+            return None
+        [item] = (native for native in like.native if native.get("call_id"))
+        item = {key: value for key, value in item.items() if key != "id"} | {"call_id": call.id}
+        fields = {"object": "response", "status": "completed", "model": body.get("model")}
+        return {"id": f"resp_{call.id}", "created_at": int(time.time()), "output": [item], **fields}
+
+    def events(self, response: Json) -> Iterator[Json]:
+        item = {"output_index": 0, "item": response["output"][0]}
+        steps = {
+            "created": {"response": response | {"status": "in_progress", "output": []}},
+            "output_item.added": item,
+            "output_item.done": item,
+            "completed": {"response": response},
+        }
+        for number, (kind, fields) in enumerate(steps.items()):
+            yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
     def image(self, image: Image) -> Json:
         return {"type": "input_image", "image_url": _data_url(image)}

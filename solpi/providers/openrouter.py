@@ -7,9 +7,11 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from solpi.core.pricing import Tariff
-from solpi.providers.anthropic import Messages, tariff_under
+from solpi.core.transcript import Extent
+from solpi.providers.anthropic import Messages
 from solpi.providers.api import Json
 from solpi.providers.breakpoints import MOST, marked, parts_of
+from solpi.providers.claude_cache import tariff_under
 from solpi.providers.openai import BREAKPOINT, Chat, OpenAiApi, Responses
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ class _Claude(OpenAiApi):
 class ClaudeResponses(_Claude, Responses):
     """Its parts take OpenAI's breakpoints, which OpenRouter translates, but no `cache_control`."""
 
-    def cache_settings(self, breakpoints: int) -> Json:
+    def cache_settings(self, lasting: Extent | None) -> Json:
         return {"extra_body": dict(_CACHE)}
 
     def _with_cache(self, body: Json) -> Json:
@@ -63,7 +65,7 @@ class ClaudeResponses(_Claude, Responses):
 class ClaudeChat(_Claude, Chat):
     """Its parts are marked, since not every host of Claude takes a mark on the whole request."""
 
-    def cache_settings(self, breakpoints: int) -> Json:
+    def cache_settings(self, lasting: Extent | None) -> Json:
         return {"openrouter_cache_messages": True}
 
     def _model_class(self) -> "type[OpenAIChatModel]":

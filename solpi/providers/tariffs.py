@@ -1,6 +1,7 @@
 """A model's prices, window and cache, under whichever name and API it is reached."""
 
 import re
+from dataclasses import replace
 
 from solpi.core.pricing import Prices, Tariff, Terms
 from solpi.providers import bedrock, openrouter
@@ -10,10 +11,12 @@ from solpi.providers.apis import APIS
 
 def tariff_of(api: Api, name: str, prices: Prices, fixed_terms: Terms | None = None) -> Tariff:
     """A reseller's own prices count first. If it lists none, those of the model's maker do."""
-    maker, plain_name = _maker_of(name) or (api, name)
+    maker, plain_name = (named := _maker_of(name)) or (api, name)
     model, at_maker = f"{api.name}:{name}", f"{maker.name}:{plain_name}"
     listings = filter(None, [bedrock.listing(name), openrouter.listing(name), at_maker])
-    return Tariff(model, prices, maker.terms, fixed_terms, maker.sight(at_maker), tuple(listings))
+    # Only the maker's own API is known to take a lifetime on each breakpoint.
+    terms = maker.terms if named and api.name == maker.name else replace(maker.terms, lifetimes=())
+    return Tariff(model, prices, terms, fixed_terms, maker.sight(at_maker), tuple(listings))
 
 
 def _maker_of(name: str) -> tuple[Api, str] | None:

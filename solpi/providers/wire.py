@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from solpi.core.content import contents, images_of, text_of
 from solpi.core.pricing import Tariff
 from solpi.core.roles import Vocabulary
-from solpi.core.transcript import Call, Image, Item, Reply, Result
+from solpi.core.transcript import Call, Extent, Image, Item, Reply, Result
 from solpi.core.usage import UsageNames
 from solpi.providers.api import Api, Json
 from solpi.providers.content import call_of, inline_image, pieces_of, result_of
@@ -97,6 +97,22 @@ class WireApi(Api):
         """`body`, asking for the cache if a client of this API would not know that it must."""
         return body
 
+    def with_lifetimes(self, body: Json, lasting: Extent) -> Json:
+        """`body` with so much of what it caches under the long lifetime, and the rest short."""
+        return body
+
+    def ping(self, body: Json) -> Json | None:
+        """A request that only uses the cache of `body`, if there can be one."""
+        return None
+
+    def own_response(self, body: Json, like: Piece, call: Call) -> Json | None:
+        """A response that repeats the one call of `like`, if the client would take it from us."""
+        return None
+
+    def events(self, response: Json) -> Iterator[Json]:
+        """One of its own responses, as a stream."""
+        raise NotImplementedError
+
     def history(self, body: Json) -> list[Json]:
         given = body[self.history_key]
         return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
@@ -160,6 +176,10 @@ class WireApi(Api):
         if added:
             kept.append({"type": self.text_type, "text": added})
         return [*kept, *map(self.image, images)]
+
+
+def unstreamed(body: Json) -> Json:
+    return {key: value for key, value in body.items() if key not in ("stream", "stream_options")}
 
 
 def _same_content(one: Item, other: Item) -> bool:

@@ -7,8 +7,9 @@ from solpi.config.definition import Definition
 from solpi.config.loader import load
 from solpi.core.meter import Meter
 from solpi.core.transcript import dollars
-from solpi.hosts.replay.drive import host_prefix, replay
+from solpi.hosts.replay.drive import replay
 from solpi.hosts.replay.figures import CAVEAT
+from solpi.hosts.replay.priced import Priced
 from solpi.report.page import render
 from solpi.report.timeline import Timeline
 from solpi.session.log import LogReader
@@ -24,10 +25,9 @@ _ESTIMATE = (
 def session_page(path: Path) -> str:
     summary, reader = summarise(path), LogReader(path)
     recording = transcripts.read(path / "log.jsonl", needs_request=False)
-    timeline = Timeline(meter := Meter(recording.terms))
-    meter.prefix = (
-        host_prefix(recording, meter) + recording.own_setup_bytes / meter.terms.bytes_per_token
-    )
+    priced = Priced(recording)
+    timeline = Timeline(meter := Meter(priced.terms))
+    meter.prefix = priced.prefix + recording.own_setup_bytes / meter.terms.bytes_per_token
     timeline.read(latest_branch(reader.records()), reader.blobs)
     saved = f"; fuse and watch saved up to {timeline.fused} more"
     facts = {
@@ -42,16 +42,17 @@ def session_page(path: Path) -> str:
         path.name,
         facts,
         timeline,
-        replay(recording, load("none", alone=True), {}).points,
+        replay(priced, load("none", alone=True)).points,
         _ESTIMATE,
     )
 
 
 def replay_page(path: Path, definition: Definition) -> str:
     recording = transcripts.read(path)
-    timeline = Timeline(Meter(recording.terms))
-    plain = replay(recording, load("none", alone=True), {})
-    tally = replay(recording, definition, {}, finished=lambda s: timeline.read(s.records, s.blobs))
+    priced = Priced(recording)
+    timeline = Timeline(Meter(priced.terms))
+    plain = replay(priced, load("none", alone=True))
+    tally = replay(priced, definition, finished=lambda s: timeline.read(s.records, s.blobs))
     timeline.points = tally.points  # These also pay for recalls and lost reasoning.
     facts = {
         "agent": recording.agent,

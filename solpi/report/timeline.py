@@ -11,7 +11,7 @@ from solpi.core.transcript import Image, Notice, Part, Reply, Result
 from solpi.history.history import History
 from solpi.hosts.replay.bill import Point
 from solpi.session.blobs import Blobs
-from solpi.session.records import Added, Attached, Edited, Note, Record
+from solpi.session.records import Added, Attached, Edited, Note, Pinged, Record
 
 _EXCERPT = 1_500
 _SAMPLES = 2
@@ -58,10 +58,15 @@ class Timeline:
         history, time = History(), 0.0
         for record in records:
             match record:
-                case Added(item=Reply() as reply):
+                case Added(item=Reply() as reply) if not reply.is_poll:
                     self.requests += 1
-                    size, cost = self.meter.request(history.items, time, history.breakpoints)
-                    self.points.append(Point(size, cost + self.meter.output(reply)))
+                    marks = history.breakpoints, history.lasting
+                    usage = self.meter.answered(
+                        self.meter.request(history.items, time, *marks), reply
+                    )
+                    self.points.append(Point(usage.prompt, self.meter.terms.price(usage)))
+                case Pinged():
+                    self.meter.ping(record.time)
                 case Added(item=Result(parts=parts) | Notice(parts=parts)) | Attached(parts=parts):
                     self._parts(parts, blobs)
                 case Edited():

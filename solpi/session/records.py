@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from solpi.core.transcript import Item, Part, ToolSpec, Usage, Value
+from solpi.core.transcript import Extent, Item, Part, ToolSpec, Usage, Value
 
 FORMAT = 2
 
@@ -74,16 +74,29 @@ class Edited(Entry, frozen=True, tag="edited"):
     numbers: dict[str, int] = {}
     """The planner's figures, in estimated input tokens."""
     anchors: tuple[int, ...] = ()
-    """Positions in the edited view from which the next rewrite may start."""
-    start: int = 0
-    """The position from which this one was priced."""
+    """The last is the position in the edited view from which the next rewrite may start."""
     removed: dict[str, int] = {}
     """Tokens by stage."""
+    drops_thinking: bool = False
+    """Set if the provider then drops, and stops billing, the thinking behind the first edit."""
 
     @property
     def only_forced(self) -> bool:
         """Whether the planner had no say, and so made no estimate."""
         return not self.numbers
+
+
+class Lasting(Entry, frozen=True, tag="lasting"):
+    """From now on, so much of each request is cached for the long lifetime."""
+
+    extent: Extent
+
+
+class Pinged(Entry, frozen=True, tag="pinged"):
+    """A request that only kept the cache alive."""
+
+    usage: Usage
+    cost_usd: float | None
 
 
 class Remembered(Entry, frozen=True, tag="remembered"):
@@ -135,6 +148,8 @@ Record = (
     | Attached
     | Intent
     | Edited
+    | Lasting
+    | Pinged
     | Remembered
     | Note
     | Spent

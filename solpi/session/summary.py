@@ -5,7 +5,7 @@ from pathlib import Path
 
 from solpi.core.transcript import EDITING, Reply, Result, User, dollars
 from solpi.session.log import LogReader
-from solpi.session.records import Added, Changed, Ended, Spent, Started
+from solpi.session.records import Added, Changed, Ended, Pinged, Spent, Started
 from solpi.session.store import WIRE_PREFIX, is_in_use
 
 
@@ -38,13 +38,15 @@ def summarise(path: Path) -> Summary:
     running = is_in_use(path)
     records = LogReader(path).records()
     items = [record.item for record in records if isinstance(record, Added)]
-    replies = [item for item in items if isinstance(item, Reply)]
+    replies = [item for item in items if isinstance(item, Reply) and not item.is_poll]
     starts = [record for record in records if isinstance(record, Started)]
     last = next((r for r in reversed(records) if isinstance(r, Started | Added | Ended)), None)
     ended = last if isinstance(last, Ended) and not running else None
     # A proxy's session has no end of its own.
     unended = "idle" if path.name.startswith(WIRE_PREFIX) else "lost"
-    costs = [bill.cost_usd for bill in (*replies, *records) if isinstance(bill, Reply | Spent)]
+    costs = [
+        bill.cost_usd for bill in (*replies, *records) if isinstance(bill, Reply | Spent | Pinged)
+    ]
     noted = [name for record in records if isinstance(record, Changed) for name in record.paths]
     parts = (part for item in items if isinstance(item, Result) for part in item.parts)
     edited = (p.paths[-1] for p in parts if p.role in EDITING and p.paths and not p.failed)

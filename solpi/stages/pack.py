@@ -88,7 +88,7 @@ def _stub(part: Part, ctx: Context) -> Part:
     else:
         handle = ctx.archive(part.text)
         what = f"{part.text.count(chr(10)) + 1:,} lines packed"
-        own = part.text.removeprefix(part.preamble)
+        own = part.output
         lines.append(outline(own) if part.from_sub_agent else clip(own, 100))
         advice = "; read the file again before editing it" if _is_file(part) else ""
         lines.append(ctx.pointer(what + advice, handle))

@@ -17,6 +17,7 @@ from solpi.hosts import abilities
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.server import Proxy, serving
 from solpi.hosts.replay.drive import replay
+from solpi.hosts.replay.priced import Priced
 from solpi.testing import ScriptedModel, call
 
 SPY = """\
@@ -91,7 +92,7 @@ def in_a_saver():
 def in_a_replay():
     model, requests = ScriptedModel(call("bash"), "Done."), []
     recording = transcripts.read(run("Go.", model=model, pipeline="none").path / "log.jsonl")
-    replay(recording, load("p.yaml"), {}, lambda number, request: requests.append(request))
+    replay(Priced(recording), load("p.yaml"), lambda number, request: requests.append(request))
     return requests[0]
 
 

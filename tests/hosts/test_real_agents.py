@@ -159,3 +159,17 @@ def test_a_hand_off_from_claude_code(solpi, write, state, monkeypatch):
             solpi("sessions", "wait", "last")
     assert "Use tabs." in str(worker.bodies[0])
     assert all(text in str(host.bodies[-1]) for text in ("It is made.", "changed: made.txt", "$0."))
+
+
+@pytest.mark.skipif("codex" not in AGENTS, reason="only Codex polls")
+def test_codex_takes_the_proxys_own_polls():
+    def poll(body):
+        session = int(re.search(r"session ID (\d+)", str(body))[1])
+        return Turn(calls=[("write_stdin", {"session_id": session, "yield_time_ms": 5000})])
+
+    start = Turn(calls=[("exec_command", {"cmd": "sleep 13; echo built", "yield_time_ms": 250})])
+    with Responses(start, poll, "Finished.") as api:
+        proxy = [*COMMAND, "proxy", "--upstream", api.url, "--", *WAYS["codex"][1][:3], "Go."]
+        done = subprocess.run(proxy, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+    assert (api.rejections, b"Finished." in done.stdout) == ([], True)
+    assert "built" in str(api.bodies[2]["input"][-2:])

@@ -125,3 +125,30 @@ def test_a_hidden_name_costs_a_recall(solpi, save):
         return report["pipelines"]["last-10"]["cost"]
 
     assert cost("the_hidden_name") > cost("the_unseen_name") + 2000
+
+
+def test_each_way_of_using_solpi_is_priced_by_what_it_can_do(solpi, save):
+    rounds = [("Grep", {"pattern": f"p{n}"}, f"match {n}\n" * 300) for n in range(90)]
+    path = save(claude_code(*rounds, cache_creation={"ephemeral_1h_input_tokens": 1}))
+    report = solpi("replay", path, "--ways", "--json").json
+    ways = {name: own["default"] for name, own in report["ways"].items()}
+    assert ways["plugin"]["rewrites"] == 0 < ways["api-key"]["rewrites"]
+    assert report["pipelines"]["default"]["cost_change"] < ways["api-key"]["cost_change"] < 0
+
+
+def test_pings_are_charged_also_after_the_last_request(solpi, save, tmp_path):
+    (pinging := tmp_path / "p.yaml").write_text(
+        "version: 1\nstages: []\nplanner: {keep_alive: 600}\n"
+    )
+    path = save(claude_code(*[("T", {}, "y" * 2596)] * 2, gap=400))
+    figures = solpi("replay", path, "--pipeline", pinging, "--json").json["pipelines"]["p"]
+    reads = 2 * 1010 + 2 * 2010
+    assert (figures["pings"], figures["cost"]) == (3, round(2010 * 1.25 + reads * 0.05 + 1000))
+
+
+def test_a_priced_model_gets_dollars(solpi, save):
+    rows = list(claude_code(("T", {}, "y")))
+    for row in rows:
+        row["message"]["model"] = "claude-opus-4-6"
+    [row] = solpi("replay", save(rows), "--pipeline", "none", "--json").json["transcripts"]
+    assert row["cost_usd"]["none"] == pytest.approx((1010 * 6.25 + 100 * 25) / 1e6, abs=1e-4)

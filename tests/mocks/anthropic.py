@@ -26,6 +26,11 @@ def sequence(body):
     return [*body.get("tools", []), *blocks(body.get("system")), *said]
 
 
+def lifetimes(body):
+    marked = (block for block in [*sequence(body), body] if "cache_control" in block)
+    return [block["cache_control"].get("ttl", "5m") for block in marked]
+
+
 def prefixes(sent):
     def extend(key, block):
         return key if block.get("type") == "thinking" else digest([key, bare(block)])
@@ -52,11 +57,12 @@ class Anthropic(Api):
 
     def check(self, body, headers):
         require(headers["x-api-key"] or headers["authorization"], "no key")
-        require(body.get("max_tokens"), "max_tokens is required")
+        require("max_tokens" in body, "max_tokens is required")
+        require(body["max_tokens"] or not body.get("stream"), "an empty reply cannot be streamed")
         require(body["messages"][0]["role"] == "user", "the first message must be the user's")
         require(body["messages"][-1]["role"] != "assistant", "this model takes no prefill")
-        marks = sum("cache_control" in block for block in [body, *sequence(body)])
-        require(marks <= 4, "at most 4 blocks may have cache_control")
+        require(len(lifetimes(body)) <= 4, "at most 4 blocks may have cache_control")
+        require(("5m", "1h") not in pairwise(lifetimes(body)), "a longer lifetime must come first")
         for block in walk(body["messages"]):
             require(
                 block.get("type") != "text" or block.get("text", "a source").strip(),

@@ -19,7 +19,7 @@ def _check_breakpoints(body, messages):
         for part in holders:
             require(part["prompt_cache_breakpoint"]["mode"] == "explicit", "bad breakpoint")
             require(part.get("type") in _MARKABLE, "this cannot hold a breakpoint")
-    if not body["model"].startswith(("gpt-5.6", "anthropic/")):
+    if not body["model"].startswith(("gpt-5.6", "gpt-6", "anthropic/")):
         require("prompt_cache_breakpoint" not in str(messages), "unknown field")
 
 

@@ -126,18 +126,34 @@ def test_a_later_rewrite_starts_behind_the_last_and_leaves_that_much_cached():
     assert first.anchors[-1] in run.pipeline.request().breakpoints
     assert run.add_old(30_000).requests_until_a_rewrite() is not None
     second = run.rewrites[1]
-    assert (second.start, second.numbers["cost"] < 30_000) == (first.anchors[-1], True)
+    assert (second.anchors, second.numbers["cost"] < 30_000) == (first.anchors, True)
 
 
-def test_a_rewrite_asks_for_breakpoints_at_its_start_until_it_is_sent_and_at_its_anchors():
+def test_a_rewrite_from_the_top_asks_for_one_breakpoint_at_its_end():
     run = Run().add_old(5_000)
     [first] = run.pause().rewrites
-    assert run.pipeline.request().breakpoints == first.anchors == (1, 3)
-    run.add(50_000).add_old(5_000).pause()
-    second = run.rewrites[-1]
-    run.pipeline.history.last_edit = second.replace(start=3)
-    assert run.pipeline.request().breakpoints == (1, 3, second.anchors[1])
-    assert run.add(1).pipeline.request().breakpoints == second.anchors
+    assert run.pipeline.request().breakpoints == first.anchors == (3,)
+
+
+def test_it_waits_longer_during_a_run_of_edits():
+    def wait(role):
+        run = Run(patience=8).add_old(20_000)
+        for count in range(99):
+            exchange(run.pipeline, "x" * 6_600, role)
+            if run.rewrites:
+                return count
+        return None
+
+    assert wait("shell") < wait("edit")
+
+
+@pytest.mark.parametrize(("lost_reasoning", "left"), [(0, 900), (1, 0)])
+def test_thinking_that_a_rewrite_makes_stale_no_longer_counts(lost_reasoning, left):
+    run = Run(Terms(lost_reasoning=lost_reasoning)).add_old(5_000)
+    run.pipeline.add(Reply("Done.", thinking_bytes=900))
+    run.pipeline.add(User("Go on."))
+    assert run.pause().rewrites
+    assert run.pipeline.request().items[-2].thinking_bytes == left
 
 
 def test_of_the_starts_that_are_due_it_takes_the_one_that_gains_most():
@@ -145,7 +161,7 @@ def test_of_the_starts_that_are_due_it_takes_the_one_that_gains_most():
     assert run.pause().rewrites
     run.add_old(5_000).pause()
     stage.letters = "wx"
-    assert (run.rewrites[-1].start, len(run.rewrites[-1].edits)) == (0, 2)
+    assert len(run.rewrites[-1].edits) == 2
 
 
 def test_reported_usage_corrects_the_estimate_of_how_full_the_window_is():

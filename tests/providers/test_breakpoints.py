@@ -7,6 +7,7 @@ import httpx2
 import pytest
 
 from mocks import Anthropic, Chat, Fault, Responses
+from mocks.anthropic import lifetimes
 from mocks.server import KEY, walk
 from solpi import Call, Part, Reply, Result, Saver, User
 from solpi.core.transcript import Request
@@ -26,7 +27,7 @@ def marks(body, field):
     return [each.get("text", "request")[:8] for each in walk(body) if field in each]
 
 
-def send(Api, name, breakpoints, *script, **options):
+def send(Api, name, breakpoints, *script, lasting=None, **options):
     items = [User("Go.")]
     for n in range(4):
         items += [Reply(calls=(Call(f"c{n}", "bash"),)), Result(f"c{n}", (Part(f"out {n}"),))]
@@ -34,7 +35,7 @@ def send(Api, name, breakpoints, *script, **options):
         Api(*script, "ok") as api,
         closing(Client(f"{provider(Api)}:{name}", api.url, **options)) as client,
     ):
-        reply = client.reply(Request("Prompt", (), tuple(items), breakpoints))
+        reply = client.reply(Request("Prompt", (), tuple(items), breakpoints, lasting))
     assert not api.rejections
     return api.bodies[-1], reply
 
@@ -156,3 +157,11 @@ def test_the_proxy_keeps_a_rewrite_and_drops_marks_that_the_server_refuses(Api, 
             assert httpx2.post(url, json=body, headers={"authorization": KEY}).is_success
     assert [bool(marks(body, field)) for body in api.bodies] == [True, False, False]
     assert len(str(api.bodies[1])) < len(str(request(Api, name, 20)))
+
+
+@pytest.mark.parametrize(
+    ("lasting", "sent"), [(None, ["5m"] * 3), ("prompt", ["1h", "5m", "5m"]), ("all", ["1h"] * 3)]
+)
+def test_a_run_gives_each_breakpoint_its_lifetime(lasting, sent):
+    body, _ = send(Anthropic, "claude-sonnet-5-6", (3,), lasting=lasting)
+    assert lifetimes(body) == sent

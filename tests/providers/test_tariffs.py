@@ -61,8 +61,8 @@ def test_tiers_are_read_unless_the_user_gives_prices():
 
 def test_a_tier_raises_the_price_of_the_whole_request_and_its_reply():
     terms = TieredTerms(write=1, read=0.5, output=5, tiers=(Tier(100, 2, 3),))
-    assert [terms.request_price(tokens, 100) for tokens in (100, 101)] == [50, 102]
-    assert [terms.reply_price(1, prompt) for prompt in (100, 101)] == [5, 15]
+    assert [terms.price(Usage(tokens, 100)) for tokens in (100, 101)] == [50, 102]
+    assert [terms.price(Usage(tokens, 100, output=1)) for tokens in (100, 101)] == [55, 117]
 
 
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}

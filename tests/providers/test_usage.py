@@ -33,5 +33,6 @@ CASES = {
 @pytest.mark.parametrize("api", CASES)
 def test_cached_tokens_are_counted_once(api):
     names, expected = WIRE_APIS[api].usage, Usage(100, cache_read=60, cache_write=30, output=7)
+    expected = expected.replace(long_write=30 if api == "anthropic" else 0)
     assert names.read(CASES[api]) == names.find(json.dumps(CASES[api]).encode()) == expected
     assert names.read(None) == Usage()

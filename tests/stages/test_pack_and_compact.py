@@ -10,7 +10,7 @@ from sessions import check_session, history, turns
 from solpi import Call, Notice, Part, Reply, Result, SolpiError, User
 from solpi.agents import VOCABULARY
 from solpi.config.loader import load
-from solpi.core.content import text_of
+from solpi.core.content import raw_text, text_of
 from solpi.core.errors import Overflow
 from solpi.core.pricing import Prices, Tariff, Terms
 from solpi.pipeline.planner import Policy
@@ -135,18 +135,47 @@ def test_reads_writes_and_images_become_stubs_and_no_stub_is_an_argument():
     assert "solpi" not in str([item.calls for item in items if isinstance(item, Reply)])
 
 
-def test_the_file_being_edited_stays_and_its_superseded_read_goes():
-    pipeline, source = (
-        session(Pack(), Compact()),
-        "".join(f"line {n} of the module\n" for n in range(200)),
-    )
-    for path in ("hot.py", "cold.py", "hot.py"):
-        use(pipeline, "read", source, path=path)
-    work(pipeline, 12)
-    use(pipeline, "edit", path="hot.py", edits=[{"old": "a", "new": "b"}])
-    pipeline.pause()
-    held = [i.parts[0].paths for i in pipeline.request().items if source in text_of([i])]
-    assert held == [("hot.py",)]
+def module(name, lines=40):
+    return "".join(f"line {n} of the module {name}\n" for n in range(lines))
+
+
+def held(pipeline, *texts):
+    work(pipeline, 3, start=20)
+    view = "\n".join(map(raw_text, after_a_pause(pipeline)))
+    return [view.count(text) for text in texts]
+
+
+def test_a_read_stays_but_not_one_that_a_later_read_repeats():
+    pipeline = session(Pack(), Compact())
+    for _ in range(2):
+        use(pipeline, "read", module("a"), path="a.py")
+    assert held(pipeline, module("a")) == [1]
+
+
+def test_what_the_model_wrote_stays_before_what_it_only_read():
+    pipeline = session(Pack(), Compact(), policy=Policy(working_set=600))
+    use(pipeline, "write", path="a.py", content=module("a"))
+    use(pipeline, "read", module("b"), path="b.py")
+    assert held(pipeline, module("a"), module("b")) == [1, 0]
+
+
+def test_a_read_goes_if_it_would_hold_a_long_reply_in_place():
+    pipeline = session(Pack(), Compact())
+    use(pipeline, "read", module("a"), path="a.py")
+    use(pipeline, "read", module("b"), path="b.py", note="long " * 3000)
+    assert held(pipeline, module("a"), module("b")) == [1, 0]
+
+
+def test_a_digest_names_a_folder_once_and_leaves_out_what_only_announces_a_call():
+    pipeline = session(Compact())
+    steps = {"Now fix the parser:": "a/x.py", "It is off by one.": "a/x.py", "": "b/x.py"}
+    for said, path in steps.items():
+        edit = VOCABULARY.call(Call("c", "edit", {"path": path}))
+        pipeline.add(Reply(said, (edit,)))
+        pipeline.add(Result("c", (Part("ok"),)))
+    work(pipeline, 3, start=20)
+    text = text_of(after_a_pause(pipeline))
+    assert "]\nchanged a/x.py\nsaid: It is off by one.\nchanged x.py, b/x.py\n" in text
 
 
 def test_nothing_is_packed_if_the_model_cannot_recall():
@@ -350,3 +379,28 @@ def test_a_test_run_leaves_its_failures_and_its_summary(stage, ending):
     log = "tests/a.py::test_other PASSED\n" * 80 + ending + "\n" + "cleaning up a folder\n" * 20
     text = folded(lambda pipeline: exchange(pipeline, log, command="pytest -v"), stage)
     assert (ending.replace("\n", " | ") in text, text.count("PASSED") < 9) == (True, True)
+
+
+def test_more_is_kept_for_an_agent_whose_edits_quote_old_text():
+    def kept(reads_again):
+        pipeline = session(Pack(), Compact())
+        for n in range(8):
+            if reads_again:
+                use(pipeline, "read", module(n, 1), path="a.py")
+            use(pipeline, "edit", path="a.py", old=module(n, 1), new="")
+        use(pipeline, "read", module("b" * 50, 90), path="b.py")
+        return held(pipeline, module("b" * 50, 90))
+
+    assert (kept(reads_again=True), kept(reads_again=False)) == ([0], [1])
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "<system-reminder>\n<new-diagnostics>a.go: unused</new-diagnostics>\n</system-reminder>",
+        "<system-reminder>\nNote: a.go was modified by a linter:\n1\tpackage a\n</system-reminder>",
+    ],
+)
+def test_a_hosts_report_on_a_file_may_be_folded_unless_more_is_joined_to_it(report):
+    joined = f"{report}\n<system-reminder>\nThe user sent a new message: stop</system-reminder>"
+    assert [type(VOCABULARY.message([text])) for text in (report, joined)] == [Notice, User]

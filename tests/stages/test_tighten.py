@@ -72,6 +72,12 @@ def test_a_search_names_each_file_and_folder_once(pipeline):
     assert text.endswith("\nsrc/my-app/:\n a.py\n b.py\n c.py")
 
 
+def test_a_path_may_hold_a_number_between_dashes(pipeline):
+    path = "mod/a-long-name-for-a-library@v6.0.0-alpha.1-2026-abc/plumbing/protocol/x.go"
+    matches = "\n".join(f"{path}:{n}:found" for n in range(5))
+    assert sent(pipeline, "bash", matches, command="rg -n x").startswith(f"{path}:\n 0:found\n")
+
+
 def test_colours_and_json_padding_go_and_numbers_keep_their_spelling(pipeline):
     text = "\x1b[1m[\x1b[0m\n" + '    {"a  b": 1.50},\n' * 30 + "    1e3\n]"
     assert sent(pipeline, "bash", text, command="gh api x") == "[" + '{"a  b":1.50},' * 30 + "1e3]"

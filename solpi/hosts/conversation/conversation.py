@@ -5,6 +5,7 @@ trace in the session. Histories with the same opening share a conversation, each
 so other requests may be prepared and accepted in between.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from solpi.pipeline.pipeline import Pipeline
 from solpi.providers.api import Json
 from solpi.providers.reader import Reader
 from solpi.providers.wire import Piece, WireApi
-from solpi.session.records import Added, Edited, Measured, Record
+from solpi.session.records import Added, Edited, Measured, Pinged, Record
 
 
 class Unreadable(InputError):
@@ -117,6 +118,20 @@ class Conversation:
             pipeline.log(Measured(usage))
             self.savings.count_reply(pipeline.history, usage)
 
+    def count_ping(self, accepted: Draft, usage: Usage) -> None:
+        with self.rewound_to(accepted.items) as pipeline:
+            pipeline.log(Pinged(usage, pipeline.tariff.cost(usage)))
+            self.savings.count_ping(usage)
+
+    def own_response(self, body: Json) -> Json | None:
+        """A response that needs no model. It is stored with the history that comes after it."""
+        with reading():
+            pieces = self._reader.read(self._api.history(body))
+        poll = self.pipeline.poll([piece.item for piece in pieces])
+        if response := poll and self._api.own_response(body, pieces[-2], poll.calls[0]):
+            self.savings.count_poll(self.pipeline.history)
+        return response or None
+
     def _follow(self, items: Sequence[Item]) -> None:
         self.savings.follow(items, self._follower.follow(items))
 
@@ -140,9 +155,10 @@ class Conversation:
         sent = list(map(self._piece, history.items, sources))
         self._sent = {id(item): self._sent[id(item)] for item in history.items}
         body = guarded_prompt(body, self.pipeline.guards)
-        if len(sent) == len(pieces) and all(a is b for a, b in zip(sent, pieces, strict=True)):
-            return body
-        return self._api.write(body, sent, history.breakpoints if self.marks_cache else ())
+        if len(sent) != len(pieces) or any(map(operator.is_not, sent, pieces)):
+            body = self._api.write(body, sent, history.breakpoints if self.marks_cache else ())
+        lasting = self.marks_cache and history.lasting
+        return self._api.with_lifetimes(body, lasting) if lasting else body
 
     def _piece(self, item: Item, source: Piece | None) -> Piece:
         """Kept from one request to the next, so that guards see each text once."""

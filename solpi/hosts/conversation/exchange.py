@@ -66,13 +66,23 @@ class Exchange:
             body, self.draft = conversation.prepare(
                 self.body, edit=self._edit, overflowed=overflowed or self._overflowed
             )
+            self._ping_delays = conversation.pipeline.ping_delays()
             setup = conversation.pipeline.setup
             tools = [tool for tool in setup.tools if tool.name in conversation.pipeline.tools]
         if body is not self.body:
             body, headers = self.api.after_edits(body, headers)
         if self._conversations.files:
             body = self._with_setup(body, setup.system, tools)
+        self._sent = body
         return body, headers
+
+    def pings(self) -> tuple[Json, list[float]] | None:
+        """A body that keeps this request's cache alive, and how long after it to send that."""
+        # A lone question, as for a session's title, has no sequel to keep a cache for.
+        goes_on = self._ping_delays and any(isinstance(item, Reply) for item in self.draft.items)
+        return (
+            (body, self._ping_delays) if goes_on and (body := self.api.ping(self._sent)) else None
+        )
 
     def _with_setup(self, body: Json, prompt: str, tools: list[ToolSpec]) -> Json:
         new = (tool for tool in tools if tool.name not in self._clients_tools)
@@ -105,6 +115,14 @@ class Exchange:
         if usage.prompt and self.accepted:
             with self._conversation() as conversation:
                 conversation.measure(self.draft, usage)
+
+    def own_response(self) -> Json | None:
+        with self._conversation() as conversation:
+            return conversation.own_response(self.body)
+
+    def count_ping(self, usage: Usage) -> None:
+        with self._conversation() as conversation:
+            conversation.count_ping(self.draft, usage)
 
     def run(self, call: Call) -> list[Part]:
         """Run a tool after the reply that called it, where no other branch shares its state."""

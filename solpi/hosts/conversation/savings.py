@@ -1,10 +1,11 @@
 """Estimate what a conversation cost, and what the same work would have cost with no pipeline."""
 
+import math
 from collections.abc import Sequence
 
 from solpi.core.pricing import Terms
 from solpi.core.tokens import tokens_of
-from solpi.core.transcript import Item, Reply, Result, Usage
+from solpi.core.transcript import Extent, Item, Reply, Result, Usage
 from solpi.history.history import History
 from solpi.session import recall
 
@@ -27,25 +28,36 @@ class Savings:
 
     def count_request(self, history: History, time: float, rewritten: bool) -> None:
         """The cache is judged from `history` alone, so that no other branch skews it."""
-        last = history.totals.last_request
-        warm = last is not None and time - last <= self._terms.ttl
+        terms, idle, prefix = self._terms, history.totals.idle(time), history.prefix_tokens
+        unpinged = time - (history.totals.last_request or -math.inf)
 
-        def price(sizes: Sequence[float], cached: int) -> float:
-            total, read = (
-                history.prefix_tokens + history.scale * sum(s) for s in (sizes, sizes[:cached])
-            )
-            return self._terms.request_price(total, read if warm else 0)
+        def price(
+            sizes: Sequence[float], cached: int, lasting: Extent | None, idle: float
+        ) -> float:
+            total, items = (history.scale * sum(s) for s in (sizes, sizes[:cached]))
+            of_prompt, of_items = terms.ttls(lasting)
+            read = prefix * (idle <= of_prompt) + items * (idle <= of_items)
+            return terms.price(terms.usage(prefix + total, read, prefix, lasting))
 
-        self.cost += price(history.sizes, history.totals.cached)
+        self.cost += price(history.sizes, history.totals.cached, history.lasting, idle)
         if rewritten:
             self.cost += self._terms.lost_reasoning_price(history.items)
         if not self._is_recall:
-            self.plain_cost += price(self._sizes, self._last_reply)
+            self.plain_cost += price(self._sizes, self._last_reply, None, unpinged)
 
     def count_reply(self, history: History, usage: Usage) -> None:
         plain_prompt = usage.prompt + history.scale * (sum(self._sizes) - sum(history.sizes))
-        self.cost += self._terms.reply_price(usage.output, usage.prompt)
-        self.plain_cost += self._terms.reply_price(usage.output, plain_prompt)
+        output = usage.output * self._terms.output
+        self.cost += output * self._terms.tier(usage.prompt).output
+        self.plain_cost += output * self._terms.tier(plain_prompt).output
+
+    def count_poll(self, history: History) -> None:
+        """Without a pipeline, the model would have read all that it had been sent."""
+        tokens = history.prefix_tokens + history.scale * sum(self._sizes)
+        self.plain_cost += self._terms.price(self._terms.usage(tokens, tokens, 0, None))
+
+    def count_ping(self, usage: Usage) -> None:
+        self.cost += self._terms.price(usage)
 
 
 def _is_recall(item: Item) -> bool:

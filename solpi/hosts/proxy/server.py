@@ -1,6 +1,7 @@
 """Relay HTTP on loopback. A model request passes through the pipeline; all else goes as it is."""
 
 import asyncio
+import json
 import logging
 import socket
 import threading
@@ -22,6 +23,7 @@ from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.problems import logger
 from solpi.hosts.proxy import rules
+from solpi.hosts.proxy.keep_alive import KeepAlive
 from solpi.system.keys import mask_keys, remember_key
 
 MAX_BODY_BYTES = 512 * 2**20
@@ -34,7 +36,8 @@ class Proxy:
     ) -> None:
         """`upstreams` has a server for each provider. To `observe` is to send nothing changed."""
         self.conversations, self._upstreams, self._observe = conversations, upstreams, observe
-        self.requests = 0
+        self.requests = self.polls = self.pings = 0
+        self._keep_alive = KeepAlive()
         self.subscription_seen = threading.Event()
         limits = httpx2.Limits(max_connections=None)
         self._client = httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=30), limits=limits)
@@ -81,6 +84,8 @@ class Proxy:
             if api := rules.api_at(request.method, request.url.path):
                 with reading():
                     exchange = Exchange(api, msgspec.json.decode(data), self.conversations)
+                if own := await self._own_response(request, exchange):
+                    return own, None
                 return await self._staged(request, data, exchange), exchange
             if data and has_guard and not self._observe:
                 data = await anyio.to_thread.run_sync(self.conversations.guarded, data)
@@ -88,6 +93,18 @@ class Proxy:
             if has_guard:
                 raise InputError(f"a guard cannot check this request: {error}") from None
         return await self._send(request, data), None
+
+    async def _own_response(self, request: Request, exchange: Exchange) -> httpx2.Response | None:
+        if self._observe or not _is_billed(request, exchange):
+            return None
+        if not (response := await anyio.to_thread.run_sync(exchange.own_response)):
+            return None
+        self.polls += 1
+        if not exchange.body.get("stream"):
+            return httpx2.Response(200, json=response)
+        events = exchange.api.events(response)
+        text = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+        return httpx2.Response(200, headers={"content-type": "text/event-stream"}, text=text)
 
     async def _staged(self, request: Request, data: bytes, exchange: Exchange) -> httpx2.Response:
         # Replies stay readable, so that their usage can be read on the way through.
@@ -99,19 +116,37 @@ class Proxy:
             return (data, headers) if unchanged else (msgspec.json.encode(body), needed)
 
         while True:
-            upstream = await self._send(request, *await anyio.to_thread.run_sync(prepare))
+            sent, sent_headers = await anyio.to_thread.run_sync(prepare)
+            upstream = await self._send(request, sent, sent_headers)
             if upstream.is_success:
                 break
             if self._observe or not exchange.may_retry(
                 upstream.status_code, await upstream.aread()
             ):
                 return upstream
-        if request.url.path.rstrip("/").endswith(exchange.api.billed_path):
+        if _is_billed(request, exchange):
             self.requests += 1
             await _saving(exchange.accept)
+            self._keep_warm(request, exchange, sent_headers)
         return upstream
 
+    def _keep_warm(self, request: Request, exchange: Exchange, headers: dict[str, str]) -> None:
+        if self._observe or not (pings := exchange.pings()):
+            return
+        body, delays = pings
+
+        async def ping() -> None:
+            upstream = await self._send(request, msgspec.json.encode(body), headers)
+            usage = exchange.api.usage.find(await upstream.aread())
+            if not upstream.is_success:
+                raise SolpiError(f"the provider answered {upstream.status_code}")
+            self.pings += 1
+            await _saving(partial(exchange.count_ping, usage))
+
+        self._keep_alive.start(exchange.name, [exchange.time + d for d in (0, *delays)], ping)
+
     async def aclose(self) -> None:
+        self._keep_alive.close()
         await self._client.aclose()
         self.conversations.close()
 
@@ -139,6 +174,10 @@ class Proxy:
         if exchange and not self._observe:
             await _saving(partial(exchange.measure, exchange.api.usage.find(head + b" " + tail)))
         await send({"type": "http.response.body", "body": b""})
+
+
+def _is_billed(request: Request, exchange: Exchange) -> bool:
+    return request.url.path.rstrip("/").endswith(exchange.api.billed_path)
 
 
 async def _saving(step: Callable[[], None]) -> None:

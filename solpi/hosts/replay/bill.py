@@ -34,8 +34,13 @@ class Tally:
     """The totals of one transcript under one pipeline."""
 
     cost: float = 0
+    cost_usd: float = 0
+    """Stays 0 if the model has no published price."""
     tokens: float = 0
     requests: int = 0
+    polls: int = 0
+    """The recorded requests that were answered without the model."""
+    pings: int = 0
     rewrites: int = 0
     quoting_edits: int = 0
     misses: int = 0
@@ -47,6 +52,7 @@ class Tally:
     recorded_cost: float = 0
     estimated_cost: float = 0
     """These four are of the prompts whose usage was recorded."""
+    recorded_usd: float = 0
     points: list[Point] = field(default_factory=list)
     """One for each recorded request, with its recalls."""
     spared: Counter[str] = field(default_factory=Counter)

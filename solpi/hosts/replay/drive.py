@@ -1,27 +1,30 @@
 """Drive the real pipeline through one recording."""
 
-import dataclasses
+import math
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from solpi.agents.recording import Event, Recording
+from solpi.agents import VOCABULARY
+from solpi.agents.recording import Event
 from solpi.config.definition import Definition
-from solpi.core.content import to_bytes
+from solpi.config.loader import load
+from solpi.core.content import quoted_lines, to_bytes
 from solpi.core.meter import Meter
 from solpi.core.pricing import Tariff
 from solpi.core.tool import Tool
 from solpi.core.transcript import EDITING, Call, Item, Part, Reply, Request, Result, Role, Usage
 from solpi.history.history import History
 from solpi.hosts.replay.bill import Point, Tally
-from solpi.hosts.replay.evidence import Evidence, quoted_lines
-from solpi.hosts.replay.sizing import Sizes, sizes_of
+from solpi.hosts.replay.evidence import Evidence
+from solpi.hosts.replay.priced import Priced
+from solpi.hosts.replay.sizing import Sizes
 from solpi.pipeline.pipeline import Pipeline
 from solpi.session import recall
 from solpi.session.blobs import handle_of
-from solpi.session.records import Added, Edited, Note, Record
+from solpi.session.records import Added, Edited, Note, Pinged, Record
 from solpi.session.store import Session
 from solpi.stage import Services
 from solpi.system.files import Files
@@ -38,71 +41,92 @@ def _nowhere() -> tempfile.TemporaryDirectory[str]:
 
 
 def replay(
-    recording: Recording,
+    priced: Priced,
     definition: Definition,
-    prices: Mapping[str, float],
     watcher: Watcher = lambda number, request: None,
     finished: Callable[[Session], None] = lambda session: None,
 ) -> Tally:
     """`watcher` sees each request, and `finished` each stretch's session."""
-    tally, meter = Tally(), Meter(dataclasses.replace(recording.terms, **prices))
-    prefix = host_prefix(recording, meter)
-    for events in recording.stretches:
-        finished(
-            _Stretch(definition, meter, prefix, tally, watcher).play(events, recording.as_sent)
-        )
+    tally, meter = Tally(), Meter(priced.terms)
+    if priced.recording.agent in priced.way.powerless:
+        definition = load("none", alone=True)
+    for events, sizes in zip(priced.recording.stretches, priced.sizes, strict=True):
+        finished(_Stretch(priced, definition, meter, tally, watcher).play(events, sizes))
     return tally
-
-
-def host_prefix(recording: Recording, meter: Meter) -> float:
-    """Transcripts leave out the prompt and the tools, so the first usage sizes them."""
-    for stretch in recording.stretches:
-        for index, event in enumerate(stretch):
-            if event.sent and isinstance(event.item, Reply) and event.item.usage.prompt:
-                known = meter.size([earlier.item for earlier in stretch[:index]])
-                known += recording.own_setup_bytes / meter.terms.bytes_per_token
-                return max(0, event.item.usage.prompt - known)
-    return 0
 
 
 class _Stretch:
     """The history between two of the agent's own compactions."""
 
     def __init__(
-        self, definition: Definition, meter: Meter, prefix: float, tally: Tally, watcher: Watcher
+        self, priced: Priced, definition: Definition, meter: Meter, tally: Tally, watcher: Watcher
     ) -> None:
-        self.tally, self._meter, self._watcher = tally, meter, watcher
+        self.tally, self._priced, self._meter, self._watcher = tally, priced, meter, watcher
         self._time, self._rethought, self._previous = 0.0, False, Reply()
         self._evidence, self._unedited = Evidence(), History(margin=1)
         self._removed: Counter[str] = Counter()
         self._pins_in_doubt = False
+        self._pings: list[float] = []
         self._pipeline = self._start(definition)
-        meter.prefix = prefix + self._pipeline.setup.own_bytes / meter.terms.bytes_per_token
+        meter.prefix = priced.prefix + self._pipeline.setup.own_bytes / meter.terms.bytes_per_token
 
-    def play(self, events: list[Event], sized: bool) -> Session:
-        sizes = sizes_of(events, self._meter) if sized else Sizes()
-        self._meter.densities = sizes.densities
+    def play(self, events: list[Event], sizes: Sizes) -> Session:
+        self._meter.densities, self._meter.unseen = sizes.densities, sizes.unseen
+        call_ids: dict[str, str] = {}
         for index, event in enumerate(events):
             item, self._rethought = event.item, event.rethought
             if event.sent and isinstance(item, Reply):
-                unseen = round(sizes.unseen.get(index, 0) * self._meter.terms.bytes_per_token)
-                item = self._answer(item).replace(thinking_bytes=item.thinking_bytes + unseen)
-            self._time = max(self._time, event.time)
+                unseen = round(sizes.thinking.get(index, 0) * self._meter.terms.bytes_per_token)
+                if poll := self._poll_like(item):
+                    item, call_ids = poll, {item.calls[0].id: poll.calls[0].id}
+                else:
+                    item = self._answer(item).replace(thinking_bytes=item.thinking_bytes + unseen)
+            elif isinstance(item, Result) and item.call_id in call_ids:
+                item = item.replace(call_id=call_ids.pop(item.call_id))
+            self._wait_until(event.time)
             self._add(item)
+        self._wait_until(math.inf)  # Nothing tells a proxy that no more requests will come.
         return self._pipeline.session
 
     def _start(self, definition: Definition) -> Pipeline:
         """Stages get services that can do nothing, so they still pay for their prompt and tools."""
-        root = Path(_nowhere().name)
-        roles: tuple[Role, ...] = ("edit", "write")
+        root, way = Path(_nowhere().name), self._priced.way
+        roles: tuple[Role, ...] = ("edit", "write", *self._priced.plan_role)
         return definition.start(
             tools=[Tool(role, "", {}, str, role) for role in roles],
             services=Services(Shell(root, Permissions()), Files(root)),
             tariff=Tariff(fixed_terms=self._meter.terms),
+            policy=way.policy(definition.settings.planner),
+            anchors=way.sees_requests,
             listener=self._heard,
             clock=lambda: self._time,
             live=False,
         )
+
+    def _wait_until(self, time: float) -> None:
+        while self._pings and self._pings[0] < time:
+            self._time = self._pings.pop(0)
+            self._pipeline.log(Pinged(self._charge(self._meter.ping(self._time)), None))
+            self.tally.pings += 1
+        self._time = max(self._time, time)
+
+    def _poll_like(self, reply: Reply) -> Reply | None:
+        """The pipeline's own poll, if the model also did nothing but poll again."""
+        poll = self._pipeline.poll(self._pipeline.history.items)
+        if not (poll and [c.name for c in reply.calls] == [poll.calls[0].name]):
+            return None
+        if not VOCABULARY.is_poll(reply.calls[0]):
+            return None
+        self.tally.requests += 1
+        self.tally.polls += 1
+        self.tally.points.append(Point(0, 0))
+        self._watcher(self.tally.requests, self._pipeline.as_it_stands())
+        return poll
+
+    def _charge(self, usage: Usage) -> Usage:
+        self.tally.cost += self._meter.terms.price(usage)
+        self.tally.cost_usd += self._priced.dollars(usage) or 0
+        return usage
 
     def _heard(self, record: Record) -> None:
         if isinstance(record, Added):
@@ -123,8 +147,9 @@ class _Stretch:
             self.tally.rewrites += 1
             self._pins_in_doubt = True
             if not (record.only_forced or self._rethought):
-                items = self._pipeline.history.items
-                self.tally.cost += self._meter.terms.lost_reasoning_price(items)
+                terms = self._meter.terms
+                lost = terms.lost_reasoning_price(self._pipeline.history.items) / terms.output
+                self._charge(Usage(output=round(lost)))
             for stage, removed in record.removed.items():
                 self._removed[stage] += round(removed)
 
@@ -135,14 +160,11 @@ class _Stretch:
     def _answer(self, reply: Reply) -> Reply:
         """Price the request that `reply` answered, and the recalls that it needed."""
         tally, spent = self.tally, self.tally.cost
-        size = self._send()
+        usage = self._send()
         tally.requests += 1
         self._watcher(tally.requests, self._request)
-        if usage := reply.usage.prompt and reply.usage:
-            tally.recorded_tokens += usage.prompt
-            tally.estimated_tokens += size
-            tally.recorded_cost += self._meter.terms.request_price(usage.prompt, usage.cache_read)
-            tally.estimated_cost += tally.cost - spent
+        if reply.usage.prompt:
+            self._compare(usage, reply)
         hidden = self._evidence.hidden_name(reply)
         # Only a rewrite can lose a pin, and it stays lost until it would have expired anyway.
         self._pins_in_doubt = self._pins_in_doubt and self._evidence.lacks_pin(self._unedited)
@@ -154,29 +176,43 @@ class _Stretch:
                 tally.quoting_edits += 1
                 if missed := self._evidence.missed(lines):
                     tally.misses += 1
-                    size = self._recall(*missed, size)
+                    usage = self._recall(*missed, usage)
         if hidden:
             tally.name_misses += 1
             if still := self._evidence.hidden_name(reply):
-                size = self._recall(*still, size)
-        tally.cost += self._meter.output(reply)
-        tally.points.append(Point(size, tally.cost - spent))
+                usage = self._recall(*still, usage)
+        self._charge(self._meter.answered(usage, reply))
+        tally.points.append(Point(usage.prompt, tally.cost - spent))
         self._previous = reply
-        return reply.replace(usage=Usage(round(size)))
+        return reply.replace(usage=Usage(usage.prompt))
 
-    def _send(self) -> float:
-        self._request = self._pipeline.request()
-        self._evidence.follow(self._request.items)
+    def _compare(self, estimated: Usage, reply: Reply) -> None:
+        tally, terms = self.tally, self._meter.terms
+        recorded = terms.usage(reply.usage.prompt, reply.usage.cache_read, 0, None)
+        tally.recorded_tokens += recorded.prompt
+        tally.estimated_tokens += estimated.prompt
+        tally.recorded_cost += terms.price(recorded)
+        tally.estimated_cost += terms.price(estimated)
+        tally.recorded_usd += self._priced.dollars(self._meter.answered(recorded, reply)) or 0
+
+    def _send(self) -> Usage:
+        """The request is charged with its reply."""
+        pipeline, agent = self._pipeline, self._priced.recording.agent
+        free = all(
+            self._priced.way.may_rewrite(agent, last) for last in pipeline.history.items[-1:]
+        )
+        self._request = request = pipeline.request() if free else pipeline.as_it_stands()
+        self._evidence.follow(request.items)
         # A fixed rule sets no anchors, and is given the benefit of the doubt.
-        last = self._pipeline.history.last_edit
-        marks = None if last and last.only_forced else self._request.breakpoints
-        size, cost = self._meter.request(self._request.items, self._time, marks)
-        self.tally.tokens += size
-        self.tally.cost += cost
+        last = pipeline.history.last_edit
+        marks = None if last and last.only_forced else request.breakpoints
+        usage = self._meter.request(request.items, self._time, marks, request.lasting)
+        self._pings = [self._time + delay for delay in pipeline.ping_delays()]
+        self.tally.tokens += usage.prompt
         self.tally.spared += self._removed
-        return size
+        return usage
 
-    def _recall(self, text: str, line: str, size: float) -> float:
+    def _recall(self, text: str, line: str, usage: Usage) -> Usage:
         length = round(RECALL_TOKENS * self._meter.terms.bytes_per_token)
         start = max(0, min(text.find(line) - length // 3, len(text) - length))
         call = Call(
@@ -184,8 +220,8 @@ class _Stretch:
             recall.TOOL_NAME,
             {"handle": handle_of(to_bytes(text))},
         )
-        asking = Reply(calls=(call,), usage=Usage(round(size)))
-        self.tally.cost += self._meter.output(asking)
+        asking = Reply(calls=(call,), usage=Usage(usage.prompt))
+        self._charge(self._meter.answered(usage, asking))
         self._add(asking)
         self._add(Result(call.id, (Part(text[start : start + length]),)))
         return self._send()

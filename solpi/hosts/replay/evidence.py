@@ -5,31 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from solpi.agents.codex import lines_quoted_by_patch
-from solpi.core.content import contents, shared_prefix, strings, text_of
-from solpi.core.transcript import Call, Item, Reply, Result, User
+from solpi.core.content import contents, raw_text, shared_prefix
+from solpi.core.transcript import Item, Reply, Result, User
 from solpi.history.history import History
 
-_QUOTED_LINE = 20
 _WORD = re.compile(r"[A-Za-z_][\w./-]{6,200}\w")
 _NOT_PROSE = re.compile(r"[_/.]|[a-z][A-Z]")
-
-
-def raw_text(item: Item) -> str:
-    """With a call's arguments as they read, not as JSON spells them."""
-    if isinstance(item, Reply):
-        return "\n".join(
-            [item.text, *(text for call in item.calls for _, text in strings(call.args))]
-        )
-    return text_of([item])
-
-
-def quoted_lines(call: Call) -> list[str]:
-    """The longer lines of the old text that an edit quotes."""
-    lines: list[str] = []
-    for key, text in strings(call.args) if call.role == "edit" else ():
-        lines += text.split("\n") if key.startswith("old") else lines_quoted_by_patch(text)
-    return [line for line in map(str.strip, lines) if len(line) >= _QUOTED_LINE]
 
 
 @lru_cache(16_384)

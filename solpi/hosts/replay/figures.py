@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -19,11 +19,13 @@ class Replayed:
     tallies: Mapping[str, Tally]
     """By pipeline. `none` is always there."""
     bad_lines: Sequence[int] = ()
+    ways: Mapping[str, Mapping[str, Tally]] = field(default_factory=dict)
+    """The same tallies under other ways of using solpi."""
 
 
 def figures(rows: Sequence[Replayed], name: str) -> dict[str, Any]:
-    def total(field: str, pipeline: str = name) -> float:
-        return float(sum(getattr(row.tallies[pipeline], field) for row in rows))
+    def total(key: str, pipeline: str = name) -> float:
+        return float(sum(getattr(row.tallies[pipeline], key) for row in rows))
 
     changes = [_change(row.tallies[name].cost, row.tallies["none"].cost) for row in rows]
     cost_change = _change(total("cost"), total("cost", "none"))
@@ -37,7 +39,10 @@ def figures(rows: Sequence[Replayed], name: str) -> dict[str, Any]:
         "name_miss_rate": total("name_misses") / total("requests"),
         "pin_loss": total("pin_losses") / total("requests"),
         "cost": round(total("cost")),
+        "saved_usd": round(total("cost_usd", "none") - total("cost_usd"), 4),
         "tokens": round(total("tokens")),
+        "polls": round(total("polls")),
+        "pings": round(total("pings")),
         "misses": round(total("misses")),
         "rewrites": round(total("rewrites")),
         "stage_shares": {stage: tokens / spared.total() for stage, tokens in spared.most_common()},
@@ -54,6 +59,20 @@ def _bill_error(plain: Tally) -> float | None:
     return _change(plain.estimated_cost, plain.recorded_cost) if plain.recorded_cost else None
 
 
+def _transcript(row: Replayed, names: Sequence[str]) -> dict[str, Any]:
+    plain = row.tallies["none"]
+    return {
+        "path": str(row.path),
+        "agent": row.agent,
+        "requests": plain.requests,
+        "bill_error": _bill_error(plain),
+        "skipped_lines": list(row.bad_lines),
+        "cost_change": {name: _change(row.tallies[name].cost, plain.cost) for name in names},
+        "cost_usd": {name: round(t.cost_usd, 4) or None for name, t in row.tallies.items()},
+        "recorded_usd": round(plain.recorded_usd, 4) or None,
+    }
+
+
 def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
     plain = [row.tallies["none"] for row in rows]
     errors = [
@@ -68,19 +87,16 @@ def report(rows: Sequence[Replayed], names: Sequence[str]) -> dict[str, Any]:
         "agents": {
             agent: {name: figures(own, name) for name in names} for agent, own in by_agent.items()
         },
-        "transcripts": [
-            {
-                "path": str(row.path),
-                "agent": row.agent,
-                "requests": row.tallies["none"].requests,
-                "bill_error": _bill_error(row.tallies["none"]),
-                "skipped_lines": list(row.bad_lines),
-                "cost_change": {
-                    n: _change(row.tallies[n].cost, row.tallies["none"].cost) for n in names
-                },
+        "ways": {
+            way: {
+                name: figures([replace(r, tallies=r.ways[way]) for r in rows], name)
+                for name in names
             }
-            for row in rows
-        ],
+            for way in rows[0].ways
+        },
+        "transcripts": [_transcript(row, names) for row in rows],
+        "priced_transcripts": sum(bool(tally.cost_usd) for tally in plain),
+        "plain_usd": round(sum(tally.cost_usd for tally in plain), 4),
         "requests": sum(tally.requests for tally in plain),
         "fusable_requests": sum(tally.fusable for tally in plain),
         "median_estimate_error": median(errors) if errors else None,

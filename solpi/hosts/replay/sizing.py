@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from solpi.agents.recording import Event
-from solpi.core.meter import Meter
+from solpi.core.meter import Meter, name_of
 from solpi.core.transcript import Item, Reply, Result
 
 _DENSITIES = 0.5, 1.5
@@ -16,12 +16,14 @@ _MAX_UNSEEN = 4_000
 @dataclass
 class Sizes:
     densities: dict[str, float] = field(default_factory=dict)
-    unseen: dict[int, float] = field(default_factory=dict)
-    """By a reply's index, the tokens of thinking and reminders that the transcript leaves out."""
+    thinking: dict[int, float] = field(default_factory=dict)
+    """By a reply's index, the tokens of thinking that the transcript leaves out."""
+    unseen: dict[str, float] = field(default_factory=dict)
+    """By a reply's name, the tokens that nothing explains, such as a host's reminders."""
 
 
-def sizes_of(events: Sequence[Event], meter: Meter) -> Sizes:
-    sizes, plain = Sizes(), Meter(meter.terms)
+def sizes_of(events: Sequence[Event], plain: Meter) -> Sizes:
+    sizes = Sizes()
     for index, reply, rest, grown in _rounds(events):
         results = [item for item in rest if isinstance(item, Result)]
         excess, estimate = grown - plain.size([reply, *rest]), plain.size(results)
@@ -29,7 +31,8 @@ def sizes_of(events: Sequence[Event], meter: Meter) -> Sizes:
         density = min(max(1 + (excess - thinking) / (estimate + 50), _DENSITIES[0]), _DENSITIES[1])
         sizes.densities |= {result.call_id: density for result in results}
         left = excess - thinking - (density - 1) * estimate
-        sizes.unseen[index] = thinking + min(max(0, left), _MAX_UNSEEN)
+        sizes.thinking[index] = thinking
+        sizes.unseen[name_of(reply)] = min(max(0, left), _MAX_UNSEEN)
     return sizes
 
 

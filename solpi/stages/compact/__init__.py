@@ -44,7 +44,7 @@ class Compact(Stage):
     answers: Annotated[int, doc("Tokens of older answers and reports to keep whole.", ge=0)] = 1_500
     digests: Annotated[
         int, doc("Tokens of digests, beyond which old ones are summed up.", ge=1000)
-    ] = 6_000
+    ] = 4_000
     summarise: Annotated[bool, doc("Let the session's model write that summary.")] = True
     only_at_steps: Annotated[bool, doc("Wait for a completed plan step or a full window.")] = False
 
@@ -107,6 +107,8 @@ class Compact(Stage):
         while len(spans) > 1 and (spare := spare - spans[-1][1]) > 0:
             spans.pop()
         gone = [span for span, _ in spans]
+        if gone == [span for span, _ in old[:1]] and not view.must_shrink:
+            return  # One digest alone may be a summary already.
         start, stop = gone[0].start, gone[-1].stop
         staying = sum(view.sizes[start:stop]) - sum(sum(view.sizes[s.start : s.stop]) for s in gone)
         record = sum(size for _, size in spans)

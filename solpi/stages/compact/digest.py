@@ -1,5 +1,6 @@
 """Exact, short accounts of old items: what was run, what changed, how it ended, and handles."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ from solpi.toolkit.text import strings, text_of
 
 Archive = Callable[[str | Image], str]
 _INLINE = 120
+_PATH = re.compile(r"(?<!\S)[^\s,:]*/([^\s,:/]+)")
 
 
 class Step(NamedTuple):
@@ -55,12 +57,23 @@ def steps_of(items: Sequence[Item], archive: Archive) -> Iterator[Step]:
 
 def lines(steps: Iterable[Step]) -> Iterator[str]:
     """A line for each step, but one for a run of reads, of searches or of changes."""
+    paths: dict[str, str] = {}
     for (kind, joined), run in groupby(steps, key=lambda step: (step.kind, _joins(step))):
-        texts = [" -> ".join([step.text, *step.outcomes]) for step in run]
+        texts = [" -> ".join([_by_name(step, paths), *step.outcomes]) for step in run]
         label = _LABELS.get(kind, f"{kind}: ")
         yield from (
             label + text for text in ([", ".join(dict.fromkeys(texts))] if joined else texts)
         )
+
+
+def _by_name(step: Step, paths: dict[str, str]) -> str:
+    """A file goes by its name alone, if the last path that ended in that name was its own."""
+
+    def name(path: re.Match[str]) -> str:
+        known, paths[path[1]] = paths.get(path[1]), path[0]
+        return path[1] if known == path[0] else path[0]
+
+    return _PATH.sub(name, step.text) if step.kind in ("read", "changed") else step.text
 
 
 def _joins(step: Step) -> bool:
@@ -120,10 +133,10 @@ def _outcome(part: Part, archive: Archive) -> str:
     quiet = part.role in ("edit", "write", "plan") or unasked_command
     if (quiet or part.gist) and not part.failed:
         return ""
-    text = part.text[:3000].removeprefix(part.preamble)
+    text = part.output[:3000]
     told = [clip(part.heading, 80), f"FAILED {part.status}".strip() if part.failed else ""]
     if part.from_sub_agent:
-        told.append(outline(part.text.removeprefix(part.preamble)))
+        told.append(outline(part.output))
     elif len(text) > _INLINE and (tests := results_of_tests(part)):
         told.append(tests)
     elif part.failed or len(text) <= _INLINE:

@@ -10,7 +10,9 @@ _HEADING = re.compile(r"(?m)^(?:#{1,4} |\*\*|\d+[.)] )[^\n]{1,70}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _ANNOUNCES = re.compile(
     r"(?i)(?:(?:ok|okay|good|great|perfect|now|next|first|then|so|and)\W+)*"
-    r"(?:$|let me|let.s|i.ll|i will|i need to|i.m (?:going to|now|\w+ing\b))"
+    r"(?:$|let me|let.s|i.ll|i will|i need to|i.m (?:going to|now|\w+ing\b)"
+    r"|i (?:now )?(?:have|(?:can )?see) (?:everything|(?:the|a) \w+ picture))"
+    r"|(?:now|next|first|then|finally)\b.*:$"
 )
 _GIVES_REASON = re.compile(r"(?i)\b(?:because|since|instead|rather than)\b")
 _BOOKKEEPING = re.compile(

@@ -8,7 +8,7 @@ from solpi import Context, Digest, Item, Notice, SolpiError, Unavailable, User, 
 from solpi.stages.compact import digest
 from solpi.stages.compact.excerpts import clip
 
-MODEL_TOKENS = 1_500
+MODEL_TOKENS = 1_000
 _FINDINGS = 20
 _OPEN, _CLOSE = "<summary>", "</summary>"
 _INSTRUCTIONS = f"""\

@@ -25,15 +25,19 @@ class Tighten(Stage):
         self._seen = Seen()
 
     def on_result(self, part: Part, ctx: Context) -> Part | Lossless | None:
-        if len(part.text) < _LEAST or part.handle or part.from_user or part.pinned:
+        short = len(part.text) < _LEAST and not part.preamble
+        if short or part.handle or part.from_user or part.pinned:
             return None
-        lines = part.text.split("\n")
+        output = part.output
+        preamble, lines = part.short_preamble if output != part.text else "", output.split("\n")
         if self.repeats and not part.from_sub_agent:
             self._seen.follow(ctx.view.items)
             if found := list(self._seen.repeats(layout.bare(lines))):
-                text = _laid_out(part, _referring(lines, found, ctx.archive(part.text), ctx))
+                text = preamble + _laid_out(
+                    part, _referring(lines, found, ctx.archive(part.text), ctx)
+                )
                 return part.replace(text=text, repeats=tuple({r.source.call.id: 0 for r in found}))
-        text = _laid_out(part, lines)
+        text = preamble + _laid_out(part, lines)
         return Lossless(text) if len(text) < 0.98 * len(part.text) else None
 
 
@@ -63,5 +67,4 @@ def _laid_out(part: Part, lines: list[str]) -> str:
     text = "\n".join(lines)
     if part.unclassified or ".json" in command or programs & _SHOWERS:
         return text
-    own = text.removeprefix(part.preamble)
-    return text[: len(text) - len(own)] + layout.compact_json(layout.without_colours(own))
+    return layout.compact_json(layout.without_colours(text))

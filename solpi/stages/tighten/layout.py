@@ -9,9 +9,10 @@ import msgspec
 _ANY_NUMBER = re.compile(r"^ *\d*[\t→]")
 _NUMBERED = re.compile(r" *(\d+)([\t→])")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_MATCH = re.compile(r"([^\s:]*?\.\w{1,8})([:-])\d+\2")
+_MATCH = re.compile(r"([^\s:]*\.\w{1,8}):\d+:|([^\s:]*?\.[A-Za-z]\w{0,7})-\d+-")
+"""A matching line, or one of its context. A path may itself hold a number between dashes."""
 _PATH = re.compile(r"([^\s:]{8,}/)[^\s:/]+/?")
-_LEAST_LINES = 3
+_LEAST_LINES = 2
 
 
 def without_colours(text: str) -> str:
@@ -62,4 +63,4 @@ def under_headings(lines: list[str]) -> Iterator[str]:
 
 def _shared_start(line: str) -> str:
     found = _MATCH.match(line, 0, 400) or (len(line) < 400 and _PATH.fullmatch(line))
-    return found[1] if found else ""
+    return found[found.lastindex or 0] if found else ""
