@@ -27,6 +27,8 @@ class Started(Entry, frozen=True, tag="started"):
     pid: int | None = None
     guards: str = ""
     """A hash of the guards and their options."""
+    agent: str = ""
+    """The other agent whose session this is, if known."""
 
 
 class Setup(Entry, frozen=True, tag="setup"):
