@@ -13,6 +13,7 @@ from solpi.history.todo_list import TodoList
 from solpi.history.totals import Totals
 from solpi.history.view import View
 from solpi.session.records import (
+    Accepted,
     Added,
     Attached,
     Edited,
@@ -130,8 +131,8 @@ class History:
                 self._edit(record)
             case Lasting():
                 self.lasting = record.extent
-            case Pinged():
-                self.totals.last_ping = record.time
+            case Accepted() | Pinged():
+                self._use_cache(record)
             case Remembered():
                 self.states.setdefault(record.stage, {}).update(record.values)
             case Measured():
@@ -157,6 +158,12 @@ class History:
             self._growth = self._growth[0] + reported - self._measured[0], self._growth[1] + grown
             self.scale = min(max(self._growth[0] / self._growth[1], 0.6), 1.6)
         self._measured, self._fixed = (reported, size), reported - size * self.scale
+
+    def _use_cache(self, record: Accepted | Pinged) -> None:
+        if isinstance(record, Accepted):
+            self.totals.count_use(record.sent, len(self.items))
+        else:
+            self.totals.last_ping = record.time
 
     def _add(self, item: Item) -> None:
         if isinstance(item, Reply):

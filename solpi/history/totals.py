@@ -36,10 +36,14 @@ class Totals:
             math.inf if self.last_request is None else now - max(self.last_request, self.last_ping)
         )
 
-    def count_request(self, time: float, size: float, items: int) -> None:
+    def count_use(self, time: float, items: int) -> None:
+        """A request was accepted. One that is tried again, or only pings, gets no further."""
         if 60 < (idle := self.idle(time)) < math.inf:
             self.pauses.append(idle)
+        self.last_request, self.cached = max(time, self.last_request or time), items
+
+    def count_request(self, time: float, size: float, items: int) -> None:
+        self.count_use(time, items)
         self.requests += 1
-        self.last_request, self.cached = time, items
         self.sent += size
         self.spared += self.removed

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from pydantic_ai.models.openai import OpenAIChatModel
 
 BREAKPOINT = "prompt_cache_breakpoint"
+_LEAST_OUTPUT = 16
+"""The lowest limit on a reply that Responses takes."""
 _TAKES_BREAKPOINTS = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 
 
@@ -90,6 +92,7 @@ class Responses(OpenAiApi):
     name = "openai"
     billed_path, unbilled_paths = "/responses", ("/responses/compact", "/responses/input_tokens")
     history_key, text_type = "input", "input_text"
+    opening_events = ("response.created", "response.queued", "response.in_progress", "keepalive")
     usage = UsageNames(
         prompt="input_tokens",
         cache_read="cached_tokens",
@@ -135,6 +138,13 @@ class Responses(OpenAiApi):
             return None
         options = (body.get("prompt_cache_options") or {}) | {"prewarm": True}
         return unstreamed(body) | {"prompt_cache_options": options}
+
+    def is_ping(self, body: Json) -> bool:
+        prewarms = (body.get("prompt_cache_options") or {}).get("prewarm")
+        return bool(prewarms) or body.get("max_output_tokens") in range(_LEAST_OUTPUT + 1)
+
+    def error_in(self, event: Json) -> object:
+        return super().error_in(event.get("response") or event)
 
     def own_response(self, body: Json, like: Piece, call: Call) -> Json | None:
         # A client that has responses stored might later name this one to the provider.

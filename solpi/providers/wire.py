@@ -74,6 +74,8 @@ class WireApi(Api):
     history_key: ClassVar[str] = "messages"
     text_type: ClassVar[str] = "text"
     images_in_results: ClassVar[bool] = True
+    opening_events: ClassVar[tuple[str, ...]] = ()
+    """The events of a stream after which the request may still be refused."""
 
     def read(self, natives: Sequence[Json], vocabulary: Vocabulary) -> list[Piece]:
         raise NotImplementedError
@@ -104,6 +106,14 @@ class WireApi(Api):
     def ping(self, body: Json) -> Json | None:
         """A request that only uses the cache of `body`, if there can be one."""
         return None
+
+    def is_ping(self, body: Json) -> bool:
+        """Whether a request leaves no room for a reply, and so is sent for the cache's sake."""
+        return any(body.get(limit) in (0, 1) for limit in ("max_tokens", "max_completion_tokens"))
+
+    def error_in(self, event: Json) -> object:
+        """What went wrong, if this event or whole reply says so under a status of success."""
+        return event.get("error") or (event if event.get("type") == "error" else None)
 
     def own_response(self, body: Json, like: Piece, call: Call) -> Json | None:
         """A response that repeats the one call of `like`, if the client would take it from us."""

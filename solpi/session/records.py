@@ -94,6 +94,12 @@ class Lasting(Entry, frozen=True, tag="lasting"):
     extent: Extent
 
 
+class Accepted(Entry, frozen=True, tag="accepted"):
+    """The provider took another host's request, which used the cache even if no reply came."""
+
+    sent: float
+
+
 class Pinged(Entry, frozen=True, tag="pinged"):
     """A request that only kept the cache alive."""
 
@@ -151,6 +157,7 @@ Record = (
     | Intent
     | Edited
     | Lasting
+    | Accepted
     | Pinged
     | Remembered
     | Note

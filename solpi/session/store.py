@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from io import FileIO
 from pathlib import Path
 from typing import Self
 
@@ -25,7 +26,7 @@ class Session:
         self.records: list[Record] = []
         self.blobs = Blobs()
         self.pending = 0
-        """How many of the last records are neither committed nor rolled back."""
+        """How many of the last records are not committed yet."""
         self._holding = False
 
     @classmethod
@@ -50,12 +51,6 @@ class Session:
         self._write(self.records[len(self.records) - self.pending :], durable)
         self.pending = 0
 
-    def roll_back(self) -> int:
-        """Drop the pending records, and count them."""
-        count, self.pending = self.pending, 0
-        del self.records[len(self.records) - count :]
-        return count
-
     def close(self) -> None:
         pass
 
@@ -73,7 +68,7 @@ class StoredSession(Session):
         with ExitStack() as held:
             held.enter_context(locked(path))
             self._recover(path / "log.jsonl")
-            self._log = held.enter_context((path / "log.jsonl").open("r+b", buffering=0))
+            self._log().close()  # A log that cannot be written is refused now.
             self._held = held.pop_all()
 
     @classmethod
@@ -94,20 +89,25 @@ class StoredSession(Session):
 
     def _write(self, records: Sequence[Record], durable: bool) -> None:
         data = memoryview(b"".join(log.encode(record, self.blobs) for record in records))
-        # Ctrl-C may strike between a write and the append that follows it. If the record did not
-        # reach memory, it is not acknowledged, and the next one takes its place.
-        end = self._ends.get(len(self.records) - self.pending, 0) or self._log.seek(0, os.SEEK_END)
-        self._ends = {len(self.records) - self.pending: end}
-        try:
-            if self._log.seek(0, os.SEEK_END) != end:
-                self._log.truncate(self._log.seek(end))
-            while data:
-                data = data[self._log.write(data) :]
-            if durable:
-                os.fsync(self._log.fileno())
-        except OSError as error:
-            self._log.truncate(end)
-            raise OSError(error.errno, error.strerror, self._log.name) from None
+        with self._log() as file:
+            # Ctrl-C may strike between a write and the append that follows it. If the record did
+            # not reach memory, it is not acknowledged, and the next one takes its place.
+            end = self._ends.get(len(self.records) - self.pending, 0) or file.seek(0, os.SEEK_END)
+            self._ends = {len(self.records) - self.pending: end}
+            try:
+                if file.seek(0, os.SEEK_END) != end:
+                    file.truncate(file.seek(end))
+                while data:
+                    data = data[file.write(data) :]
+                if durable:
+                    os.fsync(file.fileno())
+            except OSError as error:
+                file.truncate(end)
+                raise OSError(error.errno, error.strerror, file.name) from None
+
+    def _log(self) -> FileIO:
+        """Opened for each write, since a proxy has many sessions and few file descriptors."""
+        return (self.path / "log.jsonl").open("r+b", buffering=0)
 
     def _recover(self, file: Path) -> None:
         """Read the log, and leave it whole and in the current format, ready to be added to."""

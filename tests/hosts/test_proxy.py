@@ -228,14 +228,14 @@ def test_a_task_run_again_with_other_ids_or_in_a_second_proxy_goes_through():
     assert api.bodies[1:] == [again, again]
 
 
-def through(api_name, messages):
+def through(api_name, messages, pipeline="default"):
     """What is sent for `messages`, once they are old and the cache is cold."""
     Api = {"anthropic": Anthropic, "openai": Responses}[api_name]
     body = history(Api.__new__(Api), outputs(14))
     key = "input" if Api is Responses else "messages"
     body[key][1:1] = messages
     clock = itertools.count(0, 99_999).__next__
-    conversations = Conversations(load("default"), stored=False, clock=clock)
+    conversations = Conversations(load(pipeline), stored=False, clock=clock)
     sent = Exchange(WIRE_APIS[api_name], body, conversations).prepare({})[0][key]
     assert "steps folded" in str(sent)
     return sent

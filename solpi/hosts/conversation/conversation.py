@@ -1,12 +1,12 @@
 """One conversation in a provider's own format, kept in step with a pipeline.
 
 A request is prepared, sent by the caller, and then perhaps accepted. Only an accepted one leaves a
-trace in the session. Histories with the same opening share a conversation, each as its own branch,
-so other requests may be prepared and accepted in between.
+trace in the session. Histories with the same opening share a session, each as its own branch, so
+other requests may be prepared and accepted in between.
 """
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -16,11 +16,13 @@ from solpi.core.transcript import Item, Reply, Usage
 from solpi.hosts.conversation.follower import Follower
 from solpi.hosts.conversation.guarding import guarded_piece, guarded_prompt
 from solpi.hosts.conversation.savings import Savings
+from solpi.hosts.conversation.storage import CannotArchive
+from solpi.hosts.conversation.tree import Branch, Tip
 from solpi.pipeline.pipeline import Pipeline
 from solpi.providers.api import Json
 from solpi.providers.reader import Reader
 from solpi.providers.wire import Piece, WireApi
-from solpi.session.records import Added, Edited, Measured, Pinged, Record
+from solpi.session.records import Accepted, Edited, Measured, Pinged, Record
 
 
 class Unreadable(InputError):
@@ -42,36 +44,28 @@ class Draft:
     items: Sequence[Item]
     """The client's history."""
     records: Sequence[Record]
-    start: int
-    """How many records the session had."""
-    last_stored: Record
+    tip: Tip
+    """What the records follow."""
 
     @property
     def has_edits(self) -> bool:
         return any(isinstance(record, Edited) for record in self.records)
 
-    def still_fits(self, stored: Sequence[Record]) -> bool:
-        """False if another request has since stored the same items, or edited what they follow."""
-        points = {record.at for record in self.records}
-        keys = {record.key for record in self.records if isinstance(record, Added)}
-        return list(stored[self.start - 1 : self.start]) == [self.last_stored] and not any(
-            (isinstance(record, Added) and record.key in keys)
-            or (isinstance(record, Edited) and record.at in points)
-            for record in stored[self.start :]
-        )
-
 
 class Conversation:
     """For one thread at a time; the pool sees to that."""
 
-    def __init__(self, pipeline: Pipeline, api: WireApi, vocabulary: Vocabulary) -> None:
-        self.pipeline, self.savings, self._api = pipeline, Savings(pipeline.tariff.terms), api
-        self._reader, self._follower = Reader(api, vocabulary), Follower(pipeline)
+    def __init__(
+        self, branch: Branch, start: Callable[..., Pipeline], api: WireApi, vocabulary: Vocabulary
+    ) -> None:
+        """`start` makes a pipeline over a session."""
+        self.pipeline, self._start, self._branch, self._api = start(branch), start, branch, api
+        self.savings = Savings(self.pipeline.tariff.terms)
+        self._reader, self._follower = Reader(api, vocabulary), Follower(self.pipeline, branch)
         self.marks_cache = True
         """False once the server has refused a cache breakpoint."""
         self._pending: Draft | None = None
         self._sent: dict[int, tuple[Item, Piece | None, Piece]] = {}
-        pipeline.session.hold()
 
     def prepare(
         self, body: Json, *, edit: bool = True, overflowed: bool = False
@@ -80,10 +74,7 @@ class Conversation:
         with reading():
             body = self._api.cached(body) if self.marks_cache else body
             pieces = self._reader.read(self._api.history(body))
-        self._drop_pending()
-        items, records = [piece.item for piece in pieces], self.pipeline.session.records
-        start = len(records)
-        self._follow(items)
+        self._follow(items := [piece.item for piece in pieces])
         try:
             with suppress(Overflow):  # Only an estimate: the provider has the last word.
                 if edit:
@@ -94,34 +85,41 @@ class Conversation:
                 raise
             body, _ = self.prepare(body, edit=False)
             self.pipeline.core.note(f"edits were left out: {describe(error)}", problem=True)
-        self._pending = Draft(items, records[start:], start, records[start - 1])
+        self._pending = Draft(items, self._branch.unsaved, self._branch.tip)
         return body, self._pending
 
-    def accept(self, draft: Draft, time: float) -> None:
-        """The provider took the request that was sent at `time`."""
-        if draft is not self._pending:
-            self._restore(draft)
-        self.savings.count_request(self.pipeline.history, time, draft.has_edits)
-        self.pipeline.session.commit()
-        self._pending = None
+    def accept(self, draft: Draft, time: float, *, is_ping: bool = False) -> None:
+        """The provider took the request that was sent at `time`.
+
+        If its records no longer fit, the items are stored without their edits.
+        """
+        if draft is self._pending:
+            self._branch.save()
+        elif draft.records:
+            self._branch.tree.grow(draft.tip, draft.records)
+        with self.rewound_to(draft.items) as pipeline:
+            if not is_ping:
+                self.savings.count_request(pipeline.history, time, draft.has_edits)
+            pipeline.log(Accepted(time))
 
     @contextmanager
     def rewound_to(self, items: Sequence[Item]) -> Iterator[Pipeline]:
         """The pipeline at the end of a history that was accepted. What it logs there is kept."""
-        self._drop_pending()
         self._follow(items)
+        while not self._branch.save():  # Each time, another branch has stored more of them.
+            self._follow(items)
         yield self.pipeline
-        self.pipeline.session.commit(durable=False)
+        self._branch.save(durable=False)
 
     def measure(self, accepted: Draft, usage: Usage) -> None:
         with self.rewound_to(accepted.items) as pipeline:
             pipeline.log(Measured(usage))
             self.savings.count_reply(pipeline.history, usage)
 
-    def count_ping(self, accepted: Draft, usage: Usage) -> None:
+    def count_ping(self, accepted: Draft, usage: Usage, *, ours: bool) -> None:
         with self.rewound_to(accepted.items) as pipeline:
             pipeline.log(Pinged(usage, pipeline.tariff.cost(usage)))
-            self.savings.count_ping(usage)
+            self.savings.count_ping(pipeline.history, usage, ours=ours)
 
     def own_response(self, body: Json) -> Json | None:
         """A response that needs no model. It is stored with the history that comes after it."""
@@ -133,21 +131,16 @@ class Conversation:
         return response or None
 
     def _follow(self, items: Sequence[Item]) -> None:
-        self.savings.follow(items, self._follower.follow(items))
-
-    def _drop_pending(self) -> None:
         self._pending = None
-        if self.pipeline.session.roll_back():
-            self._follower.stale = True
-
-    def _restore(self, draft: Draft) -> None:
-        """If its records no longer fit, the items are stored without their edits."""
-        self._drop_pending()
-        if draft.records and draft.still_fits(self.pipeline.session.records):
-            for record in draft.records:
-                self.pipeline.session.append(record)
-            self._follower.stale = True
-        self._follow(draft.items)
+        try:
+            same = self._follower.follow(items)
+        except CannotArchive:
+            # A size limit would lose what it cuts, so the agent's own limits must do.
+            self._branch.move_to("")
+            self.pipeline = self._start(self._branch, live=False)
+            self._follower = Follower(self.pipeline, self._branch)
+            same = self._follower.follow(items)
+        self.savings.follow(items, same)
 
     def _written(self, body: Json, pieces: Sequence[Piece]) -> Json:
         history = self.pipeline.history

@@ -9,7 +9,7 @@ from solpi.agents import VOCABULARY
 from solpi.core.content import chain
 from solpi.core.transcript import Call, Part, Reply, ToolSpec, Usage
 from solpi.hosts.conversation.conversation import Conversation, reading
-from solpi.hosts.conversation.pool import Conversations
+from solpi.hosts.conversation.pool import Caller, Conversations
 from solpi.providers.api import Json
 from solpi.providers.apis import for_model
 from solpi.providers.questions import answer
@@ -31,10 +31,11 @@ def services_of(files: Files | None, has_shell: bool = True) -> Services:
 
 
 class Exchange:
-    def __init__(self, api: WireApi, body: Json, conversations: Conversations) -> None:
+    def __init__(
+        self, api: WireApi, body: Json, conversations: Conversations, agent: str = ""
+    ) -> None:
         self.body, self._conversations = body, conversations
         self.accepted = self._overflowed = self._cache_refused = False
-        self._edit = True
         self.reply: Reply | None = None
         """The answer, if the host has read it."""
         with reading():
@@ -47,7 +48,9 @@ class Exchange:
                 conversations.vocabulary.role_of, self._clients_tools.items()
             )
             self._services = services_of(conversations.files, has_shell)
-            self.name = self._name(history)
+            self.name, self.is_ping = self._name(history), self.api.is_ping(body)
+        self._caller = Caller(self.name, self.api, body, history, self._services, agent)
+        self._edit = not self.is_ping  # A ping is there to find the cache as it was left.
 
     def _name(self, history: list[Json]) -> str:
         """A conversation is known by all that comes before its first reply."""
@@ -108,21 +111,24 @@ class Exchange:
 
     def accept(self) -> None:
         with self._conversation() as conversation:
-            conversation.accept(self.draft, self.time)
+            conversation.accept(self.draft, self.time, is_ping=self.is_ping)
         self.accepted = True
 
     def measure(self, usage: Usage) -> None:
         if usage.prompt and self.accepted:
             with self._conversation() as conversation:
-                conversation.measure(self.draft, usage)
+                if self.is_ping:
+                    conversation.count_ping(self.draft, usage, ours=False)
+                else:
+                    conversation.measure(self.draft, usage)
 
     def own_response(self) -> Json | None:
         with self._conversation() as conversation:
-            return conversation.own_response(self.body)
+            return None if self.is_ping else conversation.own_response(self.body)
 
     def count_ping(self, usage: Usage) -> None:
         with self._conversation() as conversation:
-            conversation.count_ping(self.draft, usage)
+            conversation.count_ping(self.draft, usage, ours=True)
 
     def run(self, call: Call) -> list[Part]:
         """Run a tool after the reply that called it, where no other branch shares its state."""
@@ -132,4 +138,4 @@ class Exchange:
             return list(pipeline.run(call))
 
     def _conversation(self) -> AbstractContextManager[Conversation]:
-        return self._conversations.use(self.name, self.api, self.body, self._services)
+        return self._conversations.use(self._caller)

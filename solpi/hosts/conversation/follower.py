@@ -1,25 +1,24 @@
 """Bring a pipeline to the history that a client has just sent."""
 
 import operator
+from bisect import bisect
 from collections.abc import Sequence
 from itertools import accumulate
 
 from solpi.core.content import chain, shared_prefix
 from solpi.core.transcript import Item, Reply, Result
+from solpi.hosts.conversation.tree import Branch
 from solpi.pipeline.pipeline import Pipeline
-from solpi.session.records import Added
 
 
 class Follower:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, branch: Branch) -> None:
+        self._pipeline, self._branch = pipeline, branch
         self._items: Sequence[Item] = ()
         self._keys = [""]
-        self.stale = False
-        """Set if the records have changed behind the pipeline's back."""
 
     def follow(self, items: Sequence[Item]) -> int:
-        """Continue the longest known prefix of `items`, and add the rest.
+        """Drop what is pending, continue the longest stored prefix of `items`, and add the rest.
 
         Returns how many leading items are the same as in the last call.
         """
@@ -39,12 +38,11 @@ class Follower:
         return same
 
     def _go_to_known_prefix(self) -> int:
-        history, records = self._pipeline.history, self._pipeline.session.records
-        stored = {record.key for record in records if isinstance(record, Added)}
-        known = sum(key in stored for key in self._keys)
-        if self.stale or self._keys[known] != history.head:
+        branch, tree = self._branch, self._branch.tree
+        known = bisect(self._keys, False, key=lambda key: not tree.holds(key)) - 1
+        if branch.pending or branch.tip != tree.tip(self._keys[known]):
+            branch.move_to(self._keys[known])
             self._pipeline.reload(self._keys[known])
-            self.stale = False
         return known
 
 

@@ -43,10 +43,12 @@ class Savings:
         if rewritten:
             self.cost += self._terms.lost_reasoning_price(history.items)
         if not self._is_recall:
-            self.plain_cost += price(self._sizes, self._last_reply, None, unpinged)
+            again = history.totals.cached == len(history.sizes)
+            cached = len(self._sizes) if again else self._last_reply
+            self.plain_cost += price(self._sizes, cached, None, unpinged)
 
     def count_reply(self, history: History, usage: Usage) -> None:
-        plain_prompt = usage.prompt + history.scale * (sum(self._sizes) - sum(history.sizes))
+        plain_prompt = usage.prompt + self._spared(history)
         output = usage.output * self._terms.output
         self.cost += output * self._terms.tier(usage.prompt).output
         self.plain_cost += output * self._terms.tier(plain_prompt).output
@@ -56,8 +58,14 @@ class Savings:
         tokens = history.prefix_tokens + history.scale * sum(self._sizes)
         self.plain_cost += self._terms.price(self._terms.usage(tokens, tokens, 0, None))
 
-    def count_ping(self, usage: Usage) -> None:
+    def count_ping(self, history: History, usage: Usage, *, ours: bool) -> None:
+        """An agent would have sent its own pings anyway, and with all of its history."""
         self.cost += self._terms.price(usage)
+        if not ours:
+            self.plain_cost += self._terms.price(usage) + self._spared(history) * self._terms.read
+
+    def _spared(self, history: History) -> float:
+        return history.scale * (sum(self._sizes) - sum(history.sizes))
 
 
 def _is_recall(item: Item) -> bool:
