@@ -175,10 +175,10 @@ class Saver:
         It is for frameworks that build their own requests. They go on to `upstream`, by default
         the server that the provider's SDK would have used.
         """
-        from solpi.hosts.proxy import rules
+        from solpi.hosts.proxy import routes
         from solpi.hosts.proxy.server import Proxy, serving
 
-        proxy = Proxy(self._conversations, rules.upstreams(upstream, from_environment=True))
+        proxy = Proxy(self._conversations, routes.upstreams(upstream, from_environment=True))
         return self._servers.enter_context(serving(proxy, 0)) + self._api.url_suffix
 
     @property

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from solpi.agents.product import Launch, McpSettings, Product, Row
+from solpi.agents import claude_code_settings
+from solpi.agents.product import Detour, Launch, McpSettings, Product, Row
 from solpi.agents.recording import Recorder, Recording, seconds
 from solpi.core.roles import Vocabulary
 from solpi.core.transcript import Reply
@@ -24,6 +25,7 @@ _SHOWN = {
 
 class ClaudeCode(Product):
     name, command = "claude-code", "claude"
+    user_agent = "claude-cli/"
     home_variable, usual_home = "CLAUDE_CONFIG_DIR", ".claude"
     transcript_folder, hooks_file = "projects", "settings.json"
     vocabulary = Vocabulary(
@@ -77,9 +79,11 @@ class ClaudeCode(Product):
                 recorder.reset()
         return recorder.finish(Messages.terms.under(HOUR) if hour_cache else Messages.terms)
 
-    def launch(self, url: str, scratch: Path) -> Launch:
+    def launch(self, arguments: list[str], detour: Detour) -> Launch:
+        own = [self.mcp_settings().file, self.home / "settings.json"]
+        arguments = claude_code_settings.routed(arguments, own, detour)
         allowed = f"--allowedTools=Bash({recall.COMMAND} *)"
-        return Launch([allowed], f"`{recall.COMMAND}` is allowed for this run.")
+        return Launch([allowed, *arguments], f"`{recall.COMMAND}` is allowed for this run.")
 
     def mcp_settings(self) -> McpSettings:
         folder = self.home if os.environ.get(self.home_variable) else Path.home()

@@ -3,13 +3,11 @@
 import dataclasses
 import json
 import math
-import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
-from solpi.agents.product import Launch, McpSettings, Product, Row
+from solpi.agents import codex_settings
+from solpi.agents.product import Detour, Launch, McpSettings, Product, Row
 from solpi.agents.recording import Recorder, Recording, seconds
-from solpi.core.errors import InputError
 from solpi.core.roles import Vocabulary
 from solpi.core.tokens import BYTES_PER_TOKEN
 from solpi.core.transcript import Item, Reply
@@ -25,7 +23,7 @@ _COPYING = 1
 
 
 class Codex(Product):
-    name = command = "codex"
+    name = command = user_agent = "codex"
     home_variable, usual_home = "CODEX_HOME", ".codex"
     hooks_file, after_connecting = "hooks.json", "Codex will ask you to trust the hook."
     vocabulary = Vocabulary(
@@ -79,16 +77,12 @@ class Codex(Product):
                     recorder.reply = _with_usage(recorder.reply, used)
         return recorder.finish(_API.terms)
 
-    def launch(self, url: str, scratch: Path) -> Launch:
-        if not os.environ.get(key := _API.key_names[0]):
-            raise InputError(
-                f"the proxy is for API keys: set {key}, or use `solpi replay` or `mcp`"
-            )
-        provider = f'name="solpi",base_url="{url}/v1",wire_api="responses",env_key="{key}"'
-        options = ["-c", 'model_provider="solpi"', "-c", f"model_providers.solpi={{{provider}}}"]
+    def launch(self, arguments: list[str], detour: Detour) -> Launch:
+        arguments, environment = codex_settings.routed(arguments, self.home, detour)
         # Codex runs commands in a login shell, which may reset the PATH that leads to solpi.
-        options += ["-c", f"shell_environment_policy.set.PATH={json.dumps(search_path())}"]
-        return Launch(options, f"`{recall.COMMAND}` only reads, so the sandbox allows it.")
+        path = ["-c", f"shell_environment_policy.set.PATH={json.dumps(search_path())}"]
+        notice = f"`{recall.COMMAND}` only reads, so the sandbox allows it."
+        return Launch([*path, *arguments], notice, environment)
 
     def mcp_settings(self) -> McpSettings:
         return McpSettings(self.home / "config.toml", "mcp_servers", {})

@@ -4,20 +4,21 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from solpi.agents.product import Launch, McpSettings, Product, Row
+from solpi.agents.product import TARGET_HEADER, Detour, Launch, McpSettings, Product, Row
 from solpi.agents.recording import Recorder, Recording, seconds, usual_terms
 from solpi.core.content import valid_text
 from solpi.core.roles import Vocabulary
 from solpi.core.transcript import Item, Reply, User
 from solpi.core.usage import UsageNames
 from solpi.providers.anthropic import is_claude, with_blocks
-from solpi.providers.apis import WIRE_APIS
 
+_EXTENSION = Path(__file__).with_name("pi_proxy.js")
 _USAGE = UsageNames("input", "cacheRead", "cacheWrite", "output", prompt_includes_cache=False)
 
 
 class Pi(Product):
     name = command = "pi"
+    user_agent = r"pi\b"
     home_variable, usual_home = "PI_CODING_AGENT_DIR", ".pi/agent"
     vocabulary = Vocabulary(search=("find",), exit_code=("^Command exited with code ",))
 
@@ -37,14 +38,11 @@ class Pi(Product):
                 _entry(entry, recorder, recorder.time < forked)
         return recorder.finish(usual_terms(is_claude(recorder.model)))
 
-    def launch(self, url: str, scratch: Path) -> Launch:
-        routes = {api.provider: {"baseUrl": url + api.url_suffix} for api in WIRE_APIS.values()}
-        calls = (
-            f"pi.registerProvider({json.dumps(k)}, {json.dumps(v)});" for k, v in routes.items()
-        )
-        extension = scratch / "solpi-proxy.js"
-        extension.write_text(f"export default pi => {{ {' '.join(calls)} }};\n")
-        return Launch(["--extension", str(extension)])
+    def launch(self, arguments: list[str], detour: Detour) -> Launch:
+        proxy = json.dumps({"url": detour.to(None), "header": TARGET_HEADER})
+        extension = detour.scratch / "solpi-proxy.js"
+        extension.write_text(f"const proxy = {proxy};\n{_EXTENSION.read_text()}")
+        return Launch(["--extension", str(extension), *arguments])
 
     def mcp_settings(self) -> McpSettings:
         return McpSettings(self.home / "mcp.json", "mcpServers", {"exposure": "direct"})

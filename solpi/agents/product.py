@@ -1,8 +1,8 @@
 """What solpi must know of another agent."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,14 +10,36 @@ from solpi.agents.recording import Recorder, Recording
 from solpi.core.roles import Vocabulary
 
 Row = dict[str, Any]
+TARGET_HEADER = "x-solpi-target"
+"""Holds the URL that a request was meant for."""
+
+
+@dataclass(frozen=True)
+class Detour:
+    """The proxy, as an agent that is about to start needs to know it."""
+
+    url: str
+    add_route: Callable[[str | None], str]
+    scratch: Path
+    """A private folder that lasts as long as the agent."""
+    has_upstream: bool = False
+    """Whether the user has named one server for all requests."""
+
+    def to(self, server: str | None, suffix: str = "") -> str:
+        """The base URL that stands for `server`, or with None for any in `TARGET_HEADER`.
+
+        `suffix` is what the agent's base URLs end in at the provider's own server.
+        """
+        return self.url + (suffix if self.has_upstream else self.add_route(server))
 
 
 @dataclass(frozen=True)
 class Launch:
     """How to start an agent so that it talks to the proxy, without changing its settings."""
 
-    options: list[str]
+    arguments: list[str]
     notice: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -32,6 +54,8 @@ class Product:
     name: ClassVar[str]
     """In reports."""
     command: ClassVar[str]
+    user_agent: ClassVar[str]
+    """A pattern for the start of that header in its requests."""
     vocabulary: ClassVar[Vocabulary]
     home_variable: ClassVar[str]
     usual_home: ClassVar[str]
@@ -51,7 +75,8 @@ class Product:
     def read(self, rows: Iterable[Row], recorder: Recorder) -> Recording:
         raise NotImplementedError
 
-    def launch(self, url: str, scratch: Path) -> Launch:
+    def launch(self, arguments: list[str], detour: Detour) -> Launch:
+        """Raises InputError if its requests would not reach the proxy."""
         raise NotImplementedError
 
     def mcp_settings(self) -> McpSettings:

@@ -1,17 +1,19 @@
 """One run of the proxy from the command line, alone or around an agent."""
 
+import dataclasses
 import logging
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from solpi.agents import PRODUCTS
-from solpi.agents.product import Launch
+from solpi.agents.product import Detour, Launch
 from solpi.cli.choose import choose_pipeline
 from solpi.cli.output import emit_json, say
 from solpi.cli.signals import passed_on
@@ -20,10 +22,15 @@ from solpi.hosts.abilities import PROXY
 from solpi.hosts.conversation.exchange import services_of
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.problems import logger
-from solpi.hosts.proxy import rules
+from solpi.hosts.proxy import routes, rules
 from solpi.hosts.proxy.server import Proxy, serving
 from solpi.providers.apis import WIRE_APIS
 from solpi.system.shell import search_path
+
+_UNUSED = (
+    "the proxy saw no model request. If the agent did use a model, it went another way, "
+    "and no stage or guard applied."
+)
 
 
 def run_proxy(
@@ -37,29 +44,35 @@ def run_proxy(
     definition = choose_pipeline(pipeline)
     conversations = Conversations(definition, stored=not observe)
     # An agent that we start would otherwise have used the server that its environment names.
-    proxy = Proxy(conversations, rules.upstreams(upstream, from_environment=bool(agent)), observe)
+    proxy = Proxy(conversations, routes.upstreams(upstream, from_environment=bool(agent)), observe)
     _say_what_cannot_act(definition, observe)
     if not agent and not shutil.which("solpi"):
         say("solpi: put `solpi` on the agent's PATH, or it cannot recall anything.", err=True)
     # An agent owns the screen, so under one the problems wait for the end.
     with _problems_said(at_once=not agent), serving(proxy, port) as url:
         say(f"solpi: proxy at {url}", err=True)
-        code = _around(agent, url) if agent else _until_stopped(proxy)
+        detour = partial(Detour, url, proxy.routes.add, has_upstream=bool(upstream))
+        code = _around(agent, detour) if agent else _until_stopped(proxy)
     if proxy.subscription_seen.is_set():
         say(f"solpi: {rules.SUBSCRIPTION}", err=True)
-    change = conversations.cost_change
+    elif not proxy.model_request_seen.is_set():
+        say(f"solpi: {_UNUSED}", err=True)
+    _say_saving(proxy, observe, as_json)
+    return code
+
+
+def _say_saving(proxy: Proxy, observe: bool, as_json: bool) -> None:
+    counts, change = proxy.counts, proxy.conversations.cost_change
     if as_json:
-        counts = {"requests": proxy.requests, "polls": proxy.polls, "pings": proxy.pings}
-        emit_json(counts | {"cost_change": change, "observed": observe})
+        emit_json(dataclasses.asdict(counts) | {"cost_change": change, "observed": observe})
     elif change is not None:
         verb = "would have changed" if observe else "changed"
-        pings = f", and {proxy.pings} to keep the cache alive" if proxy.pings else ""
+        pings = f", and {counts.pings} to keep the cache alive" if counts.pings else ""
         say(
-            f"solpi: {proxy.requests} requests{pings}; the pipeline {verb} "
+            f"solpi: {counts.requests} requests{pings}; the pipeline {verb} "
             f"their estimated cost by {change:+.1%}, net of rewrites and recalls.",
             err=True,
         )
-    return code
 
 
 class _Problems(logging.Handler):
@@ -98,19 +111,26 @@ def _say_what_cannot_act(definition: Definition, observe: bool) -> None:
         say(f"solpi: {note}", err=True)
 
 
-def _around(agent: Sequence[str], url: str) -> int:
+def _around(agent: Sequence[str], detour_in: Callable[[Path], Detour]) -> int:
     program, *arguments = agent
-    urls = {api.url_variable: url + api.url_suffix for api in WIRE_APIS.values()}
-    environment = os.environ | urls | {"PATH": search_path()}
     with tempfile.TemporaryDirectory() as scratch:
-        product = PRODUCTS.get(Path(program).name)
-        launch = product.launch(url, Path(scratch)) if product else Launch([])
+        product, detour = PRODUCTS.get(Path(program).name), detour_in(Path(scratch))
+        launch = product.launch(arguments, detour) if product else Launch(arguments)
         if launch.notice:
             say(f"solpi: {launch.notice}", err=True)
-        command = [program, *launch.options, *arguments]
+        command = [program, *launch.arguments]
+        environment = _environment(detour.url) | launch.environment
         with subprocess.Popen(command, env=environment) as process, passed_on(process):
             code = process.wait()
     return code if code >= 0 else 128 - code
+
+
+def _environment(url: str) -> dict[str, str]:
+    urls = {api.url_variable: url + api.url_suffix for api in WIRE_APIS.values()}
+    # Or an HTTP proxy that is set for the agent would be sent these requests, keys and all.
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    exempt = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
+    return os.environ | urls | {"PATH": search_path(), "no_proxy": exempt, "NO_PROXY": exempt}
 
 
 def _until_stopped(proxy: Proxy) -> int:

@@ -1,88 +1,24 @@
 import base64
+import gzip
 import itertools
 import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
-import httpx2
 import pytest
+import zstandard
 
-from helpers import COMMAND, ROOT, eventually, flat, handle_in, stored_bytes
+from helpers import COMMAND, eventually, flat, handle_in, stored_bytes
 from mocks import Anthropic, Chat, Fault, Responses, Turn
 from mocks.server import KEY, walk
+from proxying import GUARDED, every_api, history, outputs, proxied, talk
 from solpi.config.loader import load
 from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
-from solpi.hosts.proxy.server import Proxy, serving
 from solpi.providers.apis import WIRE_APIS
 from solpi.session.log import LogReader
-from solpi.session.records import Measured
-
-HEADERS = {"x-api-key": KEY, "authorization": f"Bearer {KEY}"}
-GUARDED = ROOT / "examples" / "redact"
-every_api = pytest.mark.parametrize("Api", [Anthropic, Responses, Chat])
-
-
-@contextmanager
-def proxied(api, pipeline="default", observe=False):
-    upstreams = dict.fromkeys(["anthropic", "openai"], api.url)
-    proxy = Proxy(Conversations(load(pipeline), stored=not observe), upstreams, observe)
-    with (
-        serving(proxy, 0) as url,
-        httpx2.Client(base_url=url, headers=HEADERS, timeout=60) as client,
-    ):
-        client.proxy, client.ask = proxy, lambda body: client.post(api.path, json=body)
-        yield client
-
-
-def history(api, outputs, tool="bash", task="Go."):
-    """A request after one call for each of `outputs`."""
-    items = [{"role": "user", "content": task}]
-    for n, output in enumerate(outputs):
-        id, args = f"c{n}", {"command": f"./show {n}"}
-        function = {"name": tool, "arguments": json.dumps(args)}
-        items += {
-            Anthropic: [
-                {
-                    "role": "assistant",
-                    "content": [{"type": "tool_use", "id": id, "name": tool, "input": args}],
-                },
-                {
-                    "role": "user",
-                    "content": [
-                        {"type": "tool_result", "tool_use_id": id, "content": output, "novel": n}
-                    ],
-                },
-            ],
-            Responses: [
-                {"type": "function_call", "call_id": id, **function},
-                {"type": "function_call_output", "call_id": id, "output": output, "novel": n},
-            ],
-            Chat: [
-                {
-                    "role": "assistant",
-                    "tool_calls": [{"id": id, "type": "function", "function": function}],
-                },
-                {"role": "tool", "tool_call_id": id, "content": output, "novel": n},
-            ],
-        }[type(api)]
-    body = {"model": api.model.partition(":")[2], "max_tokens": 9, "reasoning_effort": "none"}
-    body |= {
-        "tools": [{"name": tool, "function": {"name": tool}}],
-        "cache_control": {"type": "ephemeral"},
-    }
-    return body | {"input" if isinstance(api, Responses) else "messages": items}
-
-
-def outputs(count, label="out"):
-    return [f"{label} {n} of the work\n" * 300 for n in range(count)]
-
-
-def talk(client, api, start, stop, label="out"):
-    for count in range(start, stop):
-        assert client.ask(history(api, outputs(count, label))).status_code == 200
+from solpi.session.records import Accepted, Measured, Started
 
 
 @every_api
@@ -214,7 +150,7 @@ def test_the_command_starts_an_agent_and_reports_the_saving(write):
         command = [*COMMAND, "proxy", "--upstream", api.url, "--", sys.executable, "-c", agent]
         ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 3
-    assert "fuse will be off" in ran.stderr
+    assert ("fuse will be off" in ran.stderr, "saw no model" in ran.stderr) == (True, False)
     assert "changed their estimated cost by -" in ran.stderr
 
 
@@ -329,3 +265,63 @@ def test_a_scaled_image_stays_in_its_place_with_every_other_field():
     sent = through("anthropic", [{"role": "user", "content": blocks}])[0]["content"]
     assert (sent[1], sent[2]["source"] != source, sent[3]) == (blocks[0], True, blocks[2])
     assert "3000x99 image shown" in sent[4]["text"]
+
+
+TOO_LONG = Fault(200, "Your input exceeds the context window.", "context_length_exceeded")
+
+
+@every_api
+def test_a_stream_that_says_too_long_is_compacted_and_the_agent_never_sees_it(Api):
+    with Api(TOO_LONG, "Fits.") as api, proxied(api, "append-only") as client:
+        response = client.ask(history(api, outputs(60)))
+    assert ("exceeds" in response.text, "ts." in response.text) == (False, True)
+    assert len(str(api.bodies[1])) < len(str(api.bodies[0])) / 2
+
+
+@pytest.mark.parametrize("faults", [[TOO_LONG] * 2, [Fault(200, "Busy.", "server_error")]])
+def test_a_stream_that_fails_for_good_comes_through_whole_and_commits_nothing(faults, state):
+    with Responses(*faults) as api, proxied(api) as client:
+        response = client.ask(history(api, outputs(80)))
+    assert (response.text.count("event: "), faults[0].message in response.text) == (3, True)
+    assert (len(api.bodies), client.proxy.counts.requests) == (len(faults), 0)
+    assert not {Accepted, Measured} & set(map(type, records_in(state)))
+
+
+def records_in(state):
+    return [r for path in state.glob("sessions/*") for r in LogReader(path).records()]
+
+
+@pytest.mark.parametrize(("name", "packer"), [("zstd", zstandard), ("gzip", gzip)])
+def test_a_compressed_request_is_read(name, packer):
+    with Responses("ok", "ok") as api, proxied(api, GUARDED) as client:
+        for text in ("PASSWORD=hunter2", "plain"):
+            data = packer.compress(json.dumps(history(api, [text])).encode())
+            client.post(api.path, content=data, headers={"content-encoding": name})
+        damaged = client.post(api.path, content=b"no", headers={"content-encoding": name})
+    assert "secret withheld" in str(api.bodies[0])
+    assert (api.last["data"], damaged.status_code) == (data, 400)
+
+
+def test_a_request_that_goes_on_unread_is_reported(caplog):
+    with Anthropic("ok") as api, proxied(api) as client:
+        client.ask({"max_tokens": 9, "messages": [{"role": "user", "content": [{}]}]})
+    assert "passed on unread" in caplog.text
+
+
+def test_a_websocket_is_turned_down_so_that_the_client_falls_back():
+    with Responses() as api, proxied(api) as client:
+        headers = {"upgrade": "websocket", "connection": "upgrade"}
+        assert client.get(api.path, headers=headers).status_code == 426
+
+
+def test_a_session_says_once_where_it_works_and_for_whom(state, project, solpi):
+    with Anthropic(*["ok"] * 4) as api:
+        for label in "ab":
+            with proxied(api) as client:
+                client.headers["user-agent"] = "claude-cli/2.1.0 (external, cli)"
+                talk(client, api, 4, 6, label)
+    [started] = (record for record in records_in(state) if isinstance(record, Started))
+    assert (started.root, started.model, started.agent) == (str(project), api.model, "claude-code")
+    [row] = solpi("sessions", "list", "--json").json["sessions"]
+    assert (row["status"], row["pid"], solpi("sessions", "verify").code) == ("idle", None, 0)
+    assert "no session 'last'" in solpi("sessions", "show", "last").err

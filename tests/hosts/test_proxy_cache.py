@@ -104,7 +104,7 @@ def test_a_silent_command_is_polled_without_the_model_a_few_times_in_a_row():
             [call] = respond(proxy, items)
             assert (call["name"], call["arguments"]) == ("write_stdin", '{"session_id": 7}')
             items += [call, result_of(call["call_id"], RUNNING)]
-        assert (len(api.bodies), proxy.polls) == (2, 2)
+        assert (len(api.bodies), proxy.counts.polls) == (2, 2)
         respond(proxy, items)
     assert (len(api.bodies[2]["input"]), api.rejections) == (len(items), [])
 

@@ -12,6 +12,9 @@ import pytest
 
 from helpers import COMMAND, eventually, flat, handle_in
 from mocks import Anthropic, Chat, Responses, Turn
+from proxying import GUARDED
+from solpi.session.log import LogReader
+from solpi.session.records import Started
 
 AGENTS = os.environ.get("SOLPI_TEST_AGENTS", "").split()
 MODEL = "claude-sonnet-5-6"
@@ -44,6 +47,7 @@ WAYS = {
         "mcp__solpi__magnify",
     ),
 }
+QUIET = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120}
 pytestmark = pytest.mark.skipif(not AGENTS, reason="opt in with tests/real_agents.sh")
 
 
@@ -173,3 +177,87 @@ def test_codex_takes_the_proxys_own_polls():
         done = subprocess.run(proxy, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
     assert (api.rejections, b"Finished." in done.stdout) == ([], True)
     assert "built" in str(api.bodies[2]["input"][-2:])
+
+
+def proxied(*command):
+    """With no --upstream, so that the agent's settings decide."""
+    command = [*COMMAND, "proxy", "--pipeline", str(GUARDED), "--", *command]
+    return subprocess.run(command, **QUIET)
+
+
+def leak(shell, argument):
+    return Turn(calls=[(shell, {argument: "cat secret.txt"})])
+
+
+def assert_guarded(api, ran, state, agent):
+    assert (api.rejections, "Finished." in ran.stdout) == ([], True), ran.stderr
+    assert ("hunter2" in str(api.bodies), "secret withheld" in str(api.bodies)) == (False, True)
+    records = (r for path in state.glob("sessions/wire*") for r in LogReader(path).records())
+    assert {record.agent for record in records if isinstance(record, Started)} == {agent}
+
+
+@pytest.mark.skipif("claude" not in AGENTS, reason="needs Claude Code")
+def test_a_gateway_in_claude_codes_settings_is_the_upstream(write, state):
+    write("secret.txt", "PASSWORD=hunter2")
+    with Anthropic(leak("Bash", "command"), "Finished.") as api:
+        settings = {"env": {"ANTHROPIC_BASE_URL": f"{api.url}/gateway"}}
+        write(Path.home() / ".claude/settings.json", json.dumps(settings))
+        ran = proxied(*WAYS["claude"][1], "Go.")
+    assert_guarded(api, ran, state, "claude-code")
+    assert api.last["path"].startswith("/gateway/v1/messages")
+
+
+@pytest.mark.skipif("pi" not in AGENTS, reason="needs Pi")
+@pytest.mark.parametrize(
+    ("Api", "provider", "kind"),
+    [
+        (Anthropic, "anthropic", "anthropic-messages"),
+        (Responses, "mine", "openai-responses"),
+        (Chat, "openrouter", "openai-completions"),
+    ],
+)
+def test_any_server_in_pis_settings_is_the_upstream(Api, provider, kind, write, state):
+    write("secret.txt", "PASSWORD=hunter2")
+    with Api(leak("bash", "command"), "Finished.") as api:
+        models = [{"id": "m", "api": kind, "baseUrl": f"{api.origin}/gateway{api.prefix}"}]
+        settings = {"providers": {provider: {"apiKey": "gateways-own", "models": models}}}
+        write(Path.home() / ".pi/agent/models.json", json.dumps(settings))
+        ran = proxied("pi", "--model", f"{provider}/m", "-p", "Go.")
+    assert_guarded(api, ran, state, "pi")
+    assert api.last["path"].startswith(f"/gateway{api.path}")
+    assert "gateways-own" in str(api.last["headers"])
+
+
+@pytest.mark.skipif("pi" not in AGENTS, reason="needs Pi")
+def test_pi_does_not_start_with_an_api_that_the_proxy_cannot_read(write):
+    with Chat() as api:
+        own = {"api": "mistral-conversations", "baseUrl": api.url, "apiKey": "dummy"}
+        settings = {"providers": {"mine": own | {"models": [{"id": "m"}]}}}
+        write(Path.home() / ".pi/agent/models.json", json.dumps(settings))
+        ran = proxied("pi", "--model", "mine/m", "-p", "Go.")
+    assert (ran.returncode, "cannot read mine/m" in ran.stderr) == (2, True)
+    assert api.bodies == api.rejections == []
+
+
+@pytest.mark.skipif("codex" not in AGENTS, reason="needs Codex")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'openai_base_url = "URL"',
+        'model_provider = "gw"\n[model_providers.gw]\n'
+        'name = "gw"\nbase_url = "URL"\nenv_key = "GW"',
+    ],
+    ids=["built in", "gateway"],
+)
+def test_codex_resumes_a_session_with_and_without_the_proxy(settings, write, state, monkeypatch):
+    write("secret.txt", "PASSWORD=hunter2")
+    monkeypatch.setenv("GW", "its-own")
+    monkeypatch.setenv("CODEX_API_KEY", "its-own")
+    codex = WAYS["codex"][1][:3]
+    with Responses("One.", leak("exec_command", "cmd"), "Finished.", "Three.") as api:
+        write(Path.home() / ".codex/config.toml", settings.replace("URL", api.url))
+        subprocess.run([*codex, "First."], **QUIET)
+        assert_guarded(api, proxied(*codex, "resume", "--last", "Second."), state, "codex")
+        assert api.last["headers"]["authorization"] == "Bearer its-own"
+        assert "Three." in subprocess.run([*codex, "resume", "--last", "Third."], **QUIET).stdout
+    assert all(text in str(api.bodies[-1]) for text in ("First.", "Second.", "Third."))

@@ -104,6 +104,13 @@ class Responses(Api):
         response |= {"incomplete_details": {"reason": "max_output_tokens"}} if turn.cut_off else {}
         yield {"type": f"response.{status}", "response": response}
 
+    def failing_events(self, fault):
+        response = {"id": "resp", "instructions": "Mind the context window.", "error": None}
+        yield {"type": "response.created", "response": response}
+        yield {"type": "response.in_progress", "response": response}
+        error = {"code": fault.code, "message": fault.message}
+        yield {"type": "response.failed", "response": response | {"error": error}}
+
     def images(self, body):
         return [picture(b["image_url"]) for b in walk(body) if b.get("type") == "input_image"]
 

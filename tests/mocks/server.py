@@ -1,6 +1,7 @@
 """What the mock APIs share: a script of turns, served as server-sent events."""
 
 import base64
+import gzip
 import hashlib
 import io
 import json
@@ -9,6 +10,7 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import zstandard
 from PIL import Image
 
 KEY = "sk-mock-0123456789abcdef"
@@ -37,6 +39,7 @@ class Turn:
 class Fault:
     status: int
     message: str = "try later"
+    code: str | None = None
 
 
 def digest(value):
@@ -99,7 +102,9 @@ class Api:
         self._server.server_close()
 
     def serve(self, http):
-        body = json.loads(data := http.rfile.read(int(http.headers["content-length"])))
+        data = http.rfile.read(int(http.headers["content-length"]))
+        unpack = {"zstd": zstandard.decompress, "gzip": gzip.decompress, None: bytes}
+        body = json.loads(unpack[http.headers["content-encoding"]](data))
         try:
             require(self.path in http.path, f"no such endpoint: {http.path}")
             self.check(body, http.headers)
@@ -110,11 +115,14 @@ class Api:
         self.last = {"path": http.path, "headers": http.headers, "data": data}
         turn = self.script.pop(0) if self.script else Fault(400, "the script has ended")
         turn = turn(body) if callable(turn) else turn
-        if isinstance(turn, Fault):
+        if isinstance(turn, Fault) and turn.status != 200:
             return self.fail(http, turn)
         self.number += 1
         turn = Turn(turn) if isinstance(turn, str) else turn
-        events = list(self.events(body, turn))
+        if isinstance(turn, Fault):
+            turn, events = Turn(), list(self.failing_events(turn))
+        else:
+            events = list(self.events(body, turn))
         http.send_response(200)
         http.send_header("content-type", "text/event-stream")
         http.end_headers()
@@ -135,6 +143,9 @@ class Api:
             http.send_header(name, value)
         http.end_headers()
         http.wfile.write(data)
+
+    def failing_events(self, fault):
+        yield {"type": "error", "error": {"message": fault.message, "code": fault.code}}
 
     def error_fields(self, fault):
         return {}

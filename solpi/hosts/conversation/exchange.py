@@ -98,6 +98,8 @@ class Exchange:
 
         A server that knows no cache breakpoints first gets the same request without ours.
         """
+        if status < 300:  # It came inside the response, where only its words tell what it is.
+            status = 400 if _TOO_LONG.search(error) or b"invalid_" in error else 500
         if not self._cache_refused and self.api.refuses_cache(status, str(error)):
             self._cache_refused = True
             return True
