@@ -6,13 +6,19 @@
 const APIS = ["anthropic-messages", "openai-responses", "azure-openai-responses", "openai-completions"];
 const MODEL_PATH = /(?:(?<=\/v1)\/messages|\/responses|\/chat\/completions)(?:\/(?:count_tokens|compact))?$/;
 
+// A thread keeps the history on the server, out of the pipeline's reach. Told this, Pi does without.
+const NO_THREADS = { type: "error", error: { details: { error_code: "thread_unsupported_request" } } };
+
 function throughProxy(fetch) {
-  return (input, init) => {
+  return async (input, init) => {
     const url = new URL(input.url ?? input, proxy.url);
     const path = MODEL_PATH.exec(url.pathname)?.[0];
     const isPost = (init?.method ?? input.method)?.toUpperCase() === "POST";
     // After a reload of the extensions, this function is wrapped in itself.
     if (!path || !isPost || url.origin === new URL(proxy.url).origin) return fetch(input, init);
+    if (path === "/messages" && typeof init?.body === "string" && JSON.parse(init.body).thread) {
+      return Response.json(NO_THREADS, { status: 400 });
+    }
     const headers = new Headers(init?.headers ?? input.headers);
     headers.set(proxy.header, url.href);
     const target = `${proxy.url}/v1${path}${url.search}`;

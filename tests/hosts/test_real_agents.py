@@ -179,9 +179,8 @@ def test_codex_takes_the_proxys_own_polls():
     assert "built" in str(api.bodies[2]["input"][-2:])
 
 
-def proxied(*command):
-    """With no --upstream, so that the agent's settings decide."""
-    command = [*COMMAND, "proxy", "--pipeline", str(GUARDED), "--", *command]
+def proxied(*command, options=()):
+    command = [*COMMAND, "proxy", "--pipeline", str(GUARDED), *options, "--", *command]
     return subprocess.run(command, **QUIET)
 
 
@@ -226,6 +225,35 @@ def test_any_server_in_pis_settings_is_the_upstream(Api, provider, kind, write, 
     assert_guarded(api, ran, state, "pi")
     assert api.last["path"].startswith(f"/gateway{api.path}")
     assert "gateways-own" in str(api.last["headers"])
+
+
+@pytest.mark.skipif("pi" not in AGENTS, reason="needs Pi")
+@pytest.mark.parametrize("Api", [Anthropic, Responses])
+def test_pi_sends_its_whole_history_even_to_a_server_that_could_keep_it(Api, write, state):
+    write("secret.txt", "PASSWORD=hunter2")
+    model = {Anthropic: f"anthropic/{MODEL}", Responses: "openai/gpt-5.5"}[Api]
+    with Api(leak("bash", "command"), "Finished.") as api:
+        ran = proxied("pi", "--model", model, "-p", "Go on.", options=["--upstream", api.url])
+    assert_guarded(api, ran, state, "pi")
+    assert "Go on." in str(api.bodies[-1])
+
+
+@pytest.mark.skipif("pi" not in AGENTS, reason="needs Pi")
+def test_pis_own_pings_are_known_for_what_they_are(write):
+    cost = {"input": 900, "output": 900, "cacheRead": 90, "cacheWrite": 1125}
+    model = {"id": MODEL, "api": "anthropic-messages", "promptCache": {"short": 12}, "cost": cost}
+
+    def reply(body):
+        if body["max_tokens"] == 1:
+            write("pinged", "")
+        return "Finished."
+
+    wait = Turn(calls=[("bash", {"command": "until [ -e pinged ]; do sleep 1; done; sleep 1"})])
+    with Anthropic(wait, *[reply] * 99) as api:
+        settings = {"providers": {"anthropic": {"baseUrl": api.url, "models": [model]}}}
+        write(Path.home() / ".pi/agent/models.json", json.dumps(settings))
+        ran = proxied(*WAYS["pi"][1], "Go.")
+    assert re.search(r"2 requests, and \d+ to keep the cache alive", ran.stderr)
 
 
 @pytest.mark.skipif("pi" not in AGENTS, reason="needs Pi")
