@@ -10,6 +10,7 @@ from helpers import handle_in
 from mocks import Anthropic
 from proxying import GUARDED, history, outputs, proxied, talk
 from solpi.session.store import StoredSession
+from solpi.system import disk
 
 SECRET = "PASSWORD=hunter2\n"
 HUGE = "".join(f"line {n}\n" for n in range(30_000))
@@ -56,6 +57,20 @@ def test_earlier_folds_stay_and_the_log_catches_up_once_there_is_room(monkeypatc
     assert len({handle_in(str(body)) for body in api.bodies}) == 1
     assert (api.bodies[-1] == api.bodies[-2], solpi("sessions", "verify").code) == (True, 0)
     assert solpi("sessions", "list", "--json").json["sessions"][0]["requests"] == 73
+
+
+def test_no_rewrite_is_paid_for_if_only_some_of_its_originals_can_be_stored(monkeypatch):
+    write_file = disk.write_file
+
+    def small_only(path, data, mode):
+        if len(data) > 7000:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write_file(path, data, mode)
+
+    monkeypatch.setattr(disk, "write_file", small_only)
+    with Anthropic("ok") as api, proxied(api) as client:
+        client.ask(body := history(api, outputs(80)))
+    assert api.bodies == [body]
 
 
 def test_a_log_that_can_only_be_read_still_gives_its_folds(monkeypatch, caplog):

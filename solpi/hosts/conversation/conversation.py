@@ -7,7 +7,7 @@ other requests may be prepared and accepted in between.
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from solpi.core.errors import InputError, Overflow, describe
@@ -16,7 +16,7 @@ from solpi.core.transcript import Item, Reply, Usage
 from solpi.hosts.conversation.follower import Follower
 from solpi.hosts.conversation.guarding import guarded_piece, guarded_prompt
 from solpi.hosts.conversation.savings import Savings
-from solpi.hosts.conversation.storage import CannotArchive
+from solpi.hosts.conversation.storage import CannotArchive, storing_all
 from solpi.hosts.conversation.tree import Branch, Tip
 from solpi.pipeline.pipeline import Pipeline
 from solpi.providers.api import Json
@@ -76,9 +76,8 @@ class Conversation:
             pieces = self._reader.read(self._api.history(body))
         self._follow(items := [piece.item for piece in pieces])
         try:
-            with suppress(Overflow):  # Only an estimate: the provider has the last word.
-                if edit:
-                    self.pipeline.request(overflowed=overflowed)
+            if edit:
+                self._edit(overflowed)
             body = self._written(body, pieces)
         except Exception as error:
             if not edit:
@@ -129,6 +128,12 @@ class Conversation:
         if response := poll and self._api.own_response(body, pieces[-2], poll.calls[0]):
             self.savings.count_poll(self.pipeline.history)
         return response or None
+
+    def _edit(self, overflowed: bool) -> None:
+        # Part of a batch may not pay for the rewrite, but may make the request fit.
+        whole_batch = nullcontext() if overflowed else storing_all(self._branch.blobs)
+        with whole_batch, suppress(Overflow):  # Only an estimate: the provider has the last word.
+            self.pipeline.request(overflowed=overflowed)
 
     def _follow(self, items: Sequence[Item]) -> None:
         self._pending = None

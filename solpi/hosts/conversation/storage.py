@@ -1,11 +1,12 @@
 """Store a conversation as far as the disk allows. The agent's work matters more than its log."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from solpi.core.errors import InUse, SolpiError, describe
 from solpi.hosts.problems import logger
-from solpi.session.blobs import StoredBlobs
+from solpi.session.blobs import Blobs, StoredBlobs
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Record
 from solpi.session.store import Session, StoredSession
@@ -19,12 +20,24 @@ class CannotArchive(SolpiError):
 
 
 class _Originals(StoredBlobs):
+    failures = 0
+
     def put(self, data: bytes | bytearray) -> str:
         try:
             return super().put(data)
         except OSError as error:
+            self.failures += 1
             report_unsaved(error)
             raise CannotArchive("the original cannot be stored, so it stays whole") from None
+
+
+@contextmanager
+def storing_all(blobs: Blobs) -> Iterator[None]:
+    """Raises if an original could not be stored, even though a stage's failure is only logged."""
+    before = getattr(blobs, "failures", 0)
+    yield
+    if getattr(blobs, "failures", 0) > before:
+        raise CannotArchive("their originals cannot be stored")
 
 
 def report_unsaved(error: Exception) -> None:

@@ -51,7 +51,7 @@ class Forwarder:
         self.counts, self._keep_alive = Counts(), KeepAlive()
         # Beyond this a request waits, since the agents' sockets and the sessions need the rest.
         limits = httpx2.Limits(
-            max_connections=share_of_descriptors(3), max_keepalive_connections=20
+            max_connections=share_of_descriptors(4), max_keepalive_connections=20
         )
         self._client = httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=30), limits=limits)
 
