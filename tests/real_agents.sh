@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run real agents through the proxy, with no network: tests/real_agents.sh pi codex claude
+# Run real agents through the proxy and with their plugins, with no network: tests/real_agents.sh pi codex claude
 # Needs Linux, root (for the network namespace), iproute2, npm, and the README's test set-up.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -15,4 +15,4 @@ npm install --silent --prefix "$scratch" node@22 $(for agent; do echo "${package
 
 unshare -n env -i HOME="$scratch" SOLPI_TEST_AGENTS="$*" \
   PATH="$scratch/node_modules/.bin:$PWD/.venv/bin:/usr/bin:/bin:/usr/sbin" \
-  sh -c 'ip link set lo up && pytest -n 0 tests/hosts/test_real_agents.py'
+  sh -c 'ip link set lo up && pytest -n 0 tests/hosts/test_real_*.py'

@@ -47,6 +47,7 @@ class ClaudeCode(Product):
         interjection=("<system-reminder>\nThe user sent a",),
         report=(
             "<(?:task-notification|bash-stdout|local-command-stdout)>",
+            r"<command-name>/compact</command-name>(?s:.)*<command-args>solpi</command-args>\s*\Z",
             # These two only if nothing else has been joined to them.
             r"(?:<system-reminder>\n)?<new-diagnostics>(?s:.)*</new-diagnostics>(?:\s|</[\w-]+>)*\Z",
             r"<system-reminder>\nNote: .* was modified(?s:(?!<system-reminder>).)*\Z",

@@ -17,8 +17,10 @@ from solpi.core.errors import SolpiError, describe, suggest
 _BUILT_IN = {
     "check": "solpi.cli.check:check",
     "connect": "solpi.cli.connect:connect",
+    "doctor": "solpi.cli.doctor:doctor",
     "hook": "solpi.cli.connect:hook",
     "mcp": "solpi.cli.hosts:mcp",
+    "plugin": "solpi.cli.hosts:plugin",
     "proxy": "solpi.cli.hosts:proxy",
     "sessions": "solpi.cli.sessions:sessions",
     "init": "solpi.cli.init:init",

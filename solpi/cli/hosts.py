@@ -1,4 +1,4 @@
-"""`solpi proxy` and `solpi mcp`."""
+"""`solpi proxy`, `solpi mcp`, and the process behind a plugin."""
 
 import sys
 from pathlib import Path
@@ -34,13 +34,24 @@ def proxy(
 
 @click.command()
 @pipeline_option
+@click.option("--for", "agent", hidden=True)
 @json_option
-def mcp(pipeline: str | None, as_json: bool) -> None:
+def mcp(pipeline: str | None, agent: str | None, as_json: bool) -> None:
     """Serve the pipeline's tools over MCP, on standard input and output."""
     from solpi.cli.choose import choose_pipeline
     from solpi.config.locate import FILE_NAME, project_root
     from solpi.hosts.mcp import serve
 
     root = project_root(Path.cwd())
-    fallback = None if (root / FILE_NAME).exists() else "scene"
-    serve(choose_pipeline(pipeline or fallback), root)
+    fallback = None if agent or (root / FILE_NAME).exists() else "scene"
+    serve(choose_pipeline(pipeline or fallback), root, agent)
+
+
+@click.command(hidden=True)
+@click.argument("agent", type=click.Choice(["claude", "pi"]))
+def plugin(agent: str) -> None:
+    """Answer the events of the plugin that `solpi connect` installs."""
+    from solpi.hosts.plugins.formats import FORMATS
+    from solpi.hosts.plugins.server import serve
+
+    serve(FORMATS[agent])

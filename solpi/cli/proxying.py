@@ -21,6 +21,7 @@ from solpi.config.definition import Definition
 from solpi.hosts.abilities import PROXY
 from solpi.hosts.conversation.exchange import services_of
 from solpi.hosts.conversation.pool import Conversations
+from solpi.hosts.plugins.calls import PROXIED
 from solpi.hosts.problems import logger
 from solpi.hosts.proxy import routes, rules
 from solpi.hosts.proxy.server import Proxy, serving
@@ -52,7 +53,7 @@ def run_proxy(
     with _problems_said(at_once=not agent), serving(proxy, port) as url:
         say(f"solpi: proxy at {url}", err=True)
         detour = partial(Detour, url, proxy.routes.add, has_upstream=bool(upstream))
-        code = _around(agent, detour) if agent else _until_stopped(proxy)
+        code = _around(agent, detour, observe) if agent else _until_stopped(proxy)
     if proxy.subscription_seen.is_set():
         say(f"solpi: {rules.SUBSCRIPTION}", err=True)
     elif not proxy.model_request_seen.is_set():
@@ -111,7 +112,7 @@ def _say_what_cannot_act(definition: Definition, observe: bool) -> None:
         say(f"solpi: {note}", err=True)
 
 
-def _around(agent: Sequence[str], detour_in: Callable[[Path], Detour]) -> int:
+def _around(agent: Sequence[str], detour_in: Callable[[Path], Detour], observe: bool) -> int:
     program, *arguments = agent
     with tempfile.TemporaryDirectory() as scratch:
         product, detour = PRODUCTS.get(Path(program).name), detour_in(Path(scratch))
@@ -120,6 +121,7 @@ def _around(agent: Sequence[str], detour_in: Callable[[Path], Detour]) -> int:
             say(f"solpi: {launch.notice}", err=True)
         command = [program, *launch.arguments]
         environment = _environment(detour.url) | launch.environment
+        environment |= {} if observe else {PROXIED: "1"}
         with subprocess.Popen(command, env=environment) as process, passed_on(process):
             code = process.wait()
     return code if code >= 0 else 128 - code

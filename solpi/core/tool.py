@@ -24,6 +24,8 @@ class Tool:
     run: Callable[[dict[str, Any]], Any]
     """Takes the arguments. It may be `async`, and return whatever `parts_of` takes."""
     role: Role = "other"
+    read_only: bool = False
+    """Whether it leaves the project as it is, so that another agent need not ask the user."""
 
     @classmethod
     def of(cls, function: Callable[..., Any], role: Role = "other") -> Self:

@@ -28,6 +28,8 @@ class Host(NamedTuple):
     """The hooks that it calls only for tools that the pipeline added."""
     stops_at_limits: bool = False
     keeps_alive: bool = False
+    denies: bool = False
+    """Whether it sees every call, and so can apply the rules that deny."""
 
     def gaps(self, definition: Definition) -> list[str]:
         """What `definition` will not do here, with the stages that share a gap named together."""
@@ -40,7 +42,7 @@ class Host(NamedTuple):
             stages["will not apply"] = [f"limits.{name}" for name in _RUN_LIMITS if name in given]
         if definition.settings.planner.keep_alive and not self.keeps_alive:
             stages["will not apply"].append("planner.keep_alive")
-        if definition.settings.permissions.deny != Actions() and self is not RUN:
+        if definition.settings.permissions.deny != Actions() and not self.denies:
             where = "only to the pipeline's own tools" if "before_call" in self.hooks else ""
             stages[f"will apply {where}" if where else "will not apply"].append("permissions.deny")
         return [f"{', '.join(names)} {gap}" for gap, names in stages.items() if names]
@@ -57,7 +59,7 @@ class Host(NamedTuple):
             yield f"will {' and '.join(narrow)} only for the pipeline's own tools"
 
 
-RUN = Host("solpi run", get_args(Hook), get_args(Service), stops_at_limits=True)
+RUN = Host("solpi run", get_args(Hook), get_args(Service), stops_at_limits=True, denies=True)
 PROXY = Host("solpi proxy", ("on_result", "propose"), ("model", "recall"), keeps_alive=True)
 MCP = Host(
     "solpi mcp",
@@ -77,4 +79,6 @@ REPLAY = Host(
     ("shell", "files", "recall"),
     keeps_alive=True,
 )
-HOSTS = RUN, PROXY, MCP, SAVER, REPLAY
+PLUGIN = Host("a plugin", get_args(Hook), get_args(Service), denies=True)
+"""With the MCP server that `solpi connect` puts beside it, for the pipeline's tools."""
+HOSTS = RUN, PLUGIN, PROXY, MCP, SAVER, REPLAY

@@ -1,10 +1,12 @@
-"""Add solpi's MCP server, skill and hook to an agent's own settings, or take them out."""
+"""Add solpi's plugin, MCP server, skill and hooks to an agent's own settings, or take them out."""
 
 import json
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,12 @@ import tomlkit
 
 from solpi.agents.product import Product
 from solpi.core.errors import InputError
+from solpi.hosts.plugins.files import plugin_files
 from solpi.system import disk
 from solpi.system.shell import SOLPI
 
 _HOOK = shlex.join([*SOLPI, "hook"])
+_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse")
 _SKILL = Path(__file__).with_name("handoff") / "SKILL.md"
 
 
@@ -30,6 +34,9 @@ class Change:
         real = self.path.resolve()
         if not self.after:
             real.unlink()
+            if any(name.startswith("solpi") for name in real.parts[-3:-1]):
+                with suppress(OSError):  # Our own folders go, once they are empty.
+                    os.removedirs(real.parent)
             return
         real.parent.mkdir(parents=True, exist_ok=True)
         disk.write_file(
@@ -39,16 +46,23 @@ class Change:
 
 def changes(product: Product, undo: bool) -> list[Change]:
     mcp, skill = product.mcp_settings(), product.home / "skills" / "solpi" / "SKILL.md"
-    server: dict[str, Any] = {"command": SOLPI[0], "args": [*SOLPI[1:], "mcp"]}
+    files = {skill: _SKILL.read_text()} | plugin_files(product)
+    server: dict[str, Any] = {
+        "command": SOLPI[0],
+        "args": [*SOLPI[1:], "mcp", f"--for={product.command}"],
+    }
     if state := os.environ.get("SOLPI_HOME"):
         server["env"] = {"SOLPI_HOME": state}
     entry = None if undo else server | mcp.extra
     planned = [
         _edited(mcp.file, lambda data: _put(data, mcp.table, "solpi", entry)),
-        Change(skill, _text(skill), "" if undo else _SKILL.read_text()),
+        *(Change(path, _text(path), "" if undo else text) for path, text in files.items()),
     ]
     if product.hooks_file:
-        planned.append(_edited(product.home / product.hooks_file, lambda data: _hook(data, undo)))
+        # An agent with no plugin gets what hooks on its calls allow.
+        events = _EVENTS[:1] if plugin_files(product) else _EVENTS
+        hooks = partial(_hooks, events=events, undo=undo)
+        planned.append(_edited(product.home / product.hooks_file, hooks))
     return [change for change in planned if change.before != change.after]
 
 
@@ -83,11 +97,12 @@ def _put(data: Any, table: str, key: str, value: Any) -> None:
             del data[table]
 
 
-def _hook(data: Any, undo: bool) -> None:
+def _hooks(data: Any, events: Sequence[str], undo: bool) -> None:
     def is_ours(group: Any) -> bool:
         commands = [hook.get("command", "") for hook in group.get("hooks", ())]
         return len(commands) == 1 and commands[0].endswith("-m solpi hook")
 
-    groups = [g for g in data.get("hooks", {}).get("UserPromptSubmit", []) if not is_ours(g)]
     ours = {"hooks": [{"type": "command", "command": _HOOK}]}
-    _put(data, "hooks", "UserPromptSubmit", groups if undo else [*groups, ours])
+    for event in events:
+        groups = [group for group in data.get("hooks", {}).get(event, []) if not is_ours(group)]
+        _put(data, "hooks", event, groups if undo else [*groups, ours])

@@ -12,25 +12,30 @@ from mcp.server.stdio import stdio_server
 
 from solpi.config.definition import Definition
 from solpi.core.errors import Refused
-from solpi.core.transcript import Call, Part
+from solpi.core.transcript import Call, Part, ToolSpec
+from solpi.hosts.plugins.formats import FORMATS
 from solpi.hosts.toolbox import Toolbox
+from solpi.session import recall
 from solpi.stage import Services
 from solpi.system.files import Files
 
 
-def serve(definition: Definition, root: Path) -> None:
+def serve(definition: Definition, root: Path, agent: str | None = None) -> None:
+    """The `agent` is one that `solpi connect` set up, in all of its projects."""
+
     def refuse(action: str) -> bool:
         scenes = "runs only the scenes of an approved solpi.yaml"
         raise Refused(f"not allowed to {action}; this server stays inside {root}, and {scenes}")
 
     files = Files(root, definition.permissions(ask=refuse), definition.files)
     toolbox = Toolbox(definition, "mcp", Services(files=files))
+    setup, has_plugin = toolbox.pipeline.setup, agent in FORMATS
+    # A plugin has the prompt and recall, and with no other tool there is nothing to recall.
+    without_recall = has_plugin or (agent and len(setup.tools) == 1)
+    tools = [tool for tool in setup.tools if not (without_recall and tool.name == recall.TOOL_NAME)]
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
-        listed = [
-            types.Tool(name=t.name, description=t.description, input_schema=t.schema)
-            for t in toolbox.pipeline.setup.tools
-        ]
+        listed = [_listed(tool, toolbox.pipeline.tools[tool.name].read_only) for tool in tools]
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -41,7 +46,7 @@ def serve(definition: Definition, root: Path) -> None:
 
     server = Server(
         "solpi",
-        instructions=toolbox.pipeline.setup.system or None,
+        instructions=None if has_plugin else setup.system or None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -51,6 +56,13 @@ def serve(definition: Definition, root: Path) -> None:
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     anyio.run(main)
+
+
+def _listed(tool: ToolSpec, read_only: bool) -> types.Tool:
+    hints = types.ToolAnnotations(read_only_hint=read_only)
+    return types.Tool(
+        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
+    )
 
 
 def _blocks(part: Part) -> list[types.ContentBlock]:

@@ -136,7 +136,10 @@ class Guards:
 
     def _text_anew(self, text: str, source: Source) -> str:
         if source != "stage":
-            return self._run(Part(text, source=source))[0].text
+            if hash((source, text)) not in self._clean:
+                text = self._run(Part(text, source=source))[0].text
+                self._clean.add(hash((source, text)))
+            return text
         if hash(text) in self._clean:
             return text
         # A handle looks like a secret to many a pattern, and without it the original is lost.

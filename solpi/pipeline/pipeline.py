@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from solpi.core.content import chain, to_bytes, to_text, valid_text
 from solpi.core.errors import InputError, Overflow
@@ -49,6 +49,7 @@ class Pipeline:
     It is not `live` if another host has already sent the items, which no limit may then change.
     Without `plan_tools`, for an agent that brings its own, it offers no tool for a to-do list.
     Without `anchors`, for a host that places no breakpoints, every rewrite is priced from the top.
+    Without `sizes`, for an agent that has its own, the limits on results and images do not apply.
     """
 
     def __init__(
@@ -68,12 +69,16 @@ class Pipeline:
         live: bool = True,
         plan_tools: bool = True,
         anchors: bool = True,
+        sizes: bool = True,
         listener: Callable[[Record], None] = lambda record: None,
     ) -> None:
         self.session = session or Session()
         self.services, self.tariff, self.limits = services, tariff, limits
         self.current_call: Call | None = None
         self.tools: dict[str, Tool] = {}
+        self.ahead: dict[str, tuple[Part, ...]] | None = None
+        """By call id, for a host that processes each result before it adds it. One that is missing
+        was sent without the pipeline, so only guards see it."""
         self._keep, self._policy, self._live = keep, policy, live
         self._clock, self._listener, self._anchors = clock, listener, anchors
         self._roles = {tool.lower() for tool in roles or ()}
@@ -83,7 +88,9 @@ class Pipeline:
         self.stages, self.off = _runnable([bound.bind(self) for bound in stages], services)
         result_bytes, bounds = limits.result_bytes(tariff.window), limits.image_bounds(tariff.sight)
         self.guards, self.calls = Guards(self.stages), Calls(self, self.stages)
-        self._intake = Intake(self.stages, self.guards, self.core.ctx, result_bytes, bounds, live)
+        self._intake = Intake(
+            self.stages, self.guards, self.core.ctx, result_bytes, bounds, live and sizes
+        )
         self.reload()
         self._set_up(system, tools, plan_tools)
 
@@ -134,6 +141,9 @@ class Pipeline:
         self.log(Added(key, item))
 
     def _as_shown(self, item: Item) -> Item:
+        if isinstance(item, Result) and self.ahead is not None:
+            parts = self.ahead.pop(item.call_id, None)
+            return item.replace(parts=parts) if parts else self.guards.item(item)
         if isinstance(item, Result):
             return item.replace(parts=self.process_result(self.history.call_for(item), item.parts))
         if self.history.unanswered:
@@ -197,7 +207,7 @@ class Pipeline:
 
     def after_message(self) -> None:
         """Let each stage add to the user's message."""
-        if parts := [p for new in self._from_hook("after_message") for p in self._intake.part(new)]:
+        if parts := self.additions("after_message"):
             notice = Notice("", tuple(parts))
             self.log(Added(chain(self.history.head, notice), notice))
 
@@ -205,6 +215,13 @@ class Pipeline:
         """Let each stage add to the result of a reply's last call."""
         for part in self._from_hook("after_calls"):
             self.log(Attached(tuple(self._intake.part(part))))
+
+    def additions(self, hook: Hook) -> list[Part]:
+        """What the stages add at that hook, as a model is shown it."""
+        return self.as_additions(self._from_hook(hook))
+
+    def as_additions(self, parts: Iterable[Part]) -> list[Part]:
+        return [shown for part in parts for shown in self._intake.part(part)]
 
     def _from_hook(self, hook: Hook) -> Iterator[Part]:
         for bound in self.stages:
@@ -225,7 +242,7 @@ class Pipeline:
                 self.core.note("recent history was shortened to fit the window", kind="pin_dropped")
             elif overflowed:
                 raise Overflow(f"the provider refused the request as too long; {_ON_OVERFLOW}")
-        if self._live:
+        if self._intake.live:
             excess = excess_images(history, self.limits, self.core.ctx)
             self._commit([Offer(proposal, self.core) for proposal in excess])
         if window and history.tokens > window:

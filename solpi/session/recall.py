@@ -1,5 +1,6 @@
 """The tool that gives a model an original back, and how to tell that it asked for one."""
 
+import dataclasses
 from typing import Annotated
 
 from solpi.core.content import to_text
@@ -37,4 +38,4 @@ def recall_tool(blobs: Blobs, limit: int) -> Tool:
         heading = f"[page {shown.number} of {shown.count}]" if shown.count > 1 else ""
         return Part(to_text(shown.data), heading=heading)
 
-    return Tool.of(obs_recall)
+    return dataclasses.replace(Tool.of(obs_recall), read_only=True)

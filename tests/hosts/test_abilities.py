@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import httpx2
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from hosts.test_plugins import Plugin
 from mocks import Anthropic
 from solpi import Saver, run
 from solpi.agents import transcripts
-from solpi.config.loader import load
+from solpi.config.loader import always, choose, load
 from solpi.hosts import abilities
 from solpi.hosts.conversation.pool import Conversations
 from solpi.hosts.proxy.server import Proxy, serving
@@ -96,7 +98,19 @@ def in_a_replay():
     return requests[0]
 
 
-DRIVERS = in_a_run, in_the_proxy, in_mcp, in_a_saver, in_a_replay
+def in_a_plugin():
+    shutil.copy("p.yaml", "solpi.yaml")
+    choose(Path.cwd(), None, always)
+    plugin, spied = Plugin(), {"id": "c", "name": "spy_tool", "input": {}}
+    plugin("message"), plugin("call", call=spied)
+    plugin("result", call=spied, content="ok", failed=False, last=True)
+    plugin("history", same=0, rest=[{"role": "user", "content": "Go."}], then="rewrite")
+    sent = plugin("setup")
+    plugin.server.close()
+    return sent, in_mcp()
+
+
+DRIVERS = in_a_run, in_a_plugin, in_the_proxy, in_mcp, in_a_saver, in_a_replay
 
 
 @pytest.mark.parametrize(("host", "drive"), list(zip(abilities.HOSTS, DRIVERS, strict=True)))

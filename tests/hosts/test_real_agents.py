@@ -32,8 +32,6 @@ WAYS = {
             "codex",
             "exec",
             "--skip-git-repo-check",
-            "-c",
-            'mcp_servers.solpi.default_tools_approval_mode="approve"',
         ],
         "exec_command",
         "cmd",
@@ -91,13 +89,15 @@ class Restartable:
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_forty_requests_with_a_rewrite_a_recall_an_image_and_a_restart(
-    agent, write, solpi, project
+    agent, write, solpi, project, monkeypatch
 ):
     Api, command, shell, argument, magnify = WAYS[agent]
     write("a.png", flat().data)
     write("p.yaml", "extends: default\nprices: {input: 1, output: 5, read: 0.3}\n")
     for n in range(38):
         write(f"f{n}.txt", f"the text of file {n}, line after line\n" * 150)
+    write("solpi.yaml", "extends: scene")
+    monkeypatch.setenv("SOLPI_PROXIED", "1")
     solpi("connect", agent, "--yes")
 
     def run(line):
@@ -173,7 +173,7 @@ def test_codex_takes_the_proxys_own_polls():
 
     start = Turn(calls=[("exec_command", {"cmd": "sleep 13; echo built", "yield_time_ms": 250})])
     with Responses(start, poll, "Finished.") as api:
-        proxy = [*COMMAND, "proxy", "--upstream", api.url, "--", *WAYS["codex"][1][:3], "Go."]
+        proxy = [*COMMAND, "proxy", "--upstream", api.url, "--", *WAYS["codex"][1], "Go."]
         done = subprocess.run(proxy, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
     assert (api.rejections, b"Finished." in done.stdout) == ([], True)
     assert "built" in str(api.bodies[2]["input"][-2:])
@@ -281,7 +281,7 @@ def test_codex_resumes_a_session_with_and_without_the_proxy(settings, write, sta
     write("secret.txt", "PASSWORD=hunter2")
     monkeypatch.setenv("GW", "its-own")
     monkeypatch.setenv("CODEX_API_KEY", "its-own")
-    codex = WAYS["codex"][1][:3]
+    codex = WAYS["codex"][1]
     with Responses("One.", leak("exec_command", "cmd"), "Finished.", "Three.") as api:
         write(Path.home() / ".codex/config.toml", settings.replace("URL", api.url))
         subprocess.run([*codex, "First."], **QUIET)

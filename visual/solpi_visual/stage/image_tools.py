@@ -1,6 +1,7 @@
 """The tools `magnify`, `compare` and `frames`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated
 
 import solpi_visual
@@ -85,4 +86,4 @@ def image_tools(ctx: Context, max_side: int) -> list[Tool]:
         details = {"times": list(result.times)}
         return Part(str(result), as_image(result.picture), paths=(video,), details=details)
 
-    return [Tool.of(magnify), Tool.of(compare), Tool.of(frames)]
+    return [replace(Tool.of(each), read_only=True) for each in (magnify, compare, frames)]

@@ -1,0 +1,43 @@
+"""Which projects have a guard, written down for a plugin that cannot reach solpi to ask."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from solpi.config.definition import Definition
+from solpi.config.loader import always, choose, load_file, never
+from solpi.config.locate import users_file
+from solpi.system import disk
+
+
+def list_file() -> Path:
+    return disk.home() / "guarded.json"
+
+
+def listed() -> list[str]:
+    """Each folder ends in a slash. The user's own guard holds in all."""
+    with suppress(OSError, ValueError):
+        return list(json.loads(list_file().read_bytes()))
+    return []
+
+
+def pipeline_of(root: Path) -> Definition:
+    """The project's, as for any command. Its guards are put on record, the user's own first."""
+    own = users_file()
+    _record("/", load_file(own, always) if own.exists() else None)
+    definition = choose(root, None, never)
+    _record(f"{root}/", definition)
+    return definition
+
+
+def has_guard(definition: Definition | None) -> bool:
+    return bool(definition and any(slot.guard for slot in definition.slots))
+
+
+def _record(folder: str, definition: Definition | None) -> None:
+    before = set(listed())
+    after = before | {folder} if has_guard(definition) else before - {folder}
+    if after != before:
+        with suppress(OSError):  # A plugin also remembers what a live process has told it.
+            disk.state_folder()
+            disk.write_file(list_file(), json.dumps(sorted(after)).encode(), 0o600)
