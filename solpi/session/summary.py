@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from solpi.core.transcript import EDITING, Reply, Result, User, dollars
+from solpi.session import stamps
 from solpi.session.log import LogReader
 from solpi.session.records import Added, Changed, Ended, Pinged, Spent, Started
 from solpi.session.store import WIRE_PREFIX, is_in_use
@@ -48,6 +49,7 @@ def summarise(path: Path) -> Summary:
         bill.cost_usd for bill in (*replies, *records) if isinstance(bill, Reply | Spent | Pinged)
     ]
     noted = [name for record in records if isinstance(record, Changed) for name in record.paths]
+    noted += [] if running else stamps.changed(path)  # A killed run could log none.
     parts = (part for item in items if isinstance(item, Result) for part in item.parts)
     edited = (p.paths[-1] for p in parts if p.role in EDITING and p.paths and not p.failed)
     return Summary(

@@ -15,6 +15,7 @@ from typing import IO
 
 from solpi.core.content import to_text
 from solpi.core.transcript import Part
+from solpi.system import lifeline
 from solpi.system.keys import environment_without_keys
 from solpi.system.permissions import Permissions
 
@@ -51,6 +52,7 @@ class Shell:
         self._permissions.require_command(command, self._root)
         timeout = max(0, min(timeout, self.deadline - time.monotonic()))
         process = self._start(command)
+        lifeline.tie(process.pid)
         output = Output(process, lambda: _signal_group(process, signal.SIGKILL), self.on_output)
         try:
             process.wait(timeout)
@@ -130,6 +132,7 @@ def _signal_group(process: "subprocess.Popen[bytes]", number: int) -> bool:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, number)
         return True
+    lifeline.untie(process.pid)
     return False
 
 
@@ -140,4 +143,5 @@ def _end_group(process: "subprocess.Popen[bytes]") -> None:
             process.wait(_GRACE_SECONDS)
     finally:
         _signal_group(process, signal.SIGKILL)
+        lifeline.untie(process.pid)
         process.wait()

@@ -59,11 +59,26 @@ def test_a_run_that_does_not_finish_never_reads_as_done(serve, solpi, project, e
             solpi("sessions", "stop", started["session"])
         elif ending == "lost":
             os.kill(started["pid"], signal.SIGKILL)
-            os.kill(child, signal.SIGKILL)
         ended = solpi("sessions", "wait", "last", "--json")
     assert (ended.code, ended.json["status"]) == (1, ending)
     eventually(lambda: not is_running(child))
     assert ending in solpi("sessions", "list").out
+
+
+def test_a_killed_run_reports_its_changes_and_leaves_no_command(serve, solpi, write, project):
+    write("dirty.txt", "from before")
+    write("gone.txt", "")
+    server = shell("sleep 600 & echo $! > ../server; rm gone.txt")
+    with serve(server, shell("trap '' TERM; echo $$ > a; mv a pid; sleep 600")):
+        started = detach("--yes")
+        eventually((project / "pid").exists)
+        os.kill(started["pid"], signal.SIGKILL)
+        stopped = solpi("sessions", "stop", "last", "--json").json
+    assert (stopped["status"], stopped["changed"]) == ("lost", ["gone.txt", "pid"])
+    pids = [int((project / name).read_text()) for name in ("pid", "../server")]
+    eventually(lambda: not any(map(is_running, pids)))
+    write("later.txt", "the user's own")
+    assert "changed: gone.txt, pid\n" in solpi("sessions", "show", "last").out
 
 
 def test_an_error_at_the_start_reaches_the_caller():

@@ -26,6 +26,7 @@ from solpi.core.transcript import Image
 from solpi.hosts.loop.agent import Agent, Model
 from solpi.hosts.loop.start import Observer, start_agent
 from solpi.providers.apis import api_of
+from solpi.session import stamps
 from solpi.session.records import Added, Record, Started
 from solpi.session.store import StoredSession
 from solpi.system import disk
@@ -88,6 +89,7 @@ def opened(
     with ExitStack() as stack:
         stack.callback(session.close)
         stack.callback(_discard_if_unused, session)
+        stamps.changed(session.path)  # Settles those of a hand-off that was killed.
         started = _choices(options, session.records)
         root = Path(started.root)
         definition = choose(root, options.pipeline, consent, started.pipeline)
