@@ -29,6 +29,7 @@ _BUILT_IN = {
     "replay": "solpi.cli.replay:replay",
     "report": "solpi.cli.report:report",
     "run": "solpi.cli.run:run",
+    "savings": "solpi.cli.savings:savings",
     "schema": "solpi.cli.check:schema",
 }
 

@@ -35,9 +35,13 @@ class Chart:
 
 
 def render(
-    title: str, facts: Mapping[str, str], timeline: Timeline, without: Sequence[Point], caveat: str
+    title: str,
+    facts: Mapping[str, str],
+    timeline: Timeline,
+    series: Sequence[Sequence[Point]],
+    caveat: str,
 ) -> str:
-    series = timeline.points, without
+    """`series` holds the requests with the pipeline, and without it."""
     charts = [
         _chart("Context size, in tokens", [[p.tokens for p in points] for points in series]),
         _chart(

@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 
 from solpi.core.content import text_of, to_text, valid_text
 from solpi.core.errors import SolpiError
-from solpi.core.meter import Meter
 from solpi.core.transcript import Image, Notice, Part, Reply, Result
 from solpi.history.history import History
-from solpi.hosts.replay.bill import Point
 from solpi.session.blobs import Blobs
-from solpi.session.records import Added, Attached, Edited, Note, Pinged, Record
+from solpi.session.records import Added, Attached, Edited, Note, Record
 
 _EXCERPT = 1_500
 _SAMPLES = 2
@@ -44,29 +42,20 @@ class Picture:
 class Timeline:
     """Feed it a session's records, or those of each stretch of a replay."""
 
-    meter: Meter
     requests: int = 0
     fused: int = 0
     """Results that came without a request of their own."""
-    points: list[Point] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
     shortened: list[tuple[int, Change]] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     notes: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def read(self, records: Iterable[Record], blobs: Blobs) -> None:
-        history, time = History(), 0.0
+        history = History()
         for record in records:
             match record:
                 case Added(item=Reply() as reply) if not reply.is_poll:
                     self.requests += 1
-                    marks = history.breakpoints, history.lasting
-                    usage = self.meter.answered(
-                        self.meter.request(history.items, time, *marks), reply
-                    )
-                    self.points.append(Point(usage.prompt, self.meter.terms.price(usage)))
-                case Pinged():
-                    self.meter.ping(record.time)
                 case Added(item=Result(parts=parts) | Notice(parts=parts)) | Attached(parts=parts):
                     self._parts(parts, blobs)
                 case Edited():
@@ -75,7 +64,6 @@ class Timeline:
                     )
                 case Note():
                     self.notes[record.stage, record.text] += 1
-            time = record.time if isinstance(record, Added | Attached) else time
             history.apply(record)
 
     def _parts(self, parts: Sequence[Part], blobs: Blobs) -> None:

@@ -95,12 +95,13 @@ class _Stretch:
         return definition.start(
             tools=[Tool(role, "", {}, str, role) for role in roles],
             services=Services(Shell(root, Permissions()), Files(root)),
-            tariff=Tariff(fixed_terms=self._meter.terms),
+            tariff=Tariff(fixed_terms=self._meter.terms, sight=self._priced.sight),
             policy=way.policy(definition.settings.planner),
             anchors=way.sees_requests,
             listener=self._heard,
             clock=lambda: self._time,
-            live=False,
+            # A log of ours holds originals, which had yet to meet the hard limits.
+            live=not self._priced.recording.as_sent,
         )
 
     def _wait_until(self, time: float) -> None:

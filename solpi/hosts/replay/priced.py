@@ -21,11 +21,12 @@ class Priced:
         self, recording: Recording, prices: Mapping[str, Any] | None = None, way: Way = USUAL
     ) -> None:
         self.recording, self.way = recording, way
-        self._published, self._unit = _published(recording.model)
+        self._published, self._unit = published(recording.model)
         terms = replace(way.terms(recording.terms), **prices or {})
         if {"ttl", "write"} & set(prices or ()):
             terms = replace(terms, lifetimes=())
         self.terms = self._published.with_tiers(terms)
+        self.sight = self._published.sight
         plain = Meter(self.terms)
         self.prefix = _host_prefix(recording, plain)
         self.sizes = [
@@ -43,7 +44,7 @@ class Priced:
 
 
 @cache
-def _published(model: str) -> tuple[Tariff, float | None]:
+def published(model: str) -> tuple[Tariff, float | None]:
     """With the dollars of one input token."""
     if not model:
         return Tariff(), None
