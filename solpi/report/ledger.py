@@ -25,6 +25,7 @@ from solpi.session.records import (
     Added,
     Attached,
     Edited,
+    Lasting,
     Measured,
     Pinged,
     Record,
@@ -49,6 +50,13 @@ class Line(NamedTuple):
 
 
 class _Savings(Savings):
+    sent = 0
+    """How many items the last request had. No reply need have followed it."""
+
+    def follow(self, items: Sequence[Item], same: int) -> None:
+        super().follow(items, same)
+        self._last_reply = max(self._last_reply, self.sent)
+
     @property
     def plain_size(self) -> float:
         return sum(self._sizes)
@@ -70,6 +78,12 @@ class _Branch:
     def put(self, index: int, item: Item) -> None:
         self.plain[index : index + 1] = [item]
         self.savings.follow(self.plain, index)
+
+    def use_cache(self, time: float) -> None:
+        """As it would be used under any pipeline."""
+        self.history.totals.cached, self.savings.sent = len(self.history.items), len(self.plain)
+        self.history.totals.last_request, self.rewritten = time, False
+        self.savings.follow(self.plain, len(self.plain))
 
 
 def _own_copy(value: T) -> T:
@@ -100,7 +114,7 @@ class Ledger:
             if isinstance(record, Added):
                 needed = last_use[record.at] > index
                 branches[record.key] = branch = branch.fork() if needed else branches.pop(record.at)
-            if id(record) in self._requests:
+            if id(record) in self._requests and branch.plain:
                 yield self._request(record, branch)
             elif (reply := reply_in(record)) and reply.is_poll:
                 yield self._poll(record, branch)
@@ -114,7 +128,6 @@ class Ledger:
         savings.cost = savings.plain_cost = 0.0
         savings.count_request(history, branch.time, branch.rewritten)
         savings.count_reply(history, usage)
-        branch.rewritten = False
         # A client's own prompt is not in the setup, so the reported size is only an upper bound.
         own = self._own_bytes * min(
             history.scale / BYTES_PER_TOKEN, history.prefix_tokens / self._setup_bytes
@@ -124,6 +137,7 @@ class Ledger:
         saved -= self._terms.price(self._terms.usage(own, own * warm, 0, None))
         cost = self._billed(usage, record) if usage.prompt else savings.cost
         plain = history.tokens + history.scale * (savings.plain_size - sum(history.sizes)) - own
+        branch.use_cache(branch.time)
         return Line(record, cost, saved, self._unit, (history.tokens, plain))
 
     def _billed(self, usage: Usage, record: Record) -> float:
@@ -142,8 +156,8 @@ class Ledger:
     def _extra(self, record: Spent | Pinged) -> Line:
         priced = record.cost_usd and self._unit and record.cost_usd / self._unit
         cost = priced or self._terms.price(record.usage)
-        # A reply that could not be used is billed under any pipeline.
-        unavoidable = isinstance(record, Spent) and record.stage == CORE
+        # An agent's own ping, and a reply that could not be used, are billed under any pipeline.
+        unavoidable = record.stage == CORE if isinstance(record, Spent) else not record.ours
         return Line(record, cost, 0 if unavoidable else -cost, self._unit)
 
     def _apply(self, record: Record, branch: _Branch) -> None:
@@ -162,7 +176,10 @@ class Ledger:
                 for edit in (edit for edit in record.edits if edit.stage == CORE):  # Hard limits.
                     if (origin := branch.history.origins[edit.start]) is not None:
                         branch.put(origin, edit.items[0])
-        branch.history.apply(record)
+            case Pinged() if branch.plain and not (record.ours and record.usage.prompt):
+                branch.use_cache(record.time)
+        if isinstance(record, Setup | Added | Attached | Edited | Lasting | Pinged):
+            branch.history.apply(record)
 
     def _as_plain(self, item: Item) -> Item:
         if isinstance(item, Result | Notice):

@@ -105,6 +105,8 @@ class Pinged(Entry, frozen=True, tag="pinged"):
 
     usage: Usage
     cost_usd: float | None
+    ours: bool = True
+    """False if the agent sent it, as it would have with no pipeline."""
 
 
 class Remembered(Entry, frozen=True, tag="remembered"):

@@ -17,7 +17,7 @@ from solpi.hosts.conversation.exchange import Exchange
 from solpi.hosts.conversation.pool import Conversations
 from solpi.providers.anthropic import Messages
 from solpi.providers.tariffs import tariff_of
-from solpi.session.records import Pinged, Spent, Started
+from solpi.session.records import Measured, Pinged, Spent, Started
 from solpi.session.store import StoredSession
 
 MODEL = "anthropic:claude-sonnet-5-6"
@@ -162,6 +162,33 @@ def test_recalls_pings_and_summaries_come_off_the_saving(solpi, extra):
     more = b["cost_tokens"] - a["cost_tokens"]
     assert more >= 1000
     assert a["saved_tokens"] - b["saved_tokens"] == pytest.approx(more, rel=0.1)
+
+
+def test_a_history_that_is_sent_again_saves_only_a_cache_read(solpi):
+    def measured(times):
+        usage = Usage(9000, cache_read=8990, cache_write=10)
+        return lambda pipeline: [pipeline.log(Measured(usage)) for _ in range(times)]
+
+    stored("wire-a", then=lambda pipeline: (exchange(pipeline, LOG), measured(1)(pipeline)))
+    stored("wire-b", then=lambda pipeline: (exchange(pipeline, LOG), measured(2)(pipeline)))
+    once, twice = (row["saved_tokens"] for row in solpi(*BY_SESSION).json["by"]["session"])
+    assert once < twice < 1.3 * once
+
+
+def test_an_agents_own_ping_would_have_kept_its_cache_under_none_too(solpi):
+    for name, ours in (("a", True), ("b", False)):
+        with closing(StoredSession.named(name)) as session:
+            now = [0]
+            pipeline = load("none").start(session, clock=lambda now=now: now[0])
+            pipeline.add(User("Go. " * 9000))
+            pipeline.add(Reply("Gone."))
+            now[0] = 1500
+            pipeline.log(Pinged(Usage(12_000, 12_000), None, ours))
+            now[0] = 4000
+            pipeline.add(User("Again."))
+            pipeline.add(Reply("Gone."))
+    a, b = (row["saved_tokens"] for row in solpi(*BY_SESSION).json["by"]["session"])
+    assert (a > 10_000, b) == (True, 0)
 
 
 def test_a_poll_without_the_model_is_saved_whole(solpi):
