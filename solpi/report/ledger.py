@@ -49,23 +49,10 @@ class Line(NamedTuple):
     """A request's size, and its size under `none`. Pings and stages' own calls have none."""
 
 
-class _Savings(Savings):
-    sent = 0
-    """How many items the last request had. No reply need have followed it."""
-
-    def follow(self, items: Sequence[Item], same: int) -> None:
-        super().follow(items, same)
-        self._last_reply = max(self._last_reply, self.sent)
-
-    @property
-    def plain_size(self) -> float:
-        return sum(self._sizes)
-
-
 @dataclass
 class _Branch:
     history: History
-    savings: _Savings
+    savings: Savings
     plain: list[Item]
     """The items as `none` would send them."""
     time: float = 0
@@ -104,7 +91,7 @@ class Ledger:
 
     def lines(self) -> Iterator[Line]:
         """Of every branch, in one pass over the log."""
-        branches = {"": _Branch(History(), _Savings(self._terms), [])}
+        branches = {"": _Branch(History(), Savings(self._terms), [])}
         last_use = {record.at: index for index, record in enumerate(self._records)}
         for index, record in enumerate(self._records):
             if isinstance(record, Spent | Pinged):
@@ -176,7 +163,7 @@ class Ledger:
                 for edit in (edit for edit in record.edits if edit.stage == CORE):  # Hard limits.
                     if (origin := branch.history.origins[edit.start]) is not None:
                         branch.put(origin, edit.items[0])
-            case Pinged() if branch.plain and not (record.ours and record.usage.prompt):
+            case Pinged() if branch.plain and not record.ours:
                 branch.use_cache(record.time)
         if isinstance(record, Setup | Added | Attached | Edited | Lasting | Pinged):
             branch.history.apply(record)

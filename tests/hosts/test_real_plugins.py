@@ -140,6 +140,8 @@ def test_the_plugin_saves_about_what_the_proxy_does(agent, solpi):
         plugin = cost(proxied=False)
     by_proxy, by_plugin = 1 - proxy / plain, 1 - plugin / plain
     print(f"{agent}: the proxy saves {by_proxy:.1%}, and the plugin {by_plugin:.1%}")
+    reported = solpi("savings", "--json").json["total"]["saved_percent"]
+    assert reported == pytest.approx(50 * (by_proxy + by_plugin), abs=3)
     assert by_plugin > (by_proxy - 0.03 if agent == "pi" else by_proxy * 2 / 3) > 0
 
 

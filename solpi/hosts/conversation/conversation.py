@@ -117,7 +117,7 @@ class Conversation:
 
     def count_ping(self, accepted: Draft, usage: Usage, *, ours: bool) -> None:
         with self.rewound_to(accepted.items) as pipeline:
-            pipeline.log(Pinged(usage, pipeline.tariff.cost(usage)))
+            pipeline.log(Pinged(usage, pipeline.tariff.cost(usage), ours))
             self.savings.count_ping(pipeline.history, usage, ours=ours)
 
     def own_response(self, body: Json) -> Json | None:

@@ -15,16 +15,22 @@ class Savings:
 
     def __init__(self, terms: Terms) -> None:
         self.cost = self.plain_cost = 0.0
+        self.sent = 0
+        """How many items the last request had, if that is known. No reply need have followed it."""
         self._terms = terms
         self._sizes: list[float] = []
         self._last_reply, self._is_recall = 0, False
+
+    @property
+    def plain_size(self) -> float:
+        return sum(self._sizes)
 
     def follow(self, items: Sequence[Item], same: int) -> None:
         """Take the client's history, of which the first `same` items are known."""
         # Without a pipeline there would have been no recalls, nor requests for their sake.
         self._sizes[same:] = [0 if _is_recall(item) else tokens_of([item]) for item in items[same:]]
         replies = (i for i in reversed(range(len(items))) if isinstance(items[i], Reply))
-        self._last_reply, self._is_recall = next(replies, 0), _is_recall(items[-1])
+        self._last_reply, self._is_recall = max(next(replies, 0), self.sent), _is_recall(items[-1])
 
     def count_request(self, history: History, time: float, rewritten: bool) -> None:
         """The cache is judged from `history` alone, so that no other branch skews it."""

@@ -157,7 +157,7 @@ class Hosted:
 
     def ping(self) -> Json:
         """The agent keeps its cache warm, as it would with no pipeline."""
-        self.pipeline.log(Pinged(Usage(), None))
+        self.pipeline.log(Pinged(Usage(), None, ours=False))
         return {}
 
 
