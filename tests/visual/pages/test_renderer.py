@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 import threading
 from functools import partial
@@ -12,6 +13,7 @@ from solpi.config.loader import load
 from solpi.core.content import images_of, text_of
 from solpi.hosts.loop.start import start_agent
 from solpi.testing import ScriptedModel, call
+from solpi.toolkit import disk
 from solpi_visual import RenderError, compare, fit, render
 from solpi_visual.pages import browser
 
@@ -154,3 +156,12 @@ def test_each_project_has_its_own_map_of_the_same_picture(page, project, monkeyp
         render("index.html", "render.png", size=(720, 560))
     monkeypatch.chdir(project)
     assert compare("reference.png", "render.png").styles[0].line == 6
+
+
+def test_a_map_is_stored_once_and_serves_another_folder_too(page, project, monkeypatch):
+    page(GAP)
+    render("index.html", "render.png", size=(720, 560))
+    name = hashlib.sha256((project / "render.png").read_bytes()).hexdigest()
+    assert len(list(disk.home().glob(f"cache/maps/{name}*"))) == 1
+    monkeypatch.chdir(project / "css")
+    assert compare("../reference.png", "../render.png").styles[0].wanted == "26px"

@@ -43,19 +43,21 @@ class PageMap:
 
 
 def keep(page: PageMap, render_hash: str) -> None:
-    """Two projects may draw the same picture, so each also keeps a map of its own."""
-    data, folder = msgspec.msgpack.encode(page), disk.state_folder("cache", "maps")
-    for name in _names(render_hash):
-        disk.write_file(folder / name, data)
+    """Two projects may draw the same picture, so each has a map of its own."""
+    folder = disk.state_folder("cache", "maps")
+    disk.write_file(folder / _own_name(render_hash), msgspec.msgpack.encode(page))
 
 
 def find(render_hash: str) -> PageMap | None:
-    for name in _names(render_hash):
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            data = (disk.home() / "cache" / "maps" / name).read_bytes()
-            return msgspec.msgpack.decode(data, type=PageMap)
+    """This project's map, or else the newest of another's."""
+    folder = disk.home() / "cache" / "maps"
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        if not (path := folder / _own_name(render_hash)).exists():
+            others = folder.glob(f"{render_hash}.*.page")
+            path = max(others, key=lambda each: each.stat().st_mtime_ns, default=path)
+        return msgspec.msgpack.decode(path.read_bytes(), type=PageMap)
     return None
 
 
-def _names(render_hash: str) -> tuple[str, str]:
-    return f"{render_hash}.{zlib.crc32(bytes(Path.cwd())):x}.page", f"{render_hash}.page"
+def _own_name(render_hash: str) -> str:
+    return f"{render_hash}.{zlib.crc32(bytes(Path.cwd())):x}.page"
