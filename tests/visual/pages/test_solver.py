@@ -252,3 +252,32 @@ def test_the_width_of_narrow_columns_is_found_and_not_mimicked(page):
 def test_a_sheet_without_leading_zeros_gets_none(page):
     page({".75rem": "2rem"}, page.css + "h1 { padding: .5rem .75rem .25rem }")
     assert [style.wanted for style in compared().styles] == [".5rem .75rem .25rem"]
+
+
+def test_a_thick_border_inside_a_fixed_size_becomes_a_thin_one(page):
+    css = (
+        "i { display: inline-block; box-sizing: border-box; width: 60px; height: 48px; margin: 8px;"
+    )
+    html = page.html.replace("<main>", "<i></i>" * 6 + "<main>")
+    page({"1px solid": "4px solid"}, f"{page.css}{css} border: 1px solid #888 }}", html)
+    assert [style.wanted for style in compared().styles] == ["1px solid #888"]
+
+
+def test_small_faults_are_found_in_a_jpeg_of_this_browsers_picture(page, project):
+    true = page({"2px solid": "3px solid", "0 0 9px": "0 0 11px", "color: white": "color: #ddd"})
+    Pillow.open("reference.png").convert("RGB").save("shot.jpg", quality=80)
+    fit("index.html", "shot.jpg", write=True)
+    assert (project / "css/site.css").read_text() == true.replace("white", "#fff")
+
+
+def test_a_tables_width_and_the_padding_of_its_cells_are_told_apart(page, project):
+    names = ["wick", "storm lantern", "copper hook and chain", "lens", "deck oil"]
+    rows = (f"<tr><td>{4021 + 317 * n}<td>{name}<td>{names[n - 2]}" for n, name in enumerate(names))
+    table = f"<table><tr><th>Number<th>Item<th>Comes with{''.join(rows)}</table>"
+    css = """table { width: 640px; border-collapse: collapse; font: 15px sans-serif }
+    th { padding: 6px 24px; border: 1px solid #999; font-size: 13px }
+    td { padding: 5px 10px; border: 1px solid #999 }"""
+    faults = {"640px": "448px", "5px 10px": "5px 20px", "6px 24px": "2px 24px", "13px": "17px"}
+    page(faults, css, page.html.split("<header>")[0] + table)
+    fit("index.html", "reference.png", write=True)
+    assert (project / "css/site.css").read_text() == css

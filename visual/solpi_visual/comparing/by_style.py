@@ -21,12 +21,19 @@ from solpi_visual.imaging import drawing
 from solpi_visual.imaging.geometry import Box, Size
 from solpi_visual.imaging.sources import Name, Source
 from solpi_visual.pages.calibration import first_look
+from solpi_visual.pages.fidelity import Fidelity
 from solpi_visual.pages.looks import Look
 from solpi_visual.pages.page_map import PageMap
 from solpi_visual.pages.solver import Solver
 from solpi_visual.pages.values import Declaration, Edits, Value
 
 _SECONDS, _MIN_FOUND, _ALTERNATIVES = 60, 0.25, 2
+_FIDELITY_NOTES = {
+    Fidelity.FOREIGN: [
+        "The reference is compressed or from another rasteriser, so 2 px do not count."
+    ],
+    Fidelity.COMPRESSED: ["The reference is compressed, so slight colours do not count."],
+}
 
 
 @dataclass(frozen=True)
@@ -168,8 +175,7 @@ def _window_note(look: Look) -> list[str]:
     scale = (
         f"The reference is {window.width} CSS pixels wide, at a pixel ratio of {window.ratio:g}."
     )
-    foreign = "The reference is compressed or from another rasteriser, so 2 px do not count."
-    return [scale] * (window.ratio != 1) + [foreign] * (not look.exact)
+    return [scale] * (window.ratio != 1) + _FIDELITY_NOTES.get(look.fidelity, [])
 
 
 def _with_rivals(declaration: Declaration, solver: Solver) -> StyleFinding:

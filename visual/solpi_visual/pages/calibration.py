@@ -93,7 +93,7 @@ def scaled(box: Box, factor: float) -> Box:
 
 def _with_hinting(look: Look) -> Look:
     """Linux rounds each glyph's width to whole pixels. A Mac or a design tool does not."""
-    if look.exact:
+    if look.precise:
         return look
     look.viewer.page.tab.call("hintText", False)
     other = Look(look.viewer, {})
@@ -125,4 +125,8 @@ def _with_height(look: Look) -> Look:
                 h: float(gaps.costs(errors(h)).sum()) for h in set(windows.HEIGHTS) - {first.height}
             }
     tab.resize(replace(first, height=min(costs, key=costs.__getitem__)))
-    return look if tab.window == first else Look(look.viewer, {})
+    # One false match can ask for another height, so the pixels must agree.
+    if tab.window != first and (other := Look(look.viewer, {})).loss < look.loss:
+        return other
+    tab.resize(first)
+    return look

@@ -7,17 +7,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from solpi_visual.imaging.arrays import Array
-from solpi_visual.pages.marks import INNER, OUTER, WIDTH, Marks
+from solpi_visual.pages.fidelity import Fidelity
+from solpi_visual.pages.marks import INNER, OUTER, WIDTH, Marks, Y
 
 _REACH, _BEYOND, _SAMPLES = 240, 3, 11
-_OTHER_COLOURS, _WORST = 0.22, 0.45
+_OTHER_COLOURS, _WORST = 0.08, 0.45
 """What a match loses if only its shape agrees, and the most that it may lose in all."""
 _PER_PIXEL, _MAX_BORDER_RATIO = 0.0012, 5
 
 
 class EdgeLocator:
-    def __init__(self, render: Array, reference: Array, exact: bool) -> None:
-        self._exact, self._pictures = exact, [render, reference]
+    def __init__(self, render: Array, reference: Array, fidelity: Fidelity) -> None:
+        self._precise, self._pictures = fidelity >= Fidelity.COMPRESSED, [render, reference]
+        exact = fidelity is Fidelity.EXACT
         self._noise, self._least_contrast = (0, 3) if exact else (3, 12)
         if not exact:  # JPEG keeps edges in brightness only.
             self._pictures = [
@@ -30,13 +32,17 @@ class EdgeLocator:
         """Yield a mark, a coordinate and its value in the reference. `wanted` has the words'."""
         moved = wanted - now
         found = np.flatnonzero(np.isfinite(wanted[:, 0]))
-        centres, offsets = (np.vstack([each[found, :2], (0, 0)]) for each in (now, moved))
+        anchors = [
+            [np.vstack([each[chosen, :2], (0, 0)]) for each in (now, moved)]
+            for chosen in (_on_first_lines(marks, found, now, wanted), found)
+        ]
         for mark in np.flatnonzero(marks.kinds != "word").tolist():
             box, borders = now[mark, OUTER : OUTER + 4], layout[mark, 4:].astype(int)
             filled = marks.outlines[marks.elements[mark]][0] or marks.kinds[mark] == "picture"
             for side in (
                 n for n in range(4) if (filled or borders[n]) and (box[2:] > box[:2]).all()
             ):
+                centres, offsets = anchors[side % 2]
                 guesses = _guesses(box, side, centres, offsets)
                 if np.isfinite(
                     wanted[mark, WIDTH]
@@ -44,14 +50,15 @@ class EdgeLocator:
                     guesses = moved[None, mark, :2].copy()
                     guesses[0, side % 2] += moved[mark, WIDTH + side % 2] / (2 if side > 1 else -2)
                 along = _along(box, side % 2, marks.radius(mark, layout))
-                places = self._side(side, int(box[side]), along, borders[side], guesses)
+                bounds = _bounds(box, side, centres[:-1], offsets[:-1])
+                places = self._side(side, int(box[side]), along, borders[side], guesses, bounds)
                 yield from (
                     (mark, first + side, at)
                     for first, at in zip((OUTER, INNER), places, strict=False)
                 )
 
     def _side(
-        self, side: int, edge: int, along: Array, border: int, guesses: Array
+        self, side: int, edge: int, along: Array, border: int, guesses: Array, bounds: Array
     ) -> Iterator[float]:
         """Yield where the outer edge is, and then the inner edge of its border."""
         axis, inward = side % 2, 1 if side < 2 else -1
@@ -64,6 +71,8 @@ class EdgeLocator:
             _profile(reference, there, at, _REACH),
         )
         middle, start, width = len(own) // 2, at - _REACH, border * inward
+        rows = start + np.arange(len(other))
+        other[(rows < bounds[0]) | (rows > bounds[1])] = np.nan
         outer = self._best(own, middle, inward, other, edge + guesses[:, axis] - start)
         if outer is not None:
             yield start + outer
@@ -81,7 +90,7 @@ class EdgeLocator:
         own = np.abs(np.diff(render[rows], axis=0)).max(axis=1)
         if not own.max() >= self._least_contrast or own.argmax() != before - 1:
             return None
-        if not self._exact:  # Scaling spreads an edge over two rows.
+        if not self._precise:  # Scaling spreads an edge over two rows.
             render, profile = (cv2.GaussianBlur(each, (1, 3), 0) for each in (render, profile))
         windows = sliding_window_view(profile, _BEYOND + 1, axis=0).swapaxes(1, 2)
         colours = (np.abs(windows - render[rows]).max(axis=2) - self._noise).clip(0).mean(
@@ -91,21 +100,30 @@ class EdgeLocator:
         distance = np.abs(before + np.arange(len(windows))[:, None] - guesses).min(axis=1)
         recoloured = shape + _OTHER_COLOURS + 5 * _PER_PIXEL * distance
         loss = (
-            np.minimum(colours + shape / (2 if self._exact else 8), recoloured)
+            np.minimum(colours + shape / (2 if self._precise else 8), recoloured)
             + _PER_PIXEL * distance
         )
         loss = np.nan_to_num(
-            loss + (0.03 if self._exact else 0.12) * (distance > 2 - self._exact), nan=1
+            loss + (0.03 if self._precise else 0.12) * (distance > 2 - self._precise), nan=1
         )
         return (
-            before + int(loss.argmin()) if loss.min() < (_WORST if self._exact else 0.3) else None
+            before + int(loss.argmin()) if loss.min() < (_WORST if self._precise else 0.3) else None
         )
 
     def _unlike_in_shape(self, windows: Array, pattern: Array) -> Array:
         own, steps = (np.abs(np.diff(each, axis=-2)).max(axis=-1) for each in (pattern, windows))
         shares = [each / (each.max(axis=-1, keepdims=True) + 1e-3) for each in (own, steps)]
-        faint = steps.max(axis=1) < self._least_contrast / (1 if self._exact else 3)
+        faint = steps.max(axis=1) < self._least_contrast / (1 if self._precise else 3)
         return np.asarray(np.abs(shares[0] - shares[1]).mean(axis=1) + faint)
+
+
+def _on_first_lines(marks: Marks, found: Array, now: Array, wanted: Array) -> Array:
+    """Later words slide along their lines when those break elsewhere, which no edge does."""
+    _, firsts, own = np.unique(marks.elements[found], return_index=True, return_inverse=True)
+    level = (
+        np.abs(each[found, Y] - each[found[firsts[own]], Y]) < _BEYOND for each in (now, wanted)
+    )
+    return np.asarray(found[np.logical_and(*level)])
 
 
 def _guesses(box: Array, side: int, centres: Array, offsets: Array) -> Array:
@@ -116,6 +134,18 @@ def _guesses(box: Array, side: int, centres: Array, offsets: Array) -> Array:
     inside = ((centres >= box[:2]) & (centres <= box[2:])).all(axis=1)
     inner, outer = ((distance + 1e5 * other).argmin() for other in (~inside, inside))
     return np.vstack([offsets[inner], offsets[outer], *[(0, 0)] * (side % 2 == 0)])
+
+
+def _bounds(box: Array, side: int, centres: Array, offsets: Array) -> Array:
+    """An edge stays between the words that are next to it, before and after."""
+    axis, bounds = side % 2, np.array([-np.inf, np.inf])
+    alongside = (centres[:, 1 - axis] > box[1 - axis]) & (centres[:, 1 - axis] < box[3 - axis])
+    for end, sign in enumerate((-1, 1)):
+        ahead = sign * (centres[:, axis] - box[side])
+        if (near := np.flatnonzero(alongside & (ahead > _BEYOND))).size:
+            nearest = near[ahead[near].argmin()]
+            bounds[end] = centres[nearest, axis] + offsets[nearest, axis] + sign * _BEYOND
+    return bounds
 
 
 def _along(box: Array, axis: int, radius: float) -> Array:

@@ -18,9 +18,18 @@ def with_amount(edits: Edits, value: Amount, amount: float) -> Edits:
     return with_edit(edits, value, value.written(amount))
 
 
+def moving(edits: Edits) -> Edits:
+    return {value: text for value, text in edits.items() if not isinstance(value, Colour)}
+
+
+def recoloured(edits: Edits) -> Edits:
+    return {value: text for value, text in edits.items() if isinstance(value, Colour)}
+
+
 def step(value: Amount, edits: Edits) -> float:
     """A change that is small, but shows."""
-    return max(value.read(edits) * 0.12, _LEAST_STEP.get(value.unit, 0.02), key=abs)
+    change = max(value.read(edits) * 0.12, _LEAST_STEP.get(value.unit, 0.02), key=abs)
+    return round(change) if value.is_whole else change
 
 
 def nudged(edits: Edits, value: Value) -> Edits:
@@ -38,10 +47,17 @@ def nudged(edits: Edits, value: Value) -> Edits:
 
 def tidier(edits: Edits, known: Mapping[str, Sequence[float]]) -> Iterator[Edits]:
     """With amounts that are nearly round, or nearly as written, made so: all, and then each."""
-    amounts = (value for value in edits if isinstance(value, Amount))
+    amounts = [value for value in edits if isinstance(value, Amount)]
     changes: Edits = {v: text for v in amounts if (text := _tidiest(v, edits, known)) != edits[v]}
     for chosen in [changes, *({value: text} for value, text in changes.items())] if changes else []:
         yield {v: text for v, text in {**edits, **chosen}.items() if text != v.text}
+    # The roundest may be too far, as a font of 14px is for one of 13.2px.
+    for value in amounts:
+        now = value.read(edits)
+        rounder = (n for n in value.near(now, ()) if value.roundness(n) < value.roundness(now))
+        nearest = min(rounder, key=lambda each: abs(each - now), default=now)
+        if _is_near(value, now, nearest):
+            yield with_amount(edits, value, nearest)
 
 
 def tamer(edits: Edits) -> Iterator[Edits]:

@@ -18,7 +18,7 @@ _NEIGHBOURS = 300
 
 class Gaps:
     def __init__(self, marks: Marks, layout: Array, wanted: Array, exact: bool) -> None:
-        """`wanted` has each coordinate that the reference shows. `exact`: this browser drew it."""
+        """`wanted` has each coordinate that the reference shows: to the pixel, if `exact`."""
         self.marks = np.flatnonzero(np.isfinite(wanted).any(axis=1))
         self._wanted, now = wanted[self.marks], coordinates(layout[self.marks])
         known = np.argwhere(np.isfinite(self._wanted))

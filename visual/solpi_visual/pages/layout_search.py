@@ -42,16 +42,9 @@ class LayoutSearch:
     ) -> None:
         self._gaps, self._page = look.gaps, look.viewer.page
         self._least_gain, self._check_time = least_gain, check_time
-        moves = {
-            v: -look.gaps.between(p.moves[None, look.gaps.marks])[0] for v, p in probes.items()
-        }
-        slopes = {value: own * (np.abs(own) > 1e-3) for value, own in moves.items()}
-        moved = {
-            v: (slopes[v] != 0) | np.isin(look.gaps.elements, [*p.rewraps])
-            for v, p in probes.items()
-        }
+        moved = {value: probe.reaches(look.gaps) for value, probe in probes.items()}
         self._moved = {value: gaps for value, gaps in moved.items() if gaps.any()}
-        self._slopes = {value: slopes[value] for value in self._moved}
+        self._slopes = {value: probes[value].slopes(look.gaps) for value in self._moved}
         self._wrapping = [v for v in self._slopes if probes[v].rewraps and isinstance(v, Amount)]
         self._hidden = [v for v in self._slopes if probes[v].hidden and isinstance(v, Amount)]
         self._factors = _FINE_FACTORS if finely else _FACTORS

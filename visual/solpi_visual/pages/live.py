@@ -28,6 +28,7 @@ def opened(page: PageMap, window: Window) -> Iterator["LivePage"]:
     with Tab(window, _TIMEOUT, offline=True) as tab:
         live = LivePage(tab, page)
         tab.open(page.url, live.answer)
+        tab.open_shadow_roots()
         yield live
 
 
@@ -94,6 +95,10 @@ class LivePage:
             texts = [_texts(edits) for edits in trials[first : first + step]]
             found.append(base64.b64decode(self.tab.call("layouts", texts, marks.tolist())))
         return np.frombuffer(b"".join(found), np.float32).reshape(len(trials), len(marks), 8)
+
+    def hidden(self) -> set[int]:
+        """The marks that are covered or cut off, with the edits that were last shown."""
+        return set(self.tab.call("hidden"))
 
     def repainted(
         self, edits: Edits, trials: Sequence[Edits], elements: Sequence[int]

@@ -40,13 +40,15 @@ class Ink:
 
 
 class Locator:
-    def __init__(self, marks: Marks, layout: Array, render: Ink, reference: Ink) -> None:
+    def __init__(
+        self, marks: Marks, layout: Array, render: Ink, reference: Ink, hidden: set[int]
+    ) -> None:
         self._marks, self._render, self._reference = marks, render, reference
         self._centres = (layout[:, :2] + layout[:, 2:4]) / 2
         self.boxes = {
             int(n): box
             for n in np.flatnonzero(marks.kinds != "box")
-            if (box := self._visible(layout[n], marks.kinds[n] == "word"))
+            if n not in hidden and (box := self._visible(layout[n], marks.kinds[n] == "word"))
         }
         """The part of each visible mark that is looked for."""
         self.found: dict[int, Match] = {}

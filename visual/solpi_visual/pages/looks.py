@@ -10,6 +10,7 @@ import numpy as np
 from solpi_visual.imaging.arrays import Array, largest_channel, size_of_array, window
 from solpi_visual.imaging.geometry import Box, overlap, padded, union
 from solpi_visual.pages.edges import EdgeLocator
+from solpi_visual.pages.fidelity import Fidelity, difference
 from solpi_visual.pages.gaps import Gaps
 from solpi_visual.pages.live import LivePage
 from solpi_visual.pages.locating import LIKELY, Ink, Locator
@@ -20,9 +21,9 @@ from solpi_visual.pages.values import Edits
 _MAX_LEVELS = 48
 """A larger difference counts no more."""
 _PIXELS_A_GAP = 150
-_LONG_WORD = 3
-_SLACK = (0.25, 0, 0, 3), (0.05, 0.4, 0.1, 4), (0.05, 0.1, 0.4, 4)
-"""For brightness and the two colour channels: shares of each one's contrast nearby, and levels."""
+_LONG_WORD, _FEW = 3, 0.05
+_COMPRESSED = 0.997
+"""Words of a JPEG match better than this, and those of a scaled picture mostly worse."""
 
 
 class Viewer:
@@ -39,17 +40,21 @@ class Viewer:
 
 
 class Look:
-    def __init__(self, viewer: Viewer, edits: Edits, exact: bool | None = None) -> None:
+    def __init__(self, viewer: Viewer, edits: Edits, fidelity: Fidelity | None = None) -> None:
         self.viewer, self.edits, self.layout = viewer, edits, viewer.layout(edits)
         width, height = size_of_array(viewer.reference)
         height = max(height, min(viewer.limit, viewer.page.tab.call("height")))
         self.render = viewer.page.picture(edits, (0, 0, width, height))
         self.now = coordinates(self.layout)
-        self.locator = Locator(viewer.marks, self.layout, Ink(self.render), viewer.ink)
-        self.exact = self.is_exact() if exact is None else exact
-        """Whether this browser drew the reference, with no compression or scaling since."""
+        self.locator = Locator(
+            viewer.marks, self.layout, Ink(self.render), viewer.ink, viewer.page.hidden()
+        )
+        self.fidelity = self.shown_fidelity() if fidelity is None else fidelity
+        self.exact = self.fidelity is Fidelity.EXACT
+        self.precise = self.fidelity >= Fidelity.COMPRESSED
+        """Whether places can be trusted to the pixel."""
         self.wanted = self._wanted()
-        self.gaps = Gaps(viewer.marks, self.layout, self.wanted, self.exact)
+        self.gaps = Gaps(viewer.marks, self.layout, self.wanted, self.precise)
         self.errors = self.gaps.errors(self.layout[None, self.gaps.marks])[0]
         pictures = self.render, viewer.reference
         self.spaces = list(
@@ -66,12 +71,14 @@ class Look:
     def _wanted(self) -> Array:
         wanted, marks = np.full_like(self.now, np.nan), self.viewer.marks
         for mark, match in self.locator.found.items():
+            if 0 < len(marks.texts[mark]) <= _LONG_WORD and match.likeness < self.least_likeness:
+                continue  # Such as "of", found in the "or" that took its place.
             wanted[mark, :2] = self.now[mark, :2] + match.offset
             # An icon's box can change while its glyph stays as it is.
             loose = marks.kinds[mark] == "icon" and abs(match.scale - 1) < 0.03
             sides = [WIDTH] if marks.kinds[mark] == "word" else [] if loose else [WIDTH, HEIGHT]
             wanted[mark, sides] = self.now[mark, sides] * match.scale
-        edges = EdgeLocator(self.render, self.viewer.reference, self.exact)
+        edges = EdgeLocator(self.render, self.viewer.reference, self.fidelity)
         for mark, coordinate, at in list(edges.locate(marks, self.layout, self.now, wanted)):
             wanted[mark, coordinate] = at
         wanted[self.ignored] = np.nan
@@ -102,7 +109,14 @@ class Look:
         words = [m.likeness for n, m in self.locator.found.items() if self.viewer.marks.texts[n]]
         return 0.985 - 12 * (1 - float(np.median(words or [0])))
 
-    def is_exact(self) -> bool:
+    def shown_fidelity(self) -> Fidelity:
+        if self._is_exact():
+            return Fidelity.EXACT
+        texts, found = self.viewer.marks.texts, self.locator.found
+        words = [match.likeness for n, match in found.items() if len(texts[n]) > _LONG_WORD]
+        return Fidelity.COMPRESSED if np.median(words or [0]) > _COMPRESSED else Fidelity.FOREIGN
+
+    def _is_exact(self) -> bool:
         """Any word that is the same to the last bit shows it."""
         reference, texts = self.viewer.reference, self.viewer.marks.texts
         if not any(len(texts[mark]) >= _LONG_WORD for mark in self.locator.boxes):
@@ -123,6 +137,12 @@ class Look:
         """Whether lines lie a pixel off here and there, as if fonts were measured otherwise."""
         vertical, size = self.gaps.ends[:, 0] % 2 == Y, np.abs(self.errors)
         return bool(np.count_nonzero(vertical & (size > self.gaps.slack + 0.4) & (size < 2.5)) > 2)
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether nearly all words lie just where the reference has them."""
+        moved = sum(self.offset_of(mark) != (0, 0) for mark in self.locator.found)
+        return moved < _FEW * len(self.locator.found)
 
     def offset_of(self, mark: int) -> tuple[int, int]:
         dx, dy = self.locator.found[mark].offset
@@ -145,12 +165,6 @@ class Look:
         left, top, right, bottom = map(int, self.now[mark, OUTER : OUTER + 4])
         return shifted((left, top, right, bottom), *self.offsets[mark].tolist())
 
-    def difference(self, one: Array, other: Array) -> Array:
-        """How much two pictures differ, less what a rasteriser or JPEG can account for."""
-        if self.exact:
-            return cv2.blur(cv2.min(largest_channel(cv2.absdiff(one, other)), 240), (3, 3))
-        return lenient_difference(one, other)
-
     @cached_property
     def residual(self) -> Array:
         """For each pixel of the reference, its difference from the render once that is in place."""
@@ -164,9 +178,12 @@ class Look:
                 moved = cv2.warpAffine(
                     self.render, move, size, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
                 )
-                residual[area] = cv2.min(residual[area], self.difference(moved, reference[area]))
+                residual[area] = cv2.min(
+                    residual[area], difference(moved, reference[area], self.fidelity)
+                )
         for box in (*self.viewer.ignore, *self._empty_spaces()):
             residual[window(box)] = 0
+        residual[residual == 1] = 0  # The browser itself rounds a blend now up, now down.
         return residual
 
     def _empty_spaces(self) -> Iterator[Box]:
@@ -190,7 +207,7 @@ class Look:
                 (0, bounds[n] - 30, width, bounds[n + 2] + 30)
             )
         for mark in self.gaps.marks.tolist():
-            if (offset := self.offsets[mark].tolist())[0] or not self.exact:
+            if (offset := self.offsets[mark].tolist())[0] or not self.precise:
                 box = self.box_in_reference(mark)
                 areas[*offset, -1 - box[1] // 100].append(padded(box, 12, (width, height)))
         found = [((key[0], key[1]), union(*boxes)) for key, boxes in areas.items()]
@@ -199,17 +216,11 @@ class Look:
     @cached_property
     def loss(self) -> float:
         """In gaps: those that are wrong, and the pixels that differ."""
-        return self.cost + weight(self.residual) / _PIXELS_A_GAP
+        return self.cost + self.differing / _PIXELS_A_GAP
 
-
-def lenient_difference(one: Array, other: Array) -> Array:
-    """Rasterisers differ in how bold they draw, and JPEG smears colour far more than brightness."""
-    own, wanted = (
-        cv2.GaussianBlur(cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb), (0, 0), 2) for p in (one, other)
-    )
-    contrast = cv2.morphologyEx(own, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8))
-    slack = cv2.transform(contrast, np.array(_SLACK))
-    return largest_channel(cv2.subtract(cv2.absdiff(own, wanted), slack))
+    @cached_property
+    def differing(self) -> float:
+        return weight(self.residual)
 
 
 def weight(difference: Array) -> float:

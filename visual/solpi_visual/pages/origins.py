@@ -31,6 +31,8 @@ class Origins:
         if not url and (found := self._in_markup(text, inline=False)):
             return found
         wanted = _plain(text)
+        if not url and (found := self._in_template(wanted)):
+            return found
         files = [n for n, own in self._texts.items() if _is_css(n) and _plain(own) == wanted]
         if len(names := _likeliest(files, url)) == 1:
             own = self._texts[names[0]]
@@ -49,6 +51,12 @@ class Origins:
         names = _likeliest([name for name in spans if earlier < len(spans[name])], self._page_url)
         return self._at(names[0], spans[names[0]][earlier]) if len(names) == 1 else None
 
+    def _in_template(self, text: str) -> Sheet | None:
+        """A component's styles, of which each of its shadow roots has a copy."""
+        places = [(n, at) for n, own in self._markup.items() for at in own.templates.get(text, ())]
+        is_live = any((False, text) in own.places for own in self._markup.values())
+        return self._at(*places[0]) if len(places) == 1 and not is_live else None
+
     def _at(self, name: str, span: Span) -> Sheet:
         text, start = self._texts[name], int(span[0])
         return Sheet(name, text[start : span[1]], start, text.count("\n", 0, start) + 1)
@@ -60,7 +68,9 @@ class _Styles(HTMLParser):
     def __init__(self, html: str) -> None:
         super().__init__()
         self.places: dict[tuple[bool, str], list[Span]] = {}
-        self._html, self._inert = html, 0
+        self.templates: dict[str, list[Span]] = {}
+        self._html = html
+        self._inert: list[str] = []
         self._lines = [0, *(end.end() for end in re.finditer("\n", html))]
         self._style: int | None = None
         self.feed(html)
@@ -69,23 +79,24 @@ class _Styles(HTMLParser):
         start, text = self._offset(), self.get_starttag_text() or ""
         if found := _STYLE_ATTRIBUTE.search(text):
             self._add(True, start + found.start(2), start + found.end(2))
-        self._inert += tag in _INERT
+        self._inert += [tag] * (tag in _INERT)
         self._style = start + len(text) if tag == "style" else None
 
     def handle_endtag(self, tag: str) -> None:
         if tag == "style" and self._style is not None:
             self._add(False, self._style, self._offset())
-        self._inert, self._style = max(0, self._inert - (tag in _INERT)), None
+        self._inert, self._style = self._inert[: -1 if tag in _INERT else None], None
 
     def _offset(self) -> int:
         line, column = self.getpos()
         return self._lines[line - 1] + column
 
     def _add(self, inline: bool, start: int, stop: int) -> None:
+        text = _plain(self._html[start:stop])
         if not self._inert:
-            self.places.setdefault((inline, _plain(self._html[start:stop])), []).append(
-                (start, stop)
-            )
+            self.places.setdefault((inline, text), []).append((start, stop))
+        elif not inline and set(self._inert) == {"template"}:
+            self.templates.setdefault(text, []).append((start, stop))
 
 
 def files_holding(texts: Sequence[str], root: Path) -> Iterator[tuple[Path, bytes]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from solpi_visual.imaging.arrays import Array
 from solpi_visual.pages.edits import nudged, step, with_amount
+from solpi_visual.pages.gaps import Gaps
 from solpi_visual.pages.looks import Look
 from solpi_visual.pages.marks import coordinates
 from solpi_visual.pages.values import Amount, Edits, Value
@@ -16,6 +17,7 @@ LEAP = 15
 """A word that moves this many pixels from its neighbour has gone to another line."""
 _SMALLER, _FAR = 12, (2.6, 0.4)
 _LIMIT = re.compile("max-|min-")
+_PAINTS = re.compile("^(?!--).*(radius|shadow|opacity|color|background|outline)")
 _HIDEABLE = re.compile("^--|margin|width|height|padding|size|basis")
 
 
@@ -28,9 +30,19 @@ class Probe:
     hidden: bool = False
     """Whether only a large change shows, as with a collapsed margin or a `max-width`."""
 
+    def slopes(self, gaps: Gaps) -> Array:
+        """How the error of each gap changes, per unit of the value."""
+        slopes = -gaps.between(self.moves[None, gaps.marks])[0]
+        return np.asarray(slopes * (np.abs(slopes) > 1e-3))
+
+    def reaches(self, gaps: Gaps) -> Array:
+        """Which gaps the value may change."""
+        return np.asarray((self.slopes(gaps) != 0) | np.isin(gaps.elements, [*self.rewraps]))
+
 
 def probe(look: Look, values: Sequence[Value]) -> dict[Value, Probe]:
     """Only for the values that move something."""
+    values = [value for value in values if not _PAINTS.search(value.declaration.name)]
     found = zip(values, _moves(look, [nudged(look.edits, v) for v in values]), strict=True)
     probes = {
         value: _in_proportion(look, value, moves) if isinstance(value, Amount) else Probe(moves)
@@ -46,7 +58,9 @@ def _in_proportion(look: Look, value: Amount, moves: Array) -> Probe:
     change, wraps = step(value, look.edits), _rewrapped(look, moves)
     for other in (-change, change / _SMALLER):
         if _rewrapped(look, moves) and value.allows(amount := value.read(look.edits) + other):
-            change, [moves] = other, _moves(look, [with_amount(look.edits, value, amount)])
+            [own] = _moves(look, [with_amount(look.edits, value, amount)])
+            if own.any():  # A border, or a hinted font, ignores a tiny step.
+                change, moves = other, own
     return Probe(moves / change, wraps)
 
 

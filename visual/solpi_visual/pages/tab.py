@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Server = Callable[[str], Response | None]
 """Answers a URL, or leaves it to the network."""
 _QUIET, _MAX_WAIT = 0.1, 5
+_SCRIPTS = "page.js", "styles.js", "layout.js"
 
 
 class Tab:
@@ -36,7 +37,7 @@ class Tab:
         return chromium().run(self._open(url), self._timeout)
 
     def call(self, function: str, *arguments: Any) -> Any:
-        """Call a function of `page.js`. Playwright passes one string far faster than a list."""
+        """Call a function of our scripts. Playwright passes one string far faster than a list."""
         script = f"async a => JSON.stringify(await __solpi.{function}(...JSON.parse(a)) ?? null)"
         work = self._page.evaluate(script, json.dumps(arguments))
         return json.loads(chromium().run(work, self._timeout))
@@ -57,6 +58,9 @@ class Tab:
         self.window = window
         chromium().run(self._emulate(), self._timeout)
 
+    def open_shadow_roots(self) -> None:
+        chromium().run(self._open_shadow_roots(), self._timeout)
+
     def responses(self) -> dict[str, Response]:
         return chromium().run(self._responses(), self._timeout)
 
@@ -72,7 +76,7 @@ class Tab:
         self._context = context = await (await chromium().browser()).new_context(
             no_viewport=True, offline=self._offline, service_workers="block", accept_downloads=False
         )
-        await context.add_init_script((files(__package__) / "page.js").read_text())
+        await context.add_init_script(_script())
         await context.route("**/*", self._answer)
         if self._offline:
             await context.route_web_socket("**/*", lambda socket: None)
@@ -90,6 +94,22 @@ class Tab:
             await asyncio.wait_for(self._quiet(), _MAX_WAIT)
         await page.evaluate("__solpi.settle()")
         return page.url
+
+    async def _open_shadow_roots(self) -> None:
+        send = self._devtools.send
+
+        async def adopt(root: dict[str, Any]) -> None:
+            found = await send("DOM.resolveNode", {"backendNodeId": root["backendNodeId"]})
+            built_in = json.dumps(root["shadowRootType"] == "user-agent")
+            script = f"function () {{ top.__solpi.adopt(this, {built_in}) }}"
+            await send(
+                "Runtime.callFunctionOn",
+                {"objectId": found["object"]["objectId"], "functionDeclaration": script},
+            )
+
+        document = await send("DOM.getDocument", {"depth": -1, "pierce": True})
+        await send("DOM.disable")  # Else it reports each change of a style.
+        await asyncio.gather(*map(adopt, _shadow_roots(document["root"])))
 
     async def _emulate(self) -> None:
         size = {"width": self.window.width, "height": self.window.height}
@@ -139,3 +159,18 @@ class Tab:
                     while request:
                         found[request.url], request = kept, request.redirected_from
         return found
+
+
+def _shadow_roots(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    nodes = [document]
+    while nodes:
+        node = nodes.pop()
+        if "shadowRootType" in node:
+            yield node
+        nodes += [*node.get("children", ()), *node.get("shadowRoots", ())]
+        nodes += filter(None, [node.get("contentDocument")])
+
+
+def _script() -> str:
+    texts = ((files(__package__) / name).read_text() for name in _SCRIPTS)
+    return f"(() => {{{''.join(texts)}}})()"

@@ -95,12 +95,17 @@ class Amount(Value):
     def written(self, amount: float) -> str:
         if amount == self.amount:
             return self.text
-        digits = f"{round(amount, 8) + 0.0:.8f}".rstrip("0").removesuffix(".")
+        digits = f"{round(amount, 10) + 0.0:.10f}".rstrip("0").removesuffix(".")
         short = self.text[0] == "." or self.declaration.rule.sheet.omits_zeros
         return (re.sub(r"^(-?)0\.", r"\1.", digits) if short else digits) + self.unit
 
     def allows(self, amount: float) -> bool:
         return amount >= 0 or self.amount < 0 or bool(_SIGNED.search(self.declaration.name))
+
+    @property
+    def is_whole(self) -> bool:
+        """The browser rounds a border down to whole pixels."""
+        return self.unit == "px" and bool(_BORDER.search(self.declaration.name))
 
     @property
     def grids(self) -> tuple[float, ...]:
@@ -118,9 +123,7 @@ class Amount(Value):
         round_ones = {round(end(amount / grid) * grid, 6) for grid in self.grids for end in ends}
         nearest = sorted(known, key=lambda each: abs(each - amount))[:2]
         found = sorted(filter(self.allows, round_ones.union(nearest)))
-        # The browser rounds a border down to whole pixels.
-        whole = self.unit == "px" and _BORDER.search(self.declaration.name)
-        return [each for each in found if not whole or each == int(each)]
+        return [each for each in found if not self.is_whole or each == int(each)]
 
 
 @dataclass(frozen=True, eq=False)
