@@ -232,11 +232,12 @@ def test_one_wrong_digit_shows_against_a_jpeg(page):
     assert "$143" in str(region)
 
 
-def test_a_scrollbar_in_the_reference_is_not_blamed_on_a_style(page):
+@pytest.mark.parametrize("thumb", ["#c1c1c1", "#f1f1f1"], ids=["with a thumb", "blank"])
+def test_a_scrollbar_in_the_reference_is_not_blamed_on_a_style(page, thumb):
     page()
     framed = Pillow.new("RGB", (735, 560), "#f1f1f1")
     framed.paste(Pillow.open("reference.png"))
-    framed.paste("#c1c1c1", (722, 20, 733, 200))
+    framed.paste(thumb, (722, 20, 733, 200))
     framed.save("reference.png")
     assert compared().verdict == "same"
 
@@ -281,3 +282,11 @@ def test_a_tables_width_and_the_padding_of_its_cells_are_told_apart(page, projec
     page(faults, css, page.html.split("<header>")[0] + table)
     fit("index.html", "reference.png", write=True)
     assert (project / "css/site.css").read_text() == css
+
+
+def test_a_window_as_tall_as_the_page_is_not_a_fault(page, write):
+    bar = "aside { position: fixed; top: 0; right: 0; width: 39px; height: 100vh; background: red }"
+    css = f"{page.css}footer {{ height: 1200px }}{bar}"
+    page(css=css.replace("100vh", "1700px"), html=page.html + "<aside></aside>", size=(720, 1700))
+    write("css/site.css", css)
+    assert compared().verdict == "same"

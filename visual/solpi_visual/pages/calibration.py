@@ -15,7 +15,7 @@ from solpi_visual.pages import live, windows
 from solpi_visual.pages.looks import Look, Viewer
 from solpi_visual.pages.page_map import PageMap
 
-_ENOUGH_FOUND = 0.4
+_ENOUGH_FOUND, _MUCH = 0.4, 10_000
 _SCROLLBARS = 17, 16, 15, 14, 12
 _WIDTHS = range(300, 2600)
 _TOP = 1.2
@@ -59,26 +59,44 @@ def _best_ratio(opened: live.LivePage, pixels: Array) -> float | None:
 
 
 def _calibrated(look: Look) -> Look:
-    return _with_height(_with_hinting(_without_scrollbar(look)))
+    return _in_a_tall_window(_with_height(_with_hinting(_without_scrollbar(look))))
+
+
+def _in_a_tall_window(look: Look) -> Look:
+    """Some tools show a whole page by making the window as tall, and a sidebar grows with it."""
+    viewer, tab = look.viewer, look.viewer.page.tab
+    first = tab.window
+    if len(viewer.reference) <= first.height or look.differing < _MUCH:
+        return look
+    tab.resize(replace(first, height=len(viewer.reference)))
+    grows = not np.array_equal(viewer.layout({}), look.layout)
+    if grows and (other := Look(viewer, {})).loss < look.loss / 2:
+        return other
+    tab.resize(first)
+    return look
 
 
 def _without_scrollbar(look: Look) -> Look:
-    """A grey strip down the right, with a thumb in it, takes room from the page."""
+    """A grey strip down the right takes room from the page."""
     viewer, tab = look.viewer, look.viewer.page.tab
-    wanted, own = (
-        p[: len(viewer.reference), -20:].astype(int) for p in (viewer.reference, look.render)
-    )
+    wanted, own = viewer.reference, look.render[: len(viewer.reference)]
     for width in _SCROLLBARS if tab.window.width > 100 else ():
-        steps = [
-            (np.abs(p[:, -width] - p[:, -width - 1]).max(axis=1) > 1).mean() for p in (wanted, own)
-        ]
-        middle = wanted[:, -width // 2]
-        if steps[0] > 0.8 > 2 * steps[1] and np.ptp(middle, axis=1).max() < 12 < np.ptp(
-            middle[:, 0]
-        ):
+        grey = np.ptp(wanted[:, -width // 2], axis=1).max() < 12
+        if grey and _step(wanted, -width) > 0.8 > 2 * _step(own, -width) and _is_bar(wanted, width):
             tab.resize(replace(tab.window, width=tab.window.width - width))
             return Look(Viewer(viewer.page, viewer.reference[:, :-width].copy(), viewer.ignore), {})
     return look
+
+
+def _step(picture: Array, column: int) -> float:
+    """The share of the rows in which `column` differs from the one before."""
+    return float((np.ptp(picture[:, [column - 1, column]], axis=1).max(axis=1) > 1).mean())
+
+
+def _is_bar(picture: Array, width: int) -> bool:
+    """Firefox leaves the strip blank. A margin, unlike that, is on the left too."""
+    has_thumb = np.ptp(picture[:, -width // 2, 0]) > 12
+    return bool(has_thumb or _step(picture, width) < 0.8)
 
 
 def pixel_ratio(page: PageMap, reference: Name) -> float:

@@ -9,8 +9,17 @@ from solpi_visual.pages.fidelity import Fidelity
 from solpi_visual.pages.looks import Look, weight
 from solpi_visual.pages.trials import CLEAR_GAIN, Trials
 
+_CLEAR_FAULT = 1.5
 _LOST_GAPS, _LOST_SHARE = 20, 0.25
 """A search is lost if it leaves so many gaps wrong, and this share of those that were."""
+
+
+def distrust_if_nearly_right(trials: Trials) -> None:
+    """A JPEG may be another browser's, so a pixel counts only beside a clear fault."""
+    if trials.look.fidelity is Fidelity.COMPRESSED:
+        lenient = Look(trials.look.viewer, trials.look.edits, Fidelity.FOREIGN)
+        if lenient.loss < _CLEAR_FAULT:
+            trials.look, trials.best_fidelity = lenient, Fidelity.FOREIGN
 
 
 def is_lost(trials: Trials) -> bool:
@@ -58,6 +67,8 @@ def without_idle_edits(look: Look) -> Look:
         without, within = (weight(cv2.absdiff(each, reference)) for each in (other, shown))
         # While things are out of place, a few pixels more or less are chance.
         most = within if look.is_in_place else within / 2
-        if np.array_equal(other, shown) or (look.precise and without <= most):
+        # Another browser ignores a rule for one of this browser's own parts.
+        ignored = "::-webkit-" in value.declaration.rule.selector
+        if np.array_equal(other, shown) or (without <= most if look.precise else ignored):
             edits, shown = fewer, other
     return look if edits == look.edits else Look(look.viewer, edits, look.fidelity)

@@ -7,10 +7,16 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from solpi_visual.imaging.arrays import Array, largest_channel, size_of_array, window
+from solpi_visual.imaging.arrays import Array, size_of_array, window
 from solpi_visual.imaging.geometry import Box, overlap, padded, union
 from solpi_visual.pages.edges import EdgeLocator
-from solpi_visual.pages.fidelity import Fidelity, difference
+from solpi_visual.pages.fidelity import (
+    Fidelity,
+    Word,
+    difference,
+    fidelity_of_pictures,
+    fidelity_of_words,
+)
 from solpi_visual.pages.gaps import Gaps
 from solpi_visual.pages.live import LivePage
 from solpi_visual.pages.locating import LIKELY, Ink, Locator
@@ -22,8 +28,6 @@ _MAX_LEVELS = 48
 """A larger difference counts no more."""
 _PIXELS_A_GAP = 150
 _LONG_WORD, _FEW = 3, 0.05
-_COMPRESSED = 0.997
-"""Words of a JPEG match better than this, and those of a scaled picture mostly worse."""
 
 
 class Viewer:
@@ -110,27 +114,20 @@ class Look:
         return 0.985 - 12 * (1 - float(np.median(words or [0])))
 
     def shown_fidelity(self) -> Fidelity:
-        if self._is_exact():
-            return Fidelity.EXACT
-        texts, found = self.viewer.marks.texts, self.locator.found
-        words = [match.likeness for n, match in found.items() if len(texts[n]) > _LONG_WORD]
-        return Fidelity.COMPRESSED if np.median(words or [0]) > _COMPRESSED else Fidelity.FOREIGN
-
-    def _is_exact(self) -> bool:
-        """Any word that is the same to the last bit shows it."""
         reference, texts = self.viewer.reference, self.viewer.marks.texts
-        if not any(len(texts[mark]) >= _LONG_WORD for mark in self.locator.boxes):
-            size = largest_channel(cv2.absdiff(self.render[: len(reference)], reference))
-            return bool(((size > 0) & (size < 6)).mean() < 0.002)
+        boxes = {n: box for n, box in self.locator.boxes.items() if len(texts[n]) >= _LONG_WORD}
+        if not boxes:
+            return fidelity_of_pictures(self.render[: len(reference)], reference)
         words = [
-            (n, self.locator.boxes[n]) for n in self.locator.found if len(texts[n]) >= _LONG_WORD
-        ]
-        return any(
-            np.array_equal(
-                self.render[window(box)], reference[window(shifted(box, *self.offset_of(n)))]
+            Word(
+                self.render[window(box)],
+                reference[window(shifted(box, *self.offset_of(n)))],
+                match.likeness,
             )
-            for n, box in words
-        )
+            for n, box in boxes.items()
+            if (match := self.locator.found.get(n))
+        ]
+        return fidelity_of_words(words)
 
     @property
     def jitters(self) -> bool:

@@ -36,6 +36,7 @@ class Solver:
     def solve(self) -> bool:
         """Whether it finished in time. Either way, `look` is then the best that was found."""
         trials = self._trials
+        doubts.distrust_if_nearly_right(trials)
         try:
             for _ in range(_ROUNDS):
                 if not self._improve():

@@ -18,7 +18,7 @@ from solpi_visual.pages.values import Amount, Value
 Parts = list[tuple[int, str]]
 """Elements, each with a part such as its text or its border."""
 _PATCH, _FEW = (320, 90), 24
-_MIN_WEIGHT, _IF_ZERO = 1.0, 0.3
+_MIN_WEIGHT, _MIN_WEIGHT_IF_FOREIGN, _IF_ZERO = 1.0, 12, 0.3
 _SPACING = re.compile("margin|padding|gap|gutter|flex|align|justify|^(top|left|right|bottom)$")
 
 
@@ -105,7 +105,9 @@ class Suspects:
         area = sum(np.prod(size_of(place[2])) for place in wrong)
         blame = total * share**2 * min(1, 20 * total / area)
         blame *= _IF_ZERO if isinstance(value, Amount) and not value.amount else 1
-        return Suspect(value, mark, box, blame) if blame > _MIN_WEIGHT / 2 else None
+        # Browsers differ in details such as underlines.
+        least = _MIN_WEIGHT / 2 if self._look.precise else _MIN_WEIGHT_IF_FOREIGN
+        return Suspect(value, mark, box, blame) if blame > least else None
 
     def _places(self, element: int, part: str) -> Iterator[tuple[int, Box]]:
         mark = self._boxes[element]
