@@ -43,6 +43,9 @@ def differing(folder: Path, reference: Path) -> int:
 def is_restored(fault: dict, folder: Path) -> bool:
     """To the letter, so `700` for `bold` does not count."""
     line = (folder / fault["file"]).read_text().split("\n")[fault["line"] - 1]
+    if line.count("}") > 1:  # In a minified sheet, other rules may have the same declaration.
+        rules = re.findall(rf"(?:^|(?<=[{{}}/])){re.escape(fault['selector'])}\{{[^}}]*}}", line)
+        line = "".join(rules)
     name, value = re.escape(fault["property"]), re.escape(fault["true"])
     return bool(re.search(rf"(?<![\w-]){name}\s*:\s*{value}\s*(;|}}|!|$)", line))
 
