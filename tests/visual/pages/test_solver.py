@@ -290,3 +290,18 @@ def test_a_window_as_tall_as_the_page_is_not_a_fault(page, write):
     page(css=css.replace("100vh", "1700px"), html=page.html + "<aside></aside>", size=(720, 1700))
     write("css/site.css", css)
     assert compared().verdict == "same"
+
+
+def test_one_of_several_gaps_that_another_browser_changes_is_no_fault(page):
+    words = "Harbour lantern", "Storm warning", "Cabin lighting", "Brass fittings", "Ordinary oil"
+    rows = (f"<div>{w}</div><canvas height=2{n} width=9></canvas>" for n, w in enumerate(words))
+    html = (
+        page.html[: page.html.index("<header")]
+        + "".join(rows)
+        + "<div>Thursday afternoon</div><p>Workshop visits welcome</p><div>Closed otherwise</div>"
+    )
+    css = "body { font-family: sans-serif } canvas { display: block } p { margin-top: 30px }"
+    faults = {f"height=2{n}": f"height={3 + 2 * n}" for n in range(3)} | {"top: 30px": "top: 18px"}
+    page(faults, css, html, size=(1440, 1120), pixel_ratio=2)
+    Pillow.open("reference.png").resize((720, 560), Pillow.LANCZOS).save("reference.png")
+    assert not fit("index.html", "reference.png").diff

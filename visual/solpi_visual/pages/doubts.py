@@ -9,7 +9,7 @@ from solpi_visual.pages.fidelity import Fidelity
 from solpi_visual.pages.looks import Look, weight
 from solpi_visual.pages.trials import CLEAR_GAIN, Trials
 
-_CLEAR_FAULT = 1.5
+_CLEAR_FAULT, _FEW_GAPS = 1.5, 10
 _LOST_GAPS, _LOST_SHARE = 20, 0.25
 """A search is lost if it leaves so many gaps wrong, and this share of those that were."""
 
@@ -55,6 +55,13 @@ def without_slight_edits(look: Look) -> Look:
         return look
     # Alone, they make up for a browser that rounds its lines otherwise.
     return Look(look.viewer, edits, look.fidelity if edits else Fidelity.FOREIGN)
+
+
+def without_stopgaps(first: Look, look: Look) -> Look:
+    """Another browser gives its controls other sizes, and an edit can make up for one of those."""
+    if look.precise or not moving(look.edits) or not first.cost / 2 < look.cost < _FEW_GAPS:
+        return look
+    return Look(look.viewer, recoloured(look.edits), look.fidelity)
 
 
 def without_idle_edits(look: Look) -> Look:

@@ -44,6 +44,7 @@ class Solver:
             if doubts.drop_small_edits(trials):
                 self._simplify()
             trials.look = doubts.without_idle_edits(doubts.without_slight_edits(self.look))
+            trials.look = doubts.without_stopgaps(self.first, self.look)
         except OutOfTime:
             return False
         finally:
