@@ -62,6 +62,7 @@ def _checked(path: Path, consent: bool, explain: bool) -> tuple[dict[str, Any], 
     from solpi.config.loader import always, load_file, never
     from solpi.config.problems import InvalidPipeline
     from solpi.hosts.abilities import HOSTS
+    from solpi.hosts.plugins import guarded
 
     report: dict[str, Any] = {"file": str(path), "stages": [], "tests": None, "hosts": {}}
     try:
@@ -70,6 +71,7 @@ def _checked(path: Path, consent: bool, explain: bool) -> tuple[dict[str, Any], 
         report["stages"] = [slot.id for slot in sorted(definition.slots, key=lambda s: not s.guard)]
         report["hosts"] = {host.name: host.gaps(definition) for host in HOSTS}
         if definition.complete:
+            guarded.record(definition)
             problems += [*dead_settings(definition), *run_tests(definition)]
             report["tests"] = len(definition.settings.tests)
         if explain:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -83,8 +84,20 @@ def _edited(path: Path, edit: Callable[[Any], None]) -> Change:
         raise InputError(f"{path} cannot be read, so nothing was changed: {error}") from None
     if data == unedited:
         return Change(path, before, before)
-    text = tomlkit.dumps(data) if is_toml else json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+    text = tomlkit.dumps(data) if is_toml else _json_like(before, data)
     return Change(path, before, text if text.strip() not in ("", "{}") else "")
+
+
+def _json_like(model: str, data: Any) -> str:
+    """With the indentation and line ends of `model`, so that undoing gives back its very text."""
+    inner = re.search(r'(?m)^([ \t]+)"', model)
+    text = json.dumps(
+        data,
+        indent=inner[1] if inner else None if model.strip("{} \r\n") else 2,
+        ensure_ascii=False,
+    )
+    ending = model[len(model.rstrip()) :] if model else "\n"
+    return (text.replace("\n", "\r\n") if "\r\n" in model else text) + ending
 
 
 def _put(data: Any, table: str, key: str, value: Any) -> None:

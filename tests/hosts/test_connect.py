@@ -88,3 +88,11 @@ def test_doctor_names_a_pipeline_that_is_not_approved(solpi, write):
         True,
         True,
     )
+
+
+@pytest.mark.parametrize("text", ['{"a": [1]}', '{\r\n\t"a": "é"\r\n}\r\n', '{\n    "a": 1\n}'])
+def test_undoing_gives_back_the_very_text(text, solpi, write):
+    settings = write("../home/.claude/settings.json", text.encode())
+    solpi("connect", "claude", "--yes")
+    solpi("connect", "claude", "--undo", "--yes")
+    assert settings.read_bytes() == text.encode()

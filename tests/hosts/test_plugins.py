@@ -92,10 +92,10 @@ def rounds(agent, first, stop):
             }
 
 
-def rewritten(plugin, messages):
+def rewritten(plugin, messages, **more):
     plugin("history", same=0, rest=messages)
     plugin.age()
-    answer = plugin("history", same=len(messages), rest=[], then="rewrite")
+    answer = plugin("history", same=len(messages), rest=[], then="rewrite", **more)
     return [messages[each] if isinstance(each, int) else each for each in answer["messages"]]
 
 
@@ -111,6 +111,22 @@ def test_rewrites_build_on_one_another_also_after_a_restart_and_lose_nothing(age
     assert (later[:2], later[-8:], str(later).count("steps folded")) == (view[:2], held[-8:], 2)
     recalled = second("recall", args={"handle": handle_in(str(later[2])), "query": "out 12"})
     assert "out 12" in recalled["content"][0]["text"]
+
+
+def test_what_claude_code_keeps_outside_its_rows_outlasts_every_rewrite(plugin):
+    claude, said = plugin("claude"), [{"type": "text", "text": "Never touch prod."}]
+    rows = [{"role": "user", "text": "Go.", "toolUses": []}, *rounds("claude", 0, 12)]
+    view = rewritten(claude, rows, asides={"c2": said})
+    later = rewritten(claude, [*view, *rounds("claude", 12, 24)])
+    assert [row["text"][:17] for row in later[1:3]] == ["[solpi: steps fol", "Never touch prod."]
+    assert str(later).count("Never") == 1
+
+
+def test_a_guard_holds_below_a_project_that_is_no_git_checkout(plugin, approved, monkeypatch):
+    approved("stages: [./asks.py:Asks]")
+    Path("sub").mkdir()
+    monkeypatch.chdir("sub")
+    assert plugin().result("env", "hunter2") == "***"
 
 
 def test_asking_whether_a_rewrite_is_due_leaves_no_trace(plugin):

@@ -222,3 +222,16 @@ def test_with_its_own_pings_pi_is_not_rewritten_as_if_its_cache_were_cold(agent,
         ours = cost()
     print(f"with pings, the plugin costs {ours / plain - 1:+.1%}")
     assert ours < 1.02 * plain  # It adds the recall tool.
+
+
+def test_a_skill_outlasts_a_rewrite(agent, solpi, write):
+    if agent != "claude":
+        pytest.skip("only Claude Code keeps one outside its rows")
+    write(
+        ".claude/skills/sk/SKILL.md", "---\nname: sk\ndescription: A skill.\n---\nNever touch prod."
+    )
+    write(".claude/settings.json", '{"permissions": {"allow": ["Skill"]}}')
+    script = Turn(calls=[("Skill", {"skill": "sk"})]), *reading(agent, 0, 58), "Finished."
+    with connected(agent, solpi), Anthropic(*script) as api:
+        talk(agent, api, ["Go.", "Go on."])
+    assert ("steps folded" in (last := str(api.bodies[-1])), last.count("touch prod")) == (True, 1)

@@ -5,12 +5,13 @@ const open = new Map();
 let handedBack = new Set(); // A rewrite's rows are appended anew, and must not be processed twice.
 let prompt = "";
 let place = null; // Looked up once a turn.
-let known = null;
+let known = null; // The rows that have been read in this turn.
 let prompts = 0;
 let idle = null;
 
-function ioOf($) {
+function ioOf($, signal) {
   return {
+    signal,
     open: async (argv, env) => (await $.process.open({ argv, env })).token,
     async send(token, text) {
       for (const piece of text.match(/[^]{1,500000}/gu)) await $.process.send({ token, text: piece });
@@ -28,7 +29,8 @@ function ioOf($) {
     tell: (text) => $.ui.log(text),
     confirm: (question) => $.ui.ask(question, ["No", "Yes"]).then((a) => a === "Yes", () => false),
     async where() {
-      const [cwd, session, model] = await (place ??= Promise.all([$.session.cwd(), $.session.id(), $.session.model()]));
+      place ??= Promise.all([$.session.root(), $.session.id(), $.session.model()]);
+      const [cwd, session, model] = await place;
       return { cwd, session, model };
     },
   };
@@ -55,9 +57,30 @@ async function rowsOf($) {
   return rows;
 }
 
+// What came between two steps is in no row, such as the user's words or a skill. By the result before it.
+async function asidesOf($, rows) {
+  const own = new Map(rows.flatMap((row) => row.toolResults ?? []).map((r) => [r.tool_use_id, r.text]));
+  const said = new Set(rows.map((row) => row.text.trim()));
+  const asides = {};
+  for (const { content } of await $.session.messages({ as: "api" })) {
+    const results = Array.isArray(content) ? content.filter((b) => b.type === "tool_result") : [];
+    if (!results.length) continue;
+    const joined = results.map(({ tool_use_id, content = "" }) => {
+      const whole = Array.isArray(content) ? content.map((b) => b.text ?? "").join("\n") : content;
+      const start = whole.indexOf("<system-reminder>", (own.get(tool_use_id) ?? "").trim().length);
+      return { type: "text", text: start < 0 ? "" : whole.slice(start) };
+    });
+    const others = content.filter((b) => b.type !== "tool_result");
+    const blocks = [...joined, ...others].filter((b) => b.text !== "" && !said.has(b.text?.trim()));
+    if (blocks.length) asides[results.at(-1).tool_use_id] = blocks;
+  }
+  return asides;
+}
+
 async function rewrite($, e) {
   const given = e.messages.map(lean);
-  const { messages } = (await history(ioOf($), given, "rewrite")) ?? { messages: given };
+  const more = { then: "rewrite", asides: await asidesOf($, given) };
+  const { messages } = (await history(ioOf($), given, more)) ?? { messages: given };
   if (messages.every((row, n) => row === given[n])) return { skip: "solpi has nothing to fold" };
   handedBack = new Set(messages.flatMap((row) => row.toolResults?.map((r) => r.tool_use_id) ?? row.text));
   // Thinking is bound to the history before it, so each reply is built again without it.
@@ -89,7 +112,7 @@ async function kept(io, block, e) {
 // It asks again once the cache has expired, when a rewrite is free.
 async function compactIfDue($, again) {
   known = null;
-  const answer = await history(ioOf($), await rowsOf($), "ask");
+  const answer = await history(ioOf($), await rowsOf($), { then: "ask" });
   if (answer?.due) {
     // No hook may run a command itself. The wait puts it in the queue before the next prompt.
     $.clock.after(0, () => $.command.run({ command: "compact", args: OURS }));
@@ -126,9 +149,10 @@ export function register(on) {
         if (type === "tool_use" && !handedBack.has(id)) open.set(id, { id, name, input, agent: e.agentId });
       return next(e);
     }
-    const [io, blocks] = [ioOf($), []];
+    const [io, blocks] = [ioOf($, next.signal), []];
     for (const block of content) blocks.push(await kept(io, block, e));
-    if (e.door === "prompt" && !e.agentId && !handedBack.has(content[0]?.text)) blocks.push(...((await ask(io, "message"))?.content ?? []));
+    const isNewPrompt = e.door === "prompt" && !e.agentId && !handedBack.has(content[0]?.text);
+    if (isNewPrompt) blocks.push(...((await ask(io, "message"))?.content ?? []));
     const same = JSON.stringify(blocks) === JSON.stringify(content);
     return next(same ? e : { ...e, message: { ...e.message, content: blocks } });
   }).catch(($, e, next) => {
@@ -138,7 +162,7 @@ export function register(on) {
   });
   on("tool.call", async ($, e, next) => {
     const { tool: name, tool_use_id: id, agentId, requestMeta, ...input } = e;
-    const deny = await refusal(ioOf($), { id: id ?? "", name, input }, !!agentId);
+    const deny = await refusal(ioOf($, next.signal), { id: id ?? "", name, input }, !!agentId);
     return deny ? { deny } : next(e);
   }).catch(($, e, next) => (next.called || !link.guarded ? next(e) : { deny: WITHHELD }));
   // It gives back only what the model was once allowed to see. A rule that denies it still holds.

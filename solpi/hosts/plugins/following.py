@@ -1,21 +1,24 @@
 """Keep a pipeline in step with an agent's history, and give that history back rewritten."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from solpi.core.content import chain
 from solpi.core.errors import Overflow
 from solpi.core.roles import Vocabulary
-from solpi.core.transcript import Item, Reply
+from solpi.core.transcript import Item, Reply, Result
 from solpi.hosts.conversation.follower import Follower
 from solpi.hosts.conversation.tree import Branch
 from solpi.hosts.plugins.calls import flattened
 from solpi.hosts.plugins.formats import Format
+from solpi.pipeline.bound_stage import CORE
 from solpi.pipeline.pipeline import Pipeline
 from solpi.providers.api import Json
+from solpi.providers.content import pieces_of
 from solpi.providers.reader import Reader
 from solpi.providers.wire import Piece
-from solpi.session.records import Added
+from solpi.session.records import Added, Edit, Edited
 
 
 class Following:
@@ -26,7 +29,8 @@ class Following:
         self._reader, self._follower = Reader(format, vocabulary), Follower(pipeline, branch)
         self._messages: list[Json] = []
         self._pieces: list[Piece] = []
-        self._holds_view = False
+        self._places: dict[tuple[int | None, int], int] = {}
+        self._vocabulary, self._holds_view = vocabulary, False
         """Whether the agent's history is the edited one."""
 
     def follow(self, messages: list[Json]) -> None:
@@ -37,6 +41,7 @@ class Following:
             self._follower.follow(items)
         for item in items[len(self._pipeline.history.items) :] if self._holds_view else ():
             self._pipeline.add(item)
+        self._places = self._placed()
 
     def _continues_view(self, items: Sequence[Item]) -> bool:
         """A rewrite leaves the newest item alone, so that must be where the view has it."""
@@ -59,21 +64,39 @@ class Following:
             pipeline.reload()
         return due
 
+    def take_in(self, asides: Mapping[str, Any]) -> None:
+        """By a call's id, what followed its result in no message, which a rewrite would lose."""
+        items, ctx = self._pipeline.history.items, self._pipeline.core.ctx
+        edits = []
+        for index, item in enumerate(items):
+            if isinstance(item, Result) and (pieces := pieces_of(asides.get(item.call_id, []))):
+                end = next(
+                    (i for i in range(index, len(items)) if not isinstance(items[i], Result)),
+                    len(items),
+                )
+                texts = [
+                    p if isinstance(p, str) else ctx.pointer("an image", ctx.archive(p))
+                    for p in pieces
+                ]
+                aside = self._vocabulary.message(["\n".join(texts)])
+                edits.append(Edit(CORE, end - 1, end, (items[end - 1], aside)))
+        if edits:
+            self._pipeline.log(Edited(tuple(edits), "the agent's own additions"))
+
     def rewritten(self) -> list[Json | int]:
         """The messages to send. A number stands for the agent's own message at that place."""
         history = self._pipeline.history
-        places = self._places()
         self._plan()
         pieces = []
         for item, origin in zip(history.items, history.origins, strict=True):
-            place = places.get((origin, id(item) if origin is None else 0))
+            place = self._places.get((origin, id(item) if origin is None else 0))
             source = None if place is None else self._pieces[place]
             own = source if isinstance(item, Reply) else None
             pieces.append(own or self._format.rewritten(flattened(item), source))
         numbers = {id(native): n for n, native in enumerate(self._messages)}
         return [numbers.get(id(native), native) for piece in pieces for native in piece.native]
 
-    def _places(self) -> dict[tuple[int | None, int], int]:
+    def _placed(self) -> dict[tuple[int | None, int], int]:
         """Where the agent has each item of the view, by its origin or else its identity."""
         history = self._pipeline.history
         if not self._holds_view:

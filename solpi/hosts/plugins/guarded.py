@@ -6,7 +6,7 @@ from pathlib import Path
 
 from solpi.config.definition import Definition
 from solpi.config.loader import always, choose, load_file, never
-from solpi.config.locate import users_file
+from solpi.config.locate import FILE_NAME, project_root, users_file
 from solpi.system import disk
 
 
@@ -21,6 +21,13 @@ def listed() -> list[str]:
     return []
 
 
+def root_of(folder: Path) -> Path:
+    """Outside a git checkout too, a guard must hold in the folders below its project."""
+    root, known = project_root(folder), listed()
+    projects = (f for f in (root, *root.parents) if (f / FILE_NAME).exists())
+    return next((f for f in projects if f == root or f"{f}/" in known), root)
+
+
 def pipeline_of(root: Path) -> Definition:
     """The project's, as for any command. Its guards are put on record, the user's own first."""
     own = users_file()
@@ -28,6 +35,13 @@ def pipeline_of(root: Path) -> Definition:
     definition = choose(root, None, never)
     _record(f"{root}/", definition)
     return definition
+
+
+def record(definition: Definition) -> None:
+    """For a file that has just been checked, and may be broken before any plugin runs it."""
+    path = definition.path.absolute()
+    if path.name == FILE_NAME:
+        _record("/" if path == users_file() else f"{path.parent}/", definition)
 
 
 def has_guard(definition: Definition | None) -> bool:

@@ -49,6 +49,7 @@ class Hosted:
         self._following = Following(self.pipeline, self._branch, format, self._vocabulary)
         self._calls = {False: Calls(self.pipeline, self._vocabulary)}
         self._messages: list[Json] = []
+        self._guarded: set[int] = set()
         self._approved: list[str] = []
         self._wanted: str | None = None
 
@@ -123,25 +124,32 @@ class Hosted:
 
     def guard(self, text: str, from_user: bool) -> Json:
         """For a text that is no tool's result."""
-        guards = self.pipeline.guards
-        if is_proxied():
+        if is_proxied() or hash(text) in self._guarded:  # An agent may hand one over twice.
             return {"text": text}
-        if from_user:
-            return {"text": guards.text(text, "user")}
-        return {"text": guards.result(Part(text, unclassified=True))[0].text}
+        guards = self.pipeline.guards
+        text = (
+            guards.text(text, "user")
+            if from_user
+            else guards.result(Part(text, unclassified=True))[0].text
+        )
+        self._guarded.add(hash(text))
+        return {"text": text}
 
     def message(self) -> Json:
         """What the stages add to the user's message."""
         added = Notice("", tuple(self.pipeline.additions("after_message")))
         return {"content": self._format.blocks(flattened(added), [])}
 
-    def history(self, same: int, rest: list[Json], then: str = "") -> Json:
+    def history(
+        self, same: int, rest: list[Json], then: str = "", asides: Json | None = None
+    ) -> Json:
         """The first `same` messages are those of the last call."""
         self._messages = self._messages[:same] + rest
         if is_proxied():
             return {"messages": list(range(len(self._messages)))}
         self._following.follow(self._messages)
         if then == "rewrite":
+            self._following.take_in(asides or {})
             return {"messages": self._following.rewritten()}
         due = then == "ask" and self._following.rewrite_is_due()
         return {"due": due, "cold_after": self.pipeline.tariff.terms.ttl}

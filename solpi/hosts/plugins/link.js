@@ -7,17 +7,26 @@ const spelled = new WeakMap();
 function ask(io, event, fields = () => ({})) {
   return (link.queue = Promise.resolve(link.queue).then(async () => {
     if (link.down) return undefined;
-    let cancel;
+    const cancels = [];
     const late = new Promise((_, reject) => {
-      cancel = io.timer(link.seconds * 1000, () => reject(new Error("it did not answer in time")));
+      const stop = (ms, reason) => cancels.push(io.timer(ms, () => reject(new Error(reason))));
+      const interrupt = () => stop(1000, "it was interrupted");
+      stop(link.seconds * 1000, "it did not answer in time");
+      io.signal?.addEventListener("abort", interrupt);
+      cancels.push(() => io.signal?.removeEventListener("abort", interrupt));
     });
     const where = await io.where();
+    const attempt = () => exchange(io, event, where, fields);
+    // A process that ended while it was idle is found out only now.
+    const wasIdle = link.child;
+    const again = (error) =>
+      wasIdle && link.child && !error.answered ? restart(io).then(attempt) : fail(error.message);
     try {
-      return await Promise.race([exchange(io, event, where, fields), late]);
+      return await Promise.race([attempt().catch(again), late]);
     } catch (error) {
       await giveUp(io, where.cwd, error);
     } finally {
-      cancel();
+      for (const cancel of cancels) cancel();
     }
   }));
 }
@@ -33,20 +42,27 @@ async function exchange(io, event, where, fields) {
   const { tell, error, guarded, seconds, ...answer } = JSON.parse(line);
   Object.assign(link, { guarded: guarded ?? link.guarded, seconds: seconds ?? link.seconds });
   for (const text of tell) io.tell(`solpi: ${text}`);
-  return error ? fail(error) : answer;
+  if (error) throw Object.assign(new Error(error), { answered: true });
+  return answer;
 }
 
 function fail(reason) {
   throw new Error(reason);
 }
 
+async function restart(io) {
+  const child = link.child;
+  link.child = null;
+  if (child) await io.close(child).catch(() => {});
+}
+
 // Until the user's next message, which tries again.
 async function giveUp(io, cwd, error) {
-  if (link.child) await io.close(link.child).catch(() => {});
+  await restart(io);
   const folders = await io.file(SOLPI.guarded).then(JSON.parse).catch(() => []);
   const guarded = link.guarded ?? folders.some((folder) => `${cwd}/`.startsWith(folder));
-  Object.assign(link, { child: null, down: true, guarded });
-  const outcome = guarded ? "a guard cannot run, so tools are withheld" : "going on without it";
+  Object.assign(link, { down: true, guarded });
+  const outcome = guarded ? "a guard cannot run, so calls, results and messages are withheld" : "going on without it";
   io.tell(`solpi is not working (${error.message}); ${outcome}. See \`solpi doctor\`.`);
 }
 
@@ -70,13 +86,14 @@ async function guardedText(io, text, from_user) {
 }
 
 // Only the messages that have changed since the last time are sent.
-async function history(io, messages, then) {
-  const texts = messages.map((each) => spelled.get(each) ?? spelled.set(each, JSON.stringify(each)).get(each));
+async function history(io, messages, more) {
+  for (const each of messages) if (!spelled.has(each)) spelled.set(each, JSON.stringify(each));
+  const texts = messages.map((each) => spelled.get(each));
   const answer = await ask(io, "history", () => {
     const changed = texts.findIndex((text, n) => text !== link.sent[n]);
     const same = changed < 0 ? texts.length : changed;
     link.sent = texts;
-    return { same, rest: messages.slice(same), then };
+    return { same, rest: messages.slice(same), ...more };
   });
   const own = (each) => (typeof each === "number" ? messages[each] : each);
   return answer && { ...answer, messages: answer.messages?.map(own) };

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 
 const ioOf = (ctx) => ({
+  signal: ctx.signal,
   async open([program, ...args], env) {
     const options = { env: { ...process.env, ...env }, stdio: ["pipe", "pipe", "ignore"] };
     const child = spawn(program, args, options);
@@ -21,17 +22,28 @@ const ioOf = (ctx) => ({
   where: () => ({ cwd: ctx.cwd, session: ctx.sessionManager.getSessionId(), model: ctx.model?.id ?? "" }),
 });
 
+// Pi stores a `!` line as it ran, with no event for it, so it is guarded each time that it is sent.
+const maskedLines = new Map();
+async function guardShellLines(io, messages) {
+  for (const message of messages.filter((each) => each?.role === "bashExecution")) {
+    const key = JSON.stringify([message.command, message.output]);
+    const safe = maskedLines.get(key) ?? {
+      command: await guardedText(io, message.command, true),
+      output: await guardedText(io, message.output, false),
+    };
+    if (!link.down) maskedLines.set(key, safe);
+    messages[messages.indexOf(message)] = { ...message, ...safe };
+  }
+  return messages;
+}
+
 export default function (pi) {
   const on = (name, handler) => pi.on(name, (event, ctx) => handler(ioOf(ctx), event));
   const callOf = (e) => ({ id: e.toolCallId, name: e.toolName, input: e.input });
   const open = new Set();
   let registered = false;
 
-  on("input", async (io, { text, images }) => {
-    link.down = false;
-    const safe = await guardedText(io, text, true);
-    return safe === text ? { action: "continue" } : { action: "transform", text: safe, images };
-  });
+  on("input", () => void (link.down = false));
   on("before_agent_start", async (io, event) => {
     const { prompt, tool } = (await ask(io, "setup")) ?? {};
     if (prompt) event.systemPromptOptions.sections.solpi = prompt;
@@ -47,7 +59,12 @@ export default function (pi) {
     return content?.length ? { message: { customType: "solpi", content, display: true } } : {};
   });
   on("message_end", async (io, { message }) => {
-    if (message.role !== "assistant") return;
+    if (message.role === "user" && Array.isArray(message.content)) {
+      const content = [];
+      for (const b of message.content) content.push(b.text ? { ...b, text: await guardedText(io, b.text, true) } : b);
+      return { message: { ...message, content } };
+    }
+    if (message.role !== "assistant") return undefined;
     open.clear();
     for (const block of message.content) if (block.type === "toolCall") open.add(block.id);
     await ask(io, "usage", () => ({ usage: message.usage }));
@@ -65,8 +82,16 @@ export default function (pi) {
     return JSON.stringify(safe) === JSON.stringify(content) ? undefined : { content: safe };
   });
   on("context", async (io, { messages }) => {
-    const answer = await history(io, messages, "rewrite");
-    return answer && { messages: answer.messages };
+    const answer = await history(io, await guardShellLines(io, messages), { then: "rewrite" });
+    return { messages: answer?.messages ?? messages };
+  });
+  on("session_before_compact", async (io, { preparation }) => {
+    await guardShellLines(io, preparation.messagesToSummarize);
+    await guardShellLines(io, preparation.turnPrefixMessages);
+  });
+  on("session_before_tree", async (io, { preparation: { entriesToSummarize: entries } }) => {
+    const messages = await guardShellLines(io, entries.map((entry) => entry.message));
+    messages.forEach((message, n) => message && (entries[n] = { ...entries[n], message }));
   });
   on("cache_warming_decision", async (io, { action }) => void (action === "warm" && (await ask(io, "ping"))));
   on("session_shutdown", async () => {

@@ -10,7 +10,6 @@ from typing import BinaryIO
 import msgspec
 
 from solpi.config.definition import Definition
-from solpi.config.locate import project_root
 from solpi.core.errors import describe
 from solpi.hosts.plugins import guarded
 from solpi.hosts.plugins.formats import Format
@@ -54,7 +53,7 @@ class Server(logging.Handler):
     def _session(self, cwd: str, session: str, model: str) -> Hosted:
         if session not in self._hosted:
             self.close()
-            root = project_root(Path(cwd))
+            root = guarded.root_of(Path(cwd))
             definition = guarded.pipeline_of(root)
             seconds = PATIENT if _may_be_slow(definition) else QUICK
             self._terms = {"guarded": guarded.has_guard(definition), "seconds": seconds}
