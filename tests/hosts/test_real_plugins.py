@@ -138,9 +138,9 @@ def test_the_plugin_saves_about_what_the_proxy_does(agent, solpi):
     plain, proxy = cost(), cost(proxied=True)
     with connected(agent, solpi):
         plugin = cost(proxied=False)
+    reported = solpi("savings", "--json").json["total"]["saved_percent"]
     by_proxy, by_plugin = 1 - proxy / plain, 1 - plugin / plain
     print(f"{agent}: the proxy saves {by_proxy:.1%}, and the plugin {by_plugin:.1%}")
-    reported = solpi("savings", "--json").json["total"]["saved_percent"]
     assert reported == pytest.approx(50 * (by_proxy + by_plugin), abs=3)
     assert by_plugin > (by_proxy - 0.03 if agent == "pi" else by_proxy * 2 / 3) > 0
 
@@ -199,29 +199,32 @@ def test_a_stage_that_hangs_is_left_behind_but_a_long_rule_is_waited_for(agent, 
 
 
 def test_with_its_own_pings_pi_is_not_rewritten_as_if_its_cache_were_cold(agent, solpi, write):
-    def reply(body):
-        if body["max_tokens"] == 1:
-            write(f"ping{len(list(Path().glob('ping*')))}", "")
-        return "Finished."
-
     def cost():
+        def reply(body):
+            if body["max_tokens"] > 1:
+                return script.pop(0)
+            write(f"ping{len(list(Path().glob('ping*')))}", "")
+            return "Pong."
+
         wait = run(agent, "until [ -e ping6 ]; do sleep 1; done; rm ping*")
-        with Anthropic(*reading(agent, 0, 12)[:-1], wait, *[reply] * 9) as api:
+        script = [*reading(agent, 0, 12)[:-1], wait, *reading(agent, 12, 58)]
+        with Anthropic(*[reply] * 99) as api:
             talk(agent, api, ["Go."], model=model, whole=False)
-        assert "steps folded" not in str(api.bodies)
+        assert (script, "steps folded" in str(api.bodies[:22])) == ([], False)
         return bill(api)
 
     if agent != "pi":
         pytest.skip("only Pi pings")
     prices = {"input": 900, "output": 900, "cacheRead": 90, "cacheWrite": 1125}
     model = {"id": MODEL, "api": "anthropic-messages", "promptCache": {"short": 12}, "cost": prices}
+    model |= {"contextWindow": 1_000_000}  # For one of the user's own, Pi drops no stale thinking.
     write("solpi.yaml", "prices: {ttl: 12}")
     solpi("check", "--trust")
     plain = cost()
     with connected(agent, solpi):
         ours = cost()
     print(f"with pings, the plugin costs {ours / plain - 1:+.1%}")
-    assert ours < 1.02 * plain  # It adds the recall tool.
+    assert ours < plain
 
 
 def test_a_skill_outlasts_a_rewrite(agent, solpi, write):

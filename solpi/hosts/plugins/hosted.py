@@ -154,6 +154,14 @@ class Hosted:
         due = then == "ask" and self._following.rewrite_is_due()
         return {"due": due, "cold_after": self.pipeline.tariff.terms.ttl}
 
+    def settings(self, body: Json) -> Json:
+        """Those of a request to Anthropic, with what it must carry once its history is edited."""
+        if not self.pipeline.history.last_edit:
+            return {}
+        body, headers = Messages().after_edits(body, {})
+        betas = headers.get("anthropic-beta")
+        return {"thinking": body["thinking"], "betas": betas.split(",")} if betas else {}
+
     def usage(self, usage: Json) -> Json:
         """Of the request that the last history was for."""
         used, tariff = self._format.usage.read(usage), self.pipeline.tariff

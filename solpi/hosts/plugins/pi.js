@@ -42,6 +42,7 @@ export default function (pi) {
   const callOf = (e) => ({ id: e.toolCallId, name: e.toolName, input: e.input });
   const open = new Set();
   let registered = false;
+  let settings = {}; // They are still needed if solpi goes down after a rewrite.
 
   on("input", () => void (link.down = false));
   on("before_agent_start", async (io, event) => {
@@ -84,6 +85,12 @@ export default function (pi) {
   on("context", async (io, { messages }) => {
     const answer = await history(io, await guardShellLines(io, messages), { then: "rewrite" });
     return { messages: answer?.messages ?? messages };
+  });
+  pi.on("before_provider_request", async ({ payload }, ctx) => {
+    if (ctx.model?.api !== "anthropic-messages") return undefined;
+    const { model, thinking, betas } = payload;
+    settings = (await ask(ioOf(ctx), "settings", () => ({ body: { model, thinking, betas } }))) ?? settings;
+    return { ...payload, ...settings };
   });
   on("session_before_compact", async (io, { preparation }) => {
     await guardShellLines(io, preparation.messagesToSummarize);

@@ -19,7 +19,18 @@ from solpi.providers.api import Json
 from solpi.system import disk
 from solpi.system.keys import mask_keys
 
-EVENTS = ("setup", "call", "result", "recall", "guard", "message", "history", "usage", "ping")
+EVENTS = (
+    "setup",
+    "call",
+    "result",
+    "recall",
+    "guard",
+    "message",
+    "history",
+    "settings",
+    "usage",
+    "ping",
+)
 QUICK, PATIENT = 15, 900
 """Seconds that a plugin waits for an answer. Only commands and models take long."""
 
