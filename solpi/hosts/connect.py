@@ -35,9 +35,10 @@ class Change:
         real = self.path.resolve()
         if not self.after:
             real.unlink()
-            if any(name.startswith("solpi") for name in real.parts[-3:-1]):
-                with suppress(OSError):  # Our own folders go, once they are empty.
-                    os.removedirs(real.parent)
+            for folder in self.path.parents[:2]:
+                if any(name.startswith("solpi") for name in folder.parts[-2:]):
+                    with suppress(OSError):  # Our own folders go, once they are empty.
+                        folder.rmdir()
             return
         real.parent.mkdir(parents=True, exist_ok=True)
         disk.write_file(

@@ -213,15 +213,15 @@ def test_what_the_hard_limits_take_out_is_no_saving(write, total):
 
 
 def test_it_groups_and_filters(solpi, total):
-    stored("run", Started("/work/a", model=MODEL), days_ago=10)
-    stored("wire-a", Started("/work/b[bold]\x1b[2J", model="claude-sonnet-5-6", agent="pi"))
+    stored("run", Started("/projects/a", model=MODEL), days_ago=10)
+    stored("wire-a", Started("/projects/b[bold]\x1b[2J", model="claude-sonnet-5-6", agent="pi"))
     stored("wire-b")
     by = solpi("savings", "--json").json["by"]
     days = [str(date.today() - timedelta(n)) for n in (10, 0)]
     assert [(row["day"], row["sessions"]) for row in by["day"]] == [(days[0], 1), (days[1], 2)]
     priced = [(row["agent"], row["saved_usd"] is not None) for row in by["agent"]]
     assert priced == [("pi", True), ("solpi", True), ("unknown", False)]
-    filters = ["--since=7d"], ["--until=yesterday"], ["--project=/work"], ["--agent=pi"]
+    filters = ["--since=7d"], ["--until=yesterday"], ["--project=/projects"], ["--agent=pi"]
     assert [total(*each)["requests"] for each in filters] == [6, 3, 6, 3]
     out = solpi("savings").out
     assert (r"b[bold]\x1b[2J" in out, "leave out 3 requests" in out) == (True, True)
