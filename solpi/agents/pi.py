@@ -13,7 +13,7 @@ from solpi.core.usage import UsageNames
 from solpi.providers.anthropic import is_claude, with_blocks
 
 _EXTENSION = Path(__file__).with_name("pi_proxy.js")
-_USAGE = UsageNames("input", "cacheRead", "cacheWrite", "output", prompt_includes_cache=False)
+USAGE = UsageNames("input", "cacheRead", "cacheWrite", "output", prompt_includes_cache=False)
 
 
 class Pi(Product):
@@ -75,8 +75,8 @@ def _entry(entry: Row, recorder: Recorder, copied: bool = False) -> None:
     message = entry.get("message") or {}
     role, content = message.get("role"), message.get("content")
     if role == "assistant" and content and message.get("stopReason") not in ("aborted", "error"):
-        blocks = content if isinstance(content, str) else list(map(_as_anthropic_block, content))
-        reply = Reply(usage=_USAGE.read(message.get("usage")))
+        blocks = content if isinstance(content, str) else list(map(as_anthropic_block, content))
+        reply = Reply(usage=USAGE.read(message.get("usage")))
         recorder.start_reply(with_blocks(reply, blocks), copied)
         recorder.models[str(message.get("model"))] += 1
     elif role == "toolResult":
@@ -89,7 +89,7 @@ def _entry(entry: Row, recorder: Recorder, copied: bool = False) -> None:
         recorder.message(entry.get("content") or entry.get("summary"))
 
 
-def _as_anthropic_block(block: Row) -> Row:
+def as_anthropic_block(block: Row) -> Row:
     if block["type"] == "toolCall":
         return block | {"type": "tool_use", "input": block.get("arguments")}
     return block

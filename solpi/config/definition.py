@@ -60,6 +60,10 @@ class Definition:
         return hashlib.sha256(msgspec.json.encode([self.tree.expanded().data, modules])).hexdigest()
 
     @property
+    def has_guard(self) -> bool:
+        return any(slot.guard for slot in self.slots)
+
+    @property
     def guards_digest(self) -> str:
         guards = [(slot.entry, slot.kind.__module__) for slot in self.slots if slot.guard]
         return hashlib.sha256(msgspec.json.encode(guards)).hexdigest()[:8] if guards else ""

@@ -79,10 +79,8 @@ def reach_after(reply: Reply, recent: Sequence[Item], reach: float) -> float:
     if not (lines := [line for call in reply.calls for line in quoted_lines(call)]):
         return reach
     parts = (part for item in recent[-1:] if isinstance(item, Result) for part in item.parts)
-    recalled, text = (
-        any(is_recall(p.tool, p.command) for p in parts),
-        "\n".join(map(raw_text, recent)),
-    )
+    recalled = any(is_recall(part.tool, part.command) for part in parts)
+    text = "\n".join(map(raw_text, recent))
     return reach + (recalled or any(line not in text for line in lines))
 
 

@@ -31,21 +31,22 @@ def marks_of(body: Json, messages: Sequence[Json]) -> list[Json]:
 
 def tariff_under(marks: Sequence[Json], tariff: Tariff) -> Tariff:
     """`tariff` for a request with these marks, of which the last holds the history."""
-    if marks and marks[-1].get("ttl") == "1h":
-        return dataclasses.replace(tariff, fixed_terms=tariff.terms.under(HOUR))
-    return tariff
+    return for_an_hour(tariff) if marks and marks[-1].get("ttl") == "1h" else tariff
+
+
+def for_an_hour(tariff: Tariff) -> Tariff:
+    return dataclasses.replace(tariff, fixed_terms=tariff.terms.under(HOUR))
 
 
 def with_lifetimes(body: Json, lasting: Extent) -> Json:
     """The prompt gets a mark if it has none, unless the agent has asked for no cache at all."""
     of_prompt, of_history = ttls(lasting)
-    used = len(marks_of(body, body["messages"]))
+    if not (used := len(marks_of(body, body["messages"]))):
+        return body
     prompt = {key: blocks_of(body[key]) for key in ("tools", "system") if body.get(key)}
-    if prompt and 0 < used < MOST and not marks_of(prompt, ()):
+    if prompt and used < MOST and not marks_of(prompt, ()):
         last = [*prompt.values()][-1]
         last[-1] = last[-1] | {_KEY: {"type": "ephemeral"}}
-    if not used:
-        return body
     prompt = {key: [_lasting(b, of_prompt) for b in blocks] for key, blocks in prompt.items()}
     messages = [_lasting(message, of_history) for message in body["messages"]]
     return _lasting(body, of_history) | prompt | {"messages": messages}

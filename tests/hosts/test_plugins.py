@@ -43,8 +43,7 @@ class Plugin:
 
     def age(self):
         """Let the cache expire."""
-        for hosted in self.server._hosted.values():
-            hosted.pipeline.history.totals.last_request -= 9_999
+        self.server._hosted.pipeline.history.totals.last_request -= 9_999
 
 
 @pytest.fixture

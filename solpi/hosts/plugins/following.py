@@ -37,10 +37,11 @@ class Following:
         self._messages, self._pieces = messages, self._reader.read(messages)
         items = [piece.item for piece in self._pieces]
         self._holds_view = self._format.between_turns and self._continues_view(items)
-        if not self._holds_view:
+        if self._holds_view:
+            for item in items[len(self._pipeline.history.items) :]:
+                self._pipeline.add(item)
+        else:
             self._follower.follow(items)
-        for item in items[len(self._pipeline.history.items) :] if self._holds_view else ():
-            self._pipeline.add(item)
         self._places = self._placed()
 
     def _continues_view(self, items: Sequence[Item]) -> bool:

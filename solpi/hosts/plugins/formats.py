@@ -1,12 +1,13 @@
 """The messages that each agent hands to its plugins."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
+from solpi.agents.pi import USAGE, as_anthropic_block
 from solpi.core.content import text_of
 from solpi.core.roles import Vocabulary
 from solpi.core.transcript import Image, Item, Reply, Result
-from solpi.core.usage import UsageNames
 from solpi.providers.anthropic import Messages, with_blocks
 from solpi.providers.api import Json
 from solpi.providers.content import call_of, encoded, with_text
@@ -21,19 +22,14 @@ class Format(WireApi):
 
 class PiMessages(Format):
     agent = "pi"
-    usage = UsageNames("input", "cacheRead", "cacheWrite", "output", False, "cacheWrite1h")
+    usage = replace(USAGE, long_write="cacheWrite1h")
 
     def read(self, natives: Sequence[Json], vocabulary: Vocabulary) -> list[Piece]:
         pieces = Pieces(vocabulary)
         for message in natives:
             role, content = message["role"], message.get("content")
             if role == "assistant":
-                blocks = [
-                    b | {"type": "tool_use", "input": b.get("arguments")}
-                    if b["type"] == "toolCall"
-                    else b
-                    for b in content or ()
-                ]
+                blocks = list(map(as_anthropic_block, content or ()))
                 pieces.reply(with_blocks(Reply(), blocks), [message])
             elif role == "toolResult":
                 pieces.result(message["toolCallId"], content, message, bool(message.get("isError")))
@@ -46,10 +42,9 @@ class PiMessages(Format):
 
     def rewritten(self, item: Item, source: Piece | None) -> Piece:
         piece = super().rewritten(item, source)
-        if source and piece is not source and "summary" in piece.native[0]:
-            return Piece(item, [source.native[0] | {"summary": text_of([item])}])
-        if source and piece is not source and "output" in piece.native[0]:
-            return Piece(item, [source.native[0] | {"output": text_of([item])}])
+        for key in ("summary", "output"):
+            if source and piece is not source and key in piece.native[0]:
+                return Piece(item, [source.native[0] | {key: text_of([item])}])
         return piece if source else Piece(item, [{"timestamp": 0, **piece.native[0]}])
 
 

@@ -44,13 +44,9 @@ def record(definition: Definition) -> None:
         _record("/" if path == users_file() else f"{path.parent}/", definition)
 
 
-def has_guard(definition: Definition | None) -> bool:
-    return bool(definition and any(slot.guard for slot in definition.slots))
-
-
 def _record(folder: str, definition: Definition | None) -> None:
     before = set(listed())
-    after = before | {folder} if has_guard(definition) else before - {folder}
+    after = before | {folder} if definition and definition.has_guard else before - {folder}
     if after != before:
         with suppress(OSError):  # A plugin also remembers what a live process has told it.
             disk.state_folder()

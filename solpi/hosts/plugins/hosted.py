@@ -17,13 +17,12 @@ from solpi.hosts.plugins.formats import Format
 from solpi.hosts.problems import log_problems
 from solpi.hosts.replay.ways import WAYS
 from solpi.pipeline.pipeline import Pipeline
-from solpi.providers.anthropic import Messages, is_claude
+from solpi.providers.anthropic import Messages
 from solpi.providers.api import Json
-from solpi.providers.claude_cache import HOUR
+from solpi.providers.claude_cache import for_an_hour
 from solpi.providers.content import call_of
-from solpi.providers.openai import Responses
 from solpi.providers.questions import answer
-from solpi.providers.tariffs import tariff_of
+from solpi.providers.tariffs import tariff_by_name
 from solpi.session import recall
 from solpi.session.records import Added, Measured, Pinged, Started
 from solpi.session.store import WIRE_PREFIX, Session
@@ -44,7 +43,8 @@ class Hosted:
         self._branch = _newest_branch(f"{format.agent} {session}")
         self.pipeline = self._start(self._branch, self._services)
         self.pipeline.ahead = {}
-        self._take_up(Started(str(root), model=model, agent=format.agent))
+        guards = definition.guards_digest
+        self._take_up(Started(str(root), model=model, guards=guards, agent=format.agent))
         self.save()
         self._following = Following(self.pipeline, self._branch, format, self._vocabulary)
         self._calls = {False: Calls(self.pipeline, self._vocabulary)}
@@ -54,11 +54,11 @@ class Hosted:
         self._wanted: str | None = None
 
     def _start(self, session: Session, services: Services) -> Pipeline:
-        settings, api = self._definition.settings, Messages if is_claude(self._model) else Responses
+        settings = self._definition.settings
         return self._definition.start(
             session,
             services=services,
-            tariff=tariff_of(api(), self._model, settings.prices),
+            tariff=tariff_by_name(self._model, settings.prices),
             policy=WAYS["plugin"].policy(settings.planner),
             plan_tools=False,
             anchors=False,
@@ -67,10 +67,7 @@ class Hosted:
         )
 
     def _take_up(self, started: Started) -> None:
-        started, records = (
-            started.replace(guards=self._definition.guards_digest),
-            self.pipeline.session.records,
-        )
+        records = self.pipeline.session.records
         earlier = next((r for r in reversed(records) if isinstance(r, Started)), None)
         if earlier and earlier.guards != started.guards:
             self.pipeline.guard_again()
@@ -166,7 +163,7 @@ class Hosted:
         """Of the request that the last history was for."""
         used, tariff = self._format.usage.read(usage), self.pipeline.tariff
         if used.long_write and tariff.terms.lifetimes:
-            self.pipeline.tariff = dataclasses.replace(tariff, fixed_terms=tariff.terms.under(HOUR))
+            self.pipeline.tariff = for_an_hour(tariff)
         if used.prompt and not is_proxied():
             self.pipeline.log(Measured(used))
         return {}

@@ -40,7 +40,8 @@ class Server(logging.Handler):
 
     def __init__(self, format: Format) -> None:
         super().__init__(logging.WARNING)
-        self._format, self._hosted = format, dict[str, Hosted]()
+        self._format, self._id = format, ""
+        self._hosted: Hosted | None = None
         self._said: set[str] = set()
         self._unsaid: list[str] = []
         self._terms: Json = {}
@@ -62,18 +63,19 @@ class Server(logging.Handler):
         return answer | self._terms | {"tell": tell}
 
     def _session(self, cwd: str, session: str, model: str) -> Hosted:
-        if session not in self._hosted:
+        if not self._hosted or session != self._id:
             self.close()
             root = guarded.root_of(Path(cwd))
             definition = guarded.pipeline_of(root)
             seconds = PATIENT if _may_be_slow(definition) else QUICK
-            self._terms = {"guarded": guarded.has_guard(definition), "seconds": seconds}
-            self._hosted[session] = Hosted(definition, root, self._format, session, model)
-        return self._hosted[session]
+            self._terms = {"guarded": definition.has_guard, "seconds": seconds}
+            self._hosted, self._id = Hosted(definition, root, self._format, session, model), session
+        return self._hosted
 
     def close(self) -> None:
-        while self._hosted:
-            self._hosted.popitem()[1].close()
+        hosted, self._hosted = self._hosted, None
+        if hosted:
+            hosted.close()
 
 
 def _may_be_slow(definition: Definition) -> bool:

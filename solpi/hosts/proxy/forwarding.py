@@ -58,7 +58,7 @@ class Forwarder:
     async def forward(self, incoming: Incoming) -> tuple[Answer, Exchange | None]:
         """The answer, and the exchange if its usage is to be recorded."""
         request, data = incoming.request, incoming.data
-        has_guard = any(slot.guard for slot in self._conversations.definition.slots)
+        has_guard = self._conversations.definition.has_guard
         try:
             if api := rules.api_at(request.method, request.url.path):
                 with reading():

@@ -11,9 +11,7 @@ from solpi.core.pricing import Prices, Tariff
 from solpi.core.transcript import Reply, Role, Usage
 from solpi.hosts.replay.sizing import Sizes, sizes_of
 from solpi.hosts.replay.ways import USUAL, Way
-from solpi.providers.anthropic import Messages, is_claude
-from solpi.providers.openai import Responses
-from solpi.providers.tariffs import tariff_of
+from solpi.providers.tariffs import tariff_by_name
 
 
 class Priced:
@@ -48,7 +46,7 @@ def published(model: str) -> tuple[Tariff, float | None]:
     """With the dollars of one input token."""
     if not model:
         return Tariff(), None
-    tariff = tariff_of(Messages() if is_claude(model) else Responses(), model, Prices())
+    tariff = tariff_by_name(model, Prices())
     thousand = tariff.cost(Usage(1000))
     return tariff, thousand and thousand / 1000
 
