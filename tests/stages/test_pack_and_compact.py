@@ -6,57 +6,18 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from helpers import exchange, flat, handle_in, pipeline_of
+from rewriting import after_a_pause, rewrites, session, use, work
 from sessions import check_session, history, turns
 from solpi import Call, Notice, Part, Reply, Result, SolpiError, User
-from solpi.agents import VOCABULARY
 from solpi.config.loader import load
-from solpi.core.content import raw_text, text_of
+from solpi.core.content import text_of
 from solpi.core.errors import Overflow
 from solpi.core.pricing import Prices, Tariff, Terms
-from solpi.pipeline.planner import Policy
-from solpi.session.records import Edited, Spent
+from solpi.session.records import Spent
 from solpi.stage import Services
 from solpi.stages.compact import Compact
 from solpi.stages.pack import Pack
 from solpi.testing import ScriptedModel, call
-
-
-class Clock:
-    now = 0.0
-
-    def __call__(self):
-        return self.now
-
-
-def session(*stages, **options):
-    clock = Clock()
-    pipeline = pipeline_of(*stages, clock=clock, **options)
-    pipeline.pause = lambda: setattr(clock, "now", clock.now + 99_999)
-    return pipeline
-
-
-def work(pipeline, count, size=200, start=0):
-    for n in range(start, start + count):
-        pipeline.request()
-        exchange(
-            pipeline, f"output {n:05} " * size, command=f"./step --number {n} --and-more-flags"
-        )
-    return text_of(pipeline.request().items)
-
-
-def use(pipeline, name, text="ok", **args):
-    pipeline.add(Reply(calls=(VOCABULARY.call(Call("c", name, args)),)))
-    pipeline.add(Result("c", (Part(text),)))
-
-
-def rewrites(pipeline):
-    return [record for record in pipeline.session.records if isinstance(record, Edited)]
-
-
-def after_a_pause(pipeline):
-    work(pipeline, 12)
-    pipeline.pause()
-    return pipeline.request().items
 
 
 def test_an_11_kb_result_in_a_short_cached_session_is_left_alone():
@@ -133,49 +94,6 @@ def test_reads_writes_and_images_become_stubs_and_no_stub_is_an_argument():
     assert b"a new line of text" in pipeline.session.blobs.get(handle_in(items[3].text))
     assert pipeline.session.blobs.get(items[5].parts[0].handle) == flat(900, 900).data
     assert "solpi" not in str([item.calls for item in items if isinstance(item, Reply)])
-
-
-def module(name, lines=40):
-    return "".join(f"line {n} of the module {name}\n" for n in range(lines))
-
-
-def held(pipeline, *texts):
-    work(pipeline, 3, start=20)
-    view = "\n".join(map(raw_text, after_a_pause(pipeline)))
-    return [view.count(text) for text in texts]
-
-
-def test_a_read_stays_but_not_one_that_a_later_read_repeats():
-    pipeline = session(Pack(), Compact())
-    for _ in range(2):
-        use(pipeline, "read", module("a"), path="a.py")
-    assert held(pipeline, module("a")) == [1]
-
-
-def test_what_the_model_wrote_stays_before_what_it_only_read():
-    pipeline = session(Pack(), Compact(), policy=Policy(working_set=600))
-    use(pipeline, "write", path="a.py", content=module("a"))
-    use(pipeline, "read", module("b"), path="b.py")
-    assert held(pipeline, module("a"), module("b")) == [1, 0]
-
-
-def test_a_read_goes_if_it_would_hold_a_long_reply_in_place():
-    pipeline = session(Pack(), Compact())
-    use(pipeline, "read", module("a"), path="a.py")
-    use(pipeline, "read", module("b"), path="b.py", note="long " * 3000)
-    assert held(pipeline, module("a"), module("b")) == [1, 0]
-
-
-def test_a_digest_names_a_folder_once_and_leaves_out_what_only_announces_a_call():
-    pipeline = session(Compact())
-    steps = {"Now fix the parser:": "a/x.py", "It is off by one.": "a/x.py", "": "b/x.py"}
-    for said, path in steps.items():
-        edit = VOCABULARY.call(Call("c", "edit", {"path": path}))
-        pipeline.add(Reply(said, (edit,)))
-        pipeline.add(Result("c", (Part("ok"),)))
-    work(pipeline, 3, start=20)
-    text = text_of(after_a_pause(pipeline))
-    assert "]\nchanged a/x.py\nsaid: It is off by one.\nchanged x.py, b/x.py\n" in text
 
 
 def test_nothing_is_packed_if_the_model_cannot_recall():
@@ -300,107 +218,3 @@ def test_the_presets_obey_the_invariants(first, second, preset, window):
     tariff = Tariff(overrides=Prices(window=window), fixed_terms=Terms(1, 1))
     pipeline = load(preset).start(tariff=tariff)
     check_session(pipeline, history(first + second))
-
-
-def folded(act, stage=Compact):
-    pipeline = session(stage(), policy=Policy(working_set=0))
-    act(pipeline)
-    work(pipeline, 10)
-    return text_of(after_a_pause(pipeline))
-
-
-def say_beside_a_call(pipeline, text):
-    pipeline.add(Reply(text, calls=(Call("c", "look"),)))
-    pipeline.add(Result("c", (Part("ok"),)))
-
-
-def test_a_finding_beside_a_call_stays_and_its_announcement_goes():
-    said = "Found it: 24 * 360 should be 24 * 3600. Now let me fix it."
-    text = folded(lambda pipeline: say_beside_a_call(pipeline, said))
-    assert "said: Found it: 24 * 360 should be 24 * 3600.\n" in text
-
-
-def test_a_finding_outlasts_a_summary_with_no_model():
-    pipeline = session(Compact(digests=1000))
-    say_beside_a_call(pipeline, "I'll use a lock, because the cache is shared.")
-    work(pipeline, 150)
-    text = text_of(after_a_pause(pipeline))
-    assert "summed up" in text
-    assert "because the cache is shared" in text
-
-
-@pytest.mark.parametrize(
-    ("tool", "args", "text", "shown"),
-    [
-        ("read", {"path": "a.py"}, "x = 1\n" * 330, "read a.py\n"),
-        ("read", {"path": "a.py", "offset": 1300}, "x = 1\n" * 330, "read a.py:1300-1629\n"),
-        ("Read", {"file_path": "a.py", "limit": 2}, "   1→x\n   2→y\n\nA note.", "a.py:1-2\n"),
-        ("bash", {"command": "sed -n '5,80p' a.py"}, "x = 1\n" * 76, "read a.py:5-80\n"),
-        ("bash", {"command": "tail -n 30 a.py"}, "x = 1\n" * 30, "read a.py (tail 30)\n"),
-    ],
-)
-def test_a_folded_read_keeps_its_range(tool, args, text, shown):
-    assert shown in folded(lambda pipeline: use(pipeline, tool, text, **args))
-
-
-def test_a_folded_report_keeps_its_content_and_not_its_ids():
-    report = (
-        f"<task-notification>\n<task-id>b112f65</task-id>\n<output-file>/{'t/' * 99}</output-file>"
-        "\n<summary>The lock is taken twice</summary>\n</task-notification>"
-    )
-    text = folded(lambda pipeline: pipeline.add(Notice(report)))
-    assert "notice: The lock is taken twice obs_" in text
-
-
-def test_a_stub_starts_with_the_output_and_not_the_agents_wrapper():
-    wrapper = "Chunk ID: 1\nWall time: 2 s\nOutput:\n"
-
-    def run(pipeline):
-        pipeline.add(Reply(calls=(Call("c", "exec"),)))
-        pipeline.add(Result("c", (Part(wrapper + "own words " * 900, preamble=wrapper),)))
-
-    text = folded(run, Pack)
-    assert ("Chunk ID" in text, "own words" in text) == (False, True)
-
-
-def test_instructions_that_were_read_in_two_parts_stay_whole():
-    def read_twice(pipeline):
-        use(pipeline, "read", "first half\n" * 200, path="SKILL.md", limit=200)
-        use(pipeline, "read", "second half\n" * 200, path="SKILL.md", offset=201)
-
-    assert folded(read_twice).count(" half") == 400
-
-
-@pytest.mark.parametrize("stage", [Compact, Pack])
-@pytest.mark.parametrize(
-    "ending", ["FAILED tests/a.py::test_login\n1 failed, 80 passed in 2s", "81 passed in 2s"]
-)
-def test_a_test_run_leaves_its_failures_and_its_summary(stage, ending):
-    log = "tests/a.py::test_other PASSED\n" * 80 + ending + "\n" + "cleaning up a folder\n" * 20
-    text = folded(lambda pipeline: exchange(pipeline, log, command="pytest -v"), stage)
-    assert (ending.replace("\n", " | ") in text, text.count("PASSED") < 9) == (True, True)
-
-
-def test_more_is_kept_for_an_agent_whose_edits_quote_old_text():
-    def kept(reads_again):
-        pipeline = session(Pack(), Compact())
-        for n in range(8):
-            if reads_again:
-                use(pipeline, "read", module(n, 1), path="a.py")
-            use(pipeline, "edit", path="a.py", old=module(n, 1), new="")
-        use(pipeline, "read", module("b" * 50, 90), path="b.py")
-        return held(pipeline, module("b" * 50, 90))
-
-    assert (kept(reads_again=True), kept(reads_again=False)) == ([0], [1])
-
-
-@pytest.mark.parametrize(
-    "report",
-    [
-        "<system-reminder>\n<new-diagnostics>a.go: unused</new-diagnostics>\n</system-reminder>",
-        "<system-reminder>\nNote: a.go was modified by a linter:\n1\tpackage a\n</system-reminder>",
-    ],
-)
-def test_a_hosts_report_on_a_file_may_be_folded_unless_more_is_joined_to_it(report):
-    joined = f"{report}\n<system-reminder>\nThe user sent a new message: stop</system-reminder>"
-    assert [type(VOCABULARY.message([text])) for text in (report, joined)] == [Notice, User]
