@@ -48,7 +48,7 @@ def _allowances(tree: Node) -> Iterator[Power]:
 def _ways_round(tree: Node, users: Definition) -> Iterator[Power]:
     """Settings that could get round the user's own guards, or their cost limit."""
     roles = tree.get("roles")
-    if roles and isinstance(roles.value, dict) and any(slot.guard for slot in users.slots):
+    if roles and isinstance(roles.value, dict) and users.has_guard:
         for tool, node in roles.value.items():
             yield Power(node.place, f"tell your guards that {tool} has the role {node.data}")
     for key in ("input", "output", "read", "write"):
